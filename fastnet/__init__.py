@@ -1,0 +1,1 @@
+"""Fast training of fully connected neural networks on a CPU."""
