@@ -1,0 +1,25 @@
+"""Data and settings shared by tests/ and bench/."""
+
+import pytest
+from hypothesis import settings
+
+from fastnet import mnist
+
+# The same examples on every run, and no deadline, since a first call may compile.
+settings.register_profile("fastnet", derandomize=True, deadline=None, database=None)
+settings.load_profile("fastnet")
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """`mnist.load_sample()`. Every test gets the same arrays, so copy one before changing it."""
+    return mnist.load_sample()
+
+
+@pytest.fixture(scope="session")
+def full_mnist():
+    """`mnist.load_matrix_data()`, shared likewise, if the files are on this machine; otherwise skip."""
+    try:
+        return mnist.load_matrix_data(mnist._default_folder())  # a named folder is never downloaded into
+    except FileNotFoundError as error:
+        pytest.skip(f"needs full MNIST: {error}")
