@@ -1,0 +1,21 @@
+"""The loop version of the reference, in NumPy."""
+
+from functools import partial
+
+from bench.adapters import _mirrored
+from bench.adapters._common import repeated
+from bench.contenders import Run
+from bench.data import Examples
+from bench.workloads import Workload
+from fastnet.reference import LoopNetwork
+
+build = partial(_mirrored.numpy_network, LoopNetwork)
+
+
+def sgd(workload: Workload, examples: Examples, threads: int) -> Run:
+    return _mirrored.sgd(partial(build, workload), workload, examples)
+
+
+def predict(workload: Workload, examples: Examples, threads: int) -> Run:
+    network = build(workload)
+    return repeated(lambda: network.feedforward(examples.X)[-1])

@@ -1,0 +1,111 @@
+"""PyTorch, on tensors indexed directly, with the backward pass written out to spare autograd's overhead."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.adapters._common import Layers, repeated, shuffles, start
+from bench.contenders import Run
+from bench.data import Examples
+from bench.workloads import ADAM_RATE, BETA1, BETA2, EPSILON, ETA, Workload
+
+# Saturated sigmoids and Adam make slow denormal numbers. Set at import, so that worker threads inherit it.
+torch.set_flush_denormal(True)
+
+Parameters = list[tuple[Tensor, Tensor]]
+
+# Autograd's own fused kernels for Δ ⊙ f′, given the activations.
+sigmoid_backward = torch.ops.aten.sigmoid_backward.default
+threshold_backward = torch.ops.aten.threshold_backward.default
+# The kernel of `torch.optim.Adam(fused=True)`, without the Python around it that dominates a small step.
+fused_adam = partial(
+    torch._fused_adam_,
+    lr=ADAM_RATE,
+    beta1=BETA1,
+    beta2=BETA2,
+    weight_decay=0.0,
+    eps=EPSILON,
+    amsgrad=False,
+    maximize=False,
+)
+
+
+def sgd(workload: Workload, examples: Examples, threads: int) -> Run:
+    @torch.inference_mode()
+    def run(epochs: int) -> Layers:
+        layers, rng = start(workload)
+        parameters, rate = _parameters(layers), ETA / workload.batch_size
+        for X, Y in _batches(workload, examples, rng, epochs):
+            A, logits = _forward(parameters, X, torch.sigmoid_)
+            output = logits.sigmoid_()
+            delta = sigmoid_backward(output - Y, output)
+            for layer in reversed(range(len(parameters))):
+                W, b = parameters[layer]
+                earlier = sigmoid_backward(delta.mm(W.t()), A[layer]) if layer else None
+                W.addmm_(A[layer].t(), delta, alpha=-rate)
+                b.sub_(delta.sum(0), alpha=rate)
+                delta = earlier
+        return [(W.numpy(), b.numpy()) for W, b in parameters]
+
+    return run
+
+
+def fit(workload: Workload, examples: Examples, threads: int) -> Run:
+    @torch.inference_mode()
+    def run(epochs: int) -> Layers:
+        layers, rng = start(workload)
+        # Parameters and gradients are views of one vector each, so that Adam is a single fused kernel.
+        vector = torch.cat([p.ravel() for layer in _parameters(layers) for p in layer])
+        gradient, means, squares = (torch.zeros_like(vector) for _ in range(3))
+        parameters, gradients = _views(vector, layers), _views(gradient, layers)
+        steps = torch.zeros(())
+        for X, Y in _batches(workload, examples, rng, epochs):
+            A, logits = _forward(parameters, X, torch.relu_)
+            delta = logits.softmax(1).sub_(Y).div_(len(X))
+            for layer in reversed(range(len(parameters))):
+                nabla_w, nabla_b = gradients[layer]
+                torch.mm(A[layer].t(), delta, out=nabla_w)
+                torch.sum(delta, 0, out=nabla_b)
+                if layer:
+                    delta = threshold_backward(delta.mm(parameters[layer][0].t()), A[layer], 0)
+            fused_adam([vector], [gradient], [means], [squares], [], [steps.add_(1)])
+        return [(W.numpy(), b.numpy()) for W, b in parameters]
+
+    return run
+
+
+def predict(workload: Workload, examples: Examples, threads: int) -> Run:
+    parameters, X = _parameters(start(workload)[0]), torch.from_numpy(examples.X)
+    return torch.inference_mode()(repeated(lambda: _forward(parameters, X, torch.sigmoid_)[1].sigmoid_()))
+
+
+def _parameters(layers: Layers) -> Parameters:
+    return [(torch.tensor(W), torch.tensor(b)) for W, b in layers]
+
+
+def _views(vector: Tensor, layers: Layers) -> Parameters:
+    pieces = iter(vector.split([p.size for layer in layers for p in layer]))
+    return [(next(pieces).view(W.shape), next(pieces)) for W, _ in layers]
+
+
+def _forward(
+    parameters: Parameters, X: Tensor, activation: Callable[[Tensor], Tensor]
+) -> tuple[list[Tensor], Tensor]:
+    """Return each layer's input, and the last layer's logits."""
+    A = [X]
+    for W, b in parameters[:-1]:
+        A.append(activation(torch.addmm(b, A[-1], W)))
+    W, b = parameters[-1]
+    return A, torch.addmm(b, A[-1], W)
+
+
+def _batches(
+    workload: Workload, examples: Examples, rng: np.random.Generator, epochs: int
+) -> Iterator[tuple[Tensor, Tensor]]:
+    X, Y = torch.from_numpy(examples.X), torch.from_numpy(examples.Y)
+    for order in shuffles(rng, len(X), epochs):
+        for rows in torch.from_numpy(order).split(workload.batch_size):
+            yield X.index_select(0, rows), Y.index_select(0, rows)

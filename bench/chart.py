@@ -1,0 +1,42 @@
+"""The comparison as a picture."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from bench.contenders import CONTENDERS, FASTNET
+from bench.standings import Standing
+
+PEER_MARKERS = "xs^Dv"
+
+
+def draw(standings: Sequence[Standing], path: Path) -> None:
+    """Plot each contender's speed as a multiple of the fastest peer's, a line for each workload."""
+    chart = Figure(figsize=(9, 1.4 + 0.36 * len(standings)), layout="constrained")
+    axes = chart.subplots()
+    peers = [contender for contender in CONTENDERS.values() if contender != FASTNET]
+    for peer, marker in zip(peers, PEER_MARKERS, strict=True):
+        timed = {line: standing for line, standing in enumerate(standings) if peer in standing.peers}
+        speeds = [s.fastest_peer.seconds / s.peers[peer].seconds for s in timed.values()]
+        axes.scatter(speeds, list(timed), 30, marker=marker, label=peer.label, alpha=0.75, zorder=2)
+
+    speedups = [standing.speedup("fastest peer") for standing in standings]
+    axes.scatter(speedups, range(len(standings)), 70, color="black", label=FASTNET.label, zorder=3)
+    for line, speedup in enumerate(speedups):
+        axes.annotate(f"{speedup:.2f}×", (speedup, line), (8, 0), textcoords="offset points", va="center")
+
+    axes.axvline(1, color="grey", linewidth=1, zorder=1)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.set_xlabel("Speed, as a multiple of the fastest peer's (right is faster)")
+    axes.set_yticks(range(len(standings)), [standing.workload.name for standing in standings])
+    axes.margins(x=0.1)
+    axes.invert_yaxis()
+    axes.grid(color="0.92")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    chart.legend(loc="outside upper center", ncols=len(CONTENDERS), frameon=False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):  # a small file, with stable ids
+        chart.savefig(path, metadata={"Date": None})

@@ -1,0 +1,38 @@
+"""Who is timed, and at which tasks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+
+from bench.data import Examples
+from bench.workloads import Task, Workload
+
+Run = Callable[[int], object]  # takes a number of epochs, and returns when their work is finished
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    label: str
+    package: str
+    tasks: tuple[Task, ...]
+
+    @property
+    def installed(self) -> bool:
+        return find_spec(self.package) is not None
+
+    def prepare(self, workload: Workload, examples: Examples, threads: int) -> Run:
+        """Do the untimed set-up. The library is imported only now, so a process holds only its own."""
+        adapter = import_module(f"bench.adapters.{self.name}")
+        return getattr(adapter, workload.task.lower())(workload, examples, threads)
+
+
+LOOP = Contender("loop", "NumPy loop", "numpy", ("SGD", "predict"))
+BATCH = Contender("batch", "NumPy batch", "numpy", ("SGD", "predict", "update_mini_batch"))
+JAX = Contender("jax", "JAX", "jax", ("SGD", "fit", "predict"))
+TORCH = Contender("torch", "PyTorch", "torch", ("SGD", "fit", "predict"))
+SKLEARN = Contender("sklearn", "scikit-learn", "sklearn", ("SGD", "fit", "predict"))
+FASTNET = Contender("fastnet", "fastnet", "fastnet", ("SGD", "fit", "predict", "update_mini_batch"))
+
+CONTENDERS = {contender.name: contender for contender in (LOOP, BATCH, JAX, TORCH, SKLEARN, FASTNET)}

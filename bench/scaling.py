@@ -1,0 +1,106 @@
+"""Check that time and memory keep in step with the rows, and that denormal numbers slow no epoch."""
+
+import argparse
+import statistics
+import tracemalloc
+from contextlib import redirect_stdout
+from io import StringIO
+
+from bench.contenders import FASTNET
+from bench.data import describe_data, examples_for
+from bench.isolation import CORES, run_isolated
+from bench.machine import describe_machine
+from bench.report import figure, markdown_table, publish
+from bench.timing import epoch_seconds, seconds
+from bench.workloads import ETA, Workload
+
+SIZES, BATCH_SIZE, EPOCHS = (256, 30, 10), 32, 3
+ROW_COUNTS = (60_000, 200_000, 600_000)
+DENSITIES = (0.1, 1.0)
+
+LONG_RUN = 30  # epochs
+STRETCH = 5  # epochs, at each end of the long run
+# Pixels this large spread the first layer's weighted inputs over the range where the sigmoid is denormal.
+SATURATING_SCALES = {"float64": 100, "float32": 10}
+
+
+def growth_row(workload: Workload) -> list[str]:
+    epoch = epoch_seconds(FASTNET, workload, CORES, calls=3)
+    examples = examples_for(workload)
+    run = FASTNET.prepare(workload, examples, CORES)
+    tracemalloc.start()  # NumPy and Numba both report their arrays to it
+    run(workload.epochs)
+    _, extra_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return [
+        f"{workload.density:.0%}",
+        f"{workload.rows:,}",
+        figure(epoch * 1e3),
+        figure(epoch * 1e9 / workload.rows),
+        figure(examples.X.nbytes / 1e6),
+        figure(extra_bytes / 1e6),
+        figure(extra_bytes / workload.rows),
+    ]
+
+
+def sgd_row(dtype: str, scale: float) -> list[str]:
+    """`SGD` reports no times, so one network is trained in calls of `STRETCH` epochs."""
+    from bench.adapters.fastnet import build
+
+    workload = Workload("SGD", (784, 30, 10), 10, LONG_RUN, dtype=dtype)
+    X, Y, _ = examples_for(workload)
+    data = (X * scale, Y)
+    with redirect_stdout(StringIO()):
+        build(workload, CORES).SGD(data, 1, workload.batch_size, ETA)
+        network = build(workload, CORES)
+        calls = [
+            seconds(lambda: network.SGD(data, STRETCH, workload.batch_size, ETA))
+            for _ in range(workload.epochs // STRETCH)
+        ]
+    label = workload.name if scale == 1 else f"{workload.name}, saturated (pixels × {scale})"
+    return _drift_row(label, calls[0] / STRETCH, calls[-1] / STRETCH)
+
+
+def adam_row() -> list[str]:
+    workload = Workload("fit", (784, 100, 10), 200, LONG_RUN, dtype="float32")
+    run = FASTNET.prepare(workload, examples_for(workload), CORES)
+    run(1)
+    epochs = run(workload.epochs).seconds
+    return _drift_row(
+        f"{workload.name}, Adam", statistics.median(epochs[:STRETCH]), statistics.median(epochs[-STRETCH:])
+    )
+
+
+def _drift_row(label: str, early: float, late: float) -> list[str]:
+    return [label, figure(early * 1e3), figure(late * 1e3), f"{late / early:.2f}×"]
+
+
+def main() -> None:
+    argparse.ArgumentParser("python -m bench.scaling", description=__doc__).parse_args()
+    workloads = [
+        Workload("SGD", SIZES, BATCH_SIZE, EPOCHS, density=density, rows=rows)
+        for density in DENSITIES
+        for rows in ROW_COUNTS
+    ]
+    growth = [run_isolated(growth_row, workload) for workload in workloads]
+    drift = [
+        run_isolated(sgd_row, dtype, scale)
+        for dtype, large in SATURATING_SCALES.items()
+        for scale in (1, large)
+    ]
+    drift.append(run_isolated(adam_row))
+    publish(
+        "scaling",
+        f"`SGD` on {workloads[0].shape}, batch {BATCH_SIZE}, in calls of {EPOCHS} epochs:",
+        markdown_table(
+            ["Density", "Rows", "ms an epoch", "ns a row", "Input, MB", "Extra, MB", "Extra, bytes a row"],
+            growth,
+        ),
+        f"Milliseconds an epoch in the first and last {STRETCH} of {LONG_RUN} epochs, on {describe_data()}:",
+        markdown_table(["Task/network/batch", "Early", "Late", "Late / early"], drift),
+        describe_machine(),
+    )
+
+
+if __name__ == "__main__":
+    main()

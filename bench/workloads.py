@@ -1,0 +1,66 @@
+"""The one table of what is timed, and how fast fastnet has to be at it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+SEED = 0
+ETA = 3.0  # of `SGD` and `update_mini_batch`
+ADAM_RATE, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 1e-8  # of `fit`: every library's defaults
+
+Task = Literal["SGD", "fit", "predict", "update_mini_batch"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Be `speedup` times as fast as the fastest peer, the batch version, or fastnet's own float64."""
+
+    speedup: float
+    against: Literal["fastest peer", "NumPy batch", "float64"] = "fastest peer"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A task on one network and data set.
+
+    `fit` is ReLU, softmax cross-entropy and Adam; the other tasks use the reference's sigmoid network.
+    An epoch of `predict` is one call, on `batch_size` rows.
+    """
+
+    task: Task
+    sizes: tuple[int, ...]
+    batch_size: int
+    epochs: int
+    target: Target = Target(1)
+    dtype: str = "float64"
+    density: float | None = None  # the share of nonzeros in normal inputs; None: MNIST
+    rows: int = 60_000  # at most: MNIST's sample has fewer
+
+    @property
+    def shape(self) -> str:
+        return "-".join(map(str, self.sizes))
+
+    @property
+    def name(self) -> str:
+        """For example `SGD/784-15-10/10`; the number type is added when it is not float64."""
+        suffix = "" if self.dtype == "float64" else f"/{self.dtype}"
+        return f"{self.task}/{self.shape}/{self.batch_size}{suffix}"
+
+
+WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        Workload("SGD", (784, 15, 10), 10, 30, Target(10)),
+        Workload("SGD", (784, 30, 10), 10, 30, Target(10)),
+        Workload("SGD", (784, 15, 10), 100, 30, Target(5)),
+        Workload("SGD", (784, 100, 10), 128, 30, Target(3)),
+        Workload("SGD", (784, 512, 512, 10), 256, 3, Target(1.5)),
+        Workload("SGD", (784, 512, 512, 10), 256, 3, Target(1.7, "float64"), "float32"),
+        Workload("SGD", (32, 64, 64, 4), 32, 30, Target(3), density=1),
+        Workload("fit", (784, 100, 10), 200, 10, Target(2), "float32"),
+        Workload("fit", (784, 256, 128, 10), 128, 10, Target(1.5), "float32"),
+        Workload("fit", (32, 64, 64, 4), 32, 10, Target(2.5), "float32", density=1),
+        Workload("predict", (784, 100, 10), 10_000, 10, Target(1.5, "NumPy batch"), rows=10_000),
+        Workload("predict", (784, 100, 10), 1, 1_000, Target(1, "NumPy batch"), rows=1),
+        Workload("update_mini_batch", (784, 15, 10), 10, 3, Target(1, "NumPy batch")),
+    )
+}
