@@ -24,19 +24,18 @@ def draw(standings: Sequence[Standing], path: Path) -> None:
 
     speedups = [standing.speedup("fastest peer") for standing in standings]
     axes.scatter(speedups, range(len(standings)), 70, color="black", label=FASTNET.label, zorder=3)
-    for line, speedup in enumerate(speedups):
-        axes.annotate(f"{speedup:.2f}×", (speedup, line), (8, 0), textcoords="offset points", va="center")
+    ratios = axes.secondary_yaxis("right")
+    ratios.set_ticks(range(len(standings)), [f"{speedup:.2f}×" for speedup in speedups])
+    ratios.set_ylabel("fastnet against the fastest peer")
 
     axes.axvline(1, color="grey", linewidth=1, zorder=1)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.set_xlabel("Speed, as a multiple of the fastest peer's (right is faster)")
     axes.set_yticks(range(len(standings)), [standing.workload.name for standing in standings])
-    axes.margins(x=0.1)
     axes.invert_yaxis()
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
     chart.legend(loc="outside upper center", ncols=len(CONTENDERS), frameon=False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "speed"}):  # a small file, with stable ids
         chart.savefig(path, metadata={"Date": None})

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from operator import itemgetter
 
 import numpy as np
 
-from bench.contenders import BATCH, CONTENDERS, FASTNET, LOOP, Contender
+from bench.contenders import CONTENDERS, FASTNET, LOOP, Contender
 from bench.data import describe_data, examples_for, row_count
 from bench.isolation import CORES, THREAD_COUNTS, run_isolated
 from bench.machine import describe_machine
@@ -20,7 +21,7 @@ from bench.workloads import WORKLOADS, Workload
 CHART = DOCS / "speed.svg"
 SCREENING_ROWS = 15_000  # few enough to be quick; enough that MNIST does not fit in a cache
 LOOP_ROWS = 500  # the loop version takes minutes on a wide network, and the same time for every row
-CLOSE_SECOND = 1.1  # a runner-up screened within this factor of the fastest peer also makes the whole call
+SCREENING_MARGIN = 1.1  # trades the run's length against overlooking the fastest peer through noise
 FASTNET_CALLS = 3  # on all cores; fewer threads get one call
 FASTNET_THREADS = sorted({1, min(2, CORES), CORES})
 
@@ -44,23 +45,21 @@ def _shortened(workload: Workload, peer: Contender) -> Workload:
     return replace(workload, epochs=epochs, rows=rows)
 
 
-def finalists(standing: Standing) -> list[Contender]:
-    """Return the screened peers that make the whole call: the fastest, a close second, and the target's."""
-    times = standing.peers
-    ranked = sorted(times, key=times.__getitem__)
-    chosen = [peer for peer in ranked[:2] if times[peer].seconds <= CLOSE_SECOND * times[ranked[0]].seconds]
-    if standing.workload.target.against == BATCH.label and BATCH in times and BATCH not in chosen:
-        chosen.append(BATCH)
-    return chosen
+def is_finalist(peer: Contender, standing: Standing) -> bool:
+    """Say whether a screened peer makes the whole call: it could be the fastest, or the target names it."""
+    best = standing.fastest_peer
+    in_reach = best is None or standing.peers[peer].seconds <= SCREENING_MARGIN * best.seconds
+    return in_reach or peer.label == standing.workload.target.against
 
 
 def time_whole_calls(standing: Standing, with_fastnet: bool) -> None:
     """Time the finalists and fastnet back to back, so that they meet the machine in the same state."""
     workload = standing.workload
     print(f"Timing {workload.name}", file=sys.stderr)
-    for peer in finalists(standing):
-        threads = standing.peers[peer].threads
-        standing.peers[peer] = Timing(*measure(peer, [workload], threads), threads, True)
+    for peer, screened in sorted(standing.peers.items(), key=itemgetter(1)):
+        if is_finalist(peer, standing):
+            (seconds,) = measure(peer, [workload], screened.threads)
+            standing.peers[peer] = Timing(seconds, screened.threads, True)
     if with_fastnet:
         for threads in reversed(FASTNET_THREADS):
             calls = FASTNET_CALLS if threads == CORES else 1
@@ -69,9 +68,8 @@ def time_whole_calls(standing: Standing, with_fastnet: bool) -> None:
 
 def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:
     """Record fastnet's share of the FMA peak in each standing, and return the peaks in GFLOP/s by dtype."""
-    from fastnet._engine.plan import skips_zeros
-
     from bench.peak import peak_gflops  # both load Numba, which the peers' processes should not
+    from fastnet._engine.plan import skips_zeros
 
     dtypes = sorted({standing.workload.dtype for standing in standings})
     peaks = {dtype: run_isolated(peak_gflops, np.dtype(dtype), CORES) for dtype in dtypes}

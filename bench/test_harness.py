@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bench.compare import finalists, targets_table
+from bench.compare import is_finalist, targets_table
 from bench.contenders import BATCH, JAX, TORCH
 from bench.isolation import run_isolated
 from bench.report import PERFORMANCE_PAGE, figure, markdown_table, write_section
@@ -29,12 +29,12 @@ def test_only_arithmetic_really_done_is_counted():
 
 
 @pytest.mark.parametrize(
-    ("torch_seconds", "against", "expected"),
-    [(1.05, "fastest peer", [JAX, TORCH]), (1.5, "fastest peer", [JAX]), (1.5, "NumPy batch", [JAX, BATCH])],
+    ("screened", "against", "expected"),
+    [(1.05, "fastest peer", True), (1.5, "fastest peer", False), (1.5, "NumPy batch", True)],
 )
-def test_finalists(torch_seconds, against, expected):
-    peers = {BATCH: Timing(2, 1, False), JAX: Timing(1, 2, False), TORCH: Timing(torch_seconds, 1, False)}
-    assert finalists(Standing(replace(WORKLOAD, target=Target(1, against)), peers)) == expected
+def test_who_makes_the_whole_call(screened, against, expected):
+    peers = {BATCH: Timing(screened, 1, False), JAX: Timing(1, 2, True)}
+    assert is_finalist(BATCH, Standing(replace(WORKLOAD, target=Target(1, against)), peers)) == expected
 
 
 def test_a_missed_target_is_shown_like_a_met_one():

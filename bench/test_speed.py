@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import pytest
 
-from bench.contenders import CONTENDERS, LOOP
+from bench.contenders import BATCH, FASTNET, JAX, LOOP, TORCH
 from bench.isolation import CORES, fresh_process
 from bench.timing import run_epochs
 from bench.workloads import WORKLOADS
@@ -17,9 +17,10 @@ NAMES = (
     "predict/784-100-10/10000",
     "predict/784-100-10/1",
 )
+# scikit-learn, like the other workloads, is left to `bench.compare`, to keep this under three minutes.
 CASES = [
     pytest.param(threads, contender, WORKLOADS[name], id=f"{contender.name}-threads={threads}-{name}")
-    for contender in CONTENDERS.values()
+    for contender in (LOOP, BATCH, JAX, TORCH, FASTNET)
     if contender.installed
     for threads in sorted({1} if contender == LOOP else {1, CORES})
     for name in NAMES
