@@ -1,0 +1,58 @@
+"""PyTorch's update rules, over a block of parameters. Each uses up the gradient and leaves it zero."""
+
+import math
+
+from .compiler import inline, kernel
+from .job import Job, Rule
+from .simd import fma, lanes, load, splat, sqrt, store
+from .values import Real, Reals
+
+
+@inline
+def _momentum(job: Job, block: Reals, rows: int, width: int, stride: int, decay: Real) -> None:
+    optimizer, plane = job.optimizer, job.plane
+    rate, momentum, nesterov = splat(-optimizer.rate), splat(optimizer.momentum), optimizer.nesterov
+    has_velocity = optimizer.momentum != 0
+    for row in range(rows):
+        for j in range(0, width, lanes()):
+            at = block + (row * stride + j)
+            parameter = load(at)
+            direction = fma(decay, parameter, load(at + plane))
+            if has_velocity:
+                velocity = fma(momentum, load(at + 2 * plane), direction)
+                store(at + 2 * plane, velocity)
+                direction = fma(momentum, velocity, direction) if nesterov else velocity
+            store(at, fma(rate, direction, parameter))
+            store(at + plane, 0.0)
+
+
+@inline
+def _adam(job: Job, step: int, block: Reals, rows: int, width: int, stride: int, decay: Real, shrink: Real) -> None:
+    optimizer, plane = job.optimizer, job.plane
+    beta1, beta2 = optimizer.momentum, optimizer.beta2
+    # Both bias corrections are folded into the rate and epsilon.
+    correction = math.sqrt(1 - math.pow(beta2, float(step)))
+    rate = splat(-optimizer.rate * correction / (1 - math.pow(beta1, float(step))))
+    epsilon = splat(optimizer.epsilon * correction)
+    for row in range(rows):
+        for j in range(0, width, lanes()):
+            at = block + (row * stride + j)
+            parameter = load(at)
+            gradient = fma(decay, parameter, load(at + plane))
+            mean = fma(beta1, load(at + 2 * plane), (1 - beta1) * gradient)
+            square = fma(beta2, load(at + 3 * plane), (1 - beta2) * gradient * gradient)
+            store(at, fma(rate, mean / (sqrt(square) + epsilon), shrink * parameter))
+            store(at + plane, 0.0)
+            store(at + 2 * plane, mean)
+            store(at + 3 * plane, square)
+
+
+@kernel
+def update(job: Job, step: int, block: Reals, rows: int, width: int, stride: int, decays: bool) -> None:
+    """Take the optimizer's `step`-th step, counted from 1."""
+    optimizer = job.optimizer
+    decay = optimizer.decay if decays else 0.0
+    if optimizer.rule == Rule.ADAM:
+        _adam(job, step, block, rows, width, stride, decay, optimizer.shrink if decays else 1.0)
+    else:
+        _momentum(job, block, rows, width, stride, decay)

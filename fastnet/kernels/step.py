@@ -1,0 +1,173 @@
+"""One mini-batch: the forward pass and MBP1 to MBP4, with one example per row.
+
+Each function does one op's block of its equation. The batch starts at position `first`, and `stop` is the
+op's last row plus one, cut short in a short batch. fastnet/_engine/plan.py puts the ops in order.
+"""
+
+from .activations import apply_activation, derivative
+from .compiler import inline, kernel
+from .costs import output_delta, row_cost
+from .dense import multiply, multiply_by_transpose
+from .job import Action, Job, Op, Rule
+from .optimizers import update
+from .simd import fma, if_less, lanes, load, splat, store, uniform
+from .sparse import gather, scatter
+from .tables import compress_row, count_nonzeros, read_row, view_row
+from .values import Reals
+
+
+@kernel
+def forward(job: Job, op: Op, first: int, stop: int) -> None:
+    """Zˡ = Aˡ⁻¹ Wˡ + bˡ. The sum over a second half of the inputs waits in Δˡ for `activate`."""
+    below, layer = job.layers[op.layer - 1], job.layers[op.layer]
+    bias, z = (layer.biases, layer.weighted) if op.input == 0 else (job.zeros, layer.deltas)
+    if op.slice_stop:
+        gather(job, op, first, stop, bias, z)
+    else:
+        multiply(
+            stop - op.row, op.column_stop - op.column, op.input_stop - op.input, 1.0,
+            below.activations + (op.row * below.stride + op.input), below.stride, 1,
+            layer.weights + (op.input * layer.stride + op.column),
+            bias + op.column, 0,
+            z + (op.row * layer.stride + op.column), layer.stride,
+        )  # fmt: skip
+
+
+@kernel
+def activate(job: Job, op: Op, first: int, stop: int) -> None:
+    """Aˡ = f(Zˡ), then dropout."""
+    layer = job.layers[op.layer]
+    stride, rows, width = layer.stride, stop - op.row, op.column_stop - op.column
+    corner = op.row * stride + op.column
+    z, a = layer.weighted + corner, layer.activations + corner
+    if layer.in_two_parts:
+        second_part = layer.deltas + corner
+        for row in range(rows):
+            for at in range(row * stride, row * stride + width, lanes()):
+                store(z + at, load(z + at) + load(second_part + at))
+    apply_activation(layer.activation, z, a, rows, width, stride)
+    if layer.kept:
+        kept, rate = layer.kept + corner, job.dropout
+        for row in range(rows):
+            stream = job.noise + (first + op.row + row) * job.depth + op.layer
+            for j in range(0, width, lanes()):
+                at = row * stride + j
+                factor = if_less(uniform(stream, op.column + j), rate, 0.0, 1 / (1 - rate))
+                store(kept + at, factor)
+                store(a + at, load(a + at) * factor)
+
+
+@kernel
+def mbp1(job: Job, op: Op, first: int, stop: int) -> None:
+    """Δᴸ = ∂C/∂Zᴸ, which for the textbook's network is (Aᴸ − Y) ⊙ σ′(Zᴸ). Also each row's cost."""
+    layer = job.layers[op.layer]
+    output, width = layer.activation, layer.width
+    for row in range(op.row, stop):
+        read_row(job.targets, first + row, 0, width, job.expected + row * layer.stride)
+    for row in range(op.row, stop):
+        at = row * layer.stride
+        a, y = layer.activations + at, job.expected + at
+        scale = job.scale * job.row_scales[first + row] if job.row_scales else job.scale
+        output_delta(job.cost, output, a, y, width, scale, layer.deltas + at)
+        if job.losses:
+            job.losses[first + row] = row_cost(job.cost, output, layer.weighted + at, a, y, width)
+
+
+@kernel
+def mbp2(job: Job, op: Op, stop: int, scratch: Reals) -> None:
+    """Δˡ⁻¹ = (Δˡ Wˡᵀ) ⊙ f′(Zˡ⁻¹)."""
+    below, layer = job.layers[op.layer - 1], job.layers[op.layer]
+    stride, rows, width = below.stride, stop - op.row, op.input_stop - op.input
+    corner = op.row * stride + op.input
+    delta, a, kept = below.deltas + corner, below.activations + corner, below.kept + corner
+    multiply_by_transpose(
+        rows, width, layer.width,
+        layer.deltas + op.row * layer.stride, layer.weights + op.input * layer.stride, layer.stride,
+        delta, stride, job.zeros, scratch,
+    )  # fmt: skip
+    kind, dropped, keep = below.activation, bool(below.kept), splat(1 - job.dropout)
+    for row in range(rows):
+        for at in range(row * stride, row * stride + width, lanes()):
+            slope = derivative(kind, load(a + at) * keep)  # `keep` undoes dropout's scaling
+            store(delta + at, load(delta + at) * (slope * load(kept + at) if dropped else slope))
+
+
+@kernel
+def mbp3(job: Job, op: Op, stop: int) -> None:
+    """∂C/∂bˡ = the column sums of Δˡ."""
+    layer = job.layers[op.layer]
+    sink = layer.biases + job.sink
+    for j in range(op.column, op.column_stop, lanes()):
+        total = splat(0.0)
+        for row in range(stop):
+            total += load(layer.deltas + (row * layer.stride + j))
+        store(sink + j, fma(job.alpha, total, load(sink + j)))
+
+
+@kernel
+def mbp4(job: Job, op: Op, first: int, stop: int) -> None:
+    """∂C/∂Wˡ = (Aˡ⁻¹)ᵀ Δˡ."""
+    below, layer = job.layers[op.layer - 1], job.layers[op.layer]
+    sink = layer.weights + job.sink
+    if op.slice_stop:
+        scatter(job, op, first, stop, sink)
+    else:
+        block = sink + (op.input * layer.stride + op.column)
+        multiply(
+            op.input_stop - op.input, op.column_stop - op.column, stop, job.alpha,
+            below.activations + op.input, 1, below.stride,
+            layer.deltas + op.column,
+            block, layer.stride,
+            block, layer.stride,
+        )  # fmt: skip
+
+
+@kernel
+def descend(job: Job, op: Op, batch: int) -> None:
+    """Let the optimizer move a block of weights. The block at input 0 takes its biases along."""
+    layer, step = job.layers[op.layer], job.optimizer.steps[0] + batch + 1
+    width, block = op.column_stop - op.column, layer.weights + (op.input * layer.stride + op.column)
+    update(job, step, block, op.input_stop - op.input, width, layer.stride, True)
+    if op.input == 0:
+        update(job, step, layer.biases + op.column, 1, width, 0, False)
+
+
+@kernel
+def move_rows(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
+    """The ops that bring rows in or take them out."""
+    layer, inputs = job.layers[op.layer], job.inputs
+    for row in range(op.row, stop):
+        a = layer.activations + row * layer.stride
+        if op.action == Action.LOAD:
+            read_row(inputs, first + row, op.column, op.column_stop, a)
+        elif op.action == Action.STORE:
+            result = layer.results + (first + row) * layer.width
+            for j in range(layer.width):
+                result[j] = a[j]
+        else:
+            x = view_row(inputs, first + row, scratch)
+            if op.action == Action.COMPRESS:
+                compress_row(x, job.nonzeros, row)
+            elif count_nonzeros(x, inputs.width) < 0:
+                job.fault[0] = 1
+
+
+@inline
+def run_op(job: Job, op: Op, batch: int, first: int, stop: int, scratch: Reals) -> None:
+    if op.action == Action.FORWARD:
+        forward(job, op, first, stop)
+    elif op.action == Action.ACTIVATE:
+        activate(job, op, first, stop)
+    elif op.action == Action.MBP1:
+        mbp1(job, op, first, stop)
+    elif op.action == Action.MBP2:
+        mbp2(job, op, stop, scratch)
+    elif op.action == Action.MBP3:
+        mbp3(job, op, stop)
+    elif op.action == Action.MBP4:
+        mbp4(job, op, first, stop)
+    elif op.action == Action.STEP:
+        if job.optimizer.rule != Rule.KEEP:
+            descend(job, op, batch)
+    else:
+        move_rows(job, op, first, stop, scratch)

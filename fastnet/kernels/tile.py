@@ -1,0 +1,149 @@
+"""The micro-kernels, in LLVM IR: one unrolled copy for each shape that fits the registers.
+
+All widths are in whole vectors and all strides in reals. Each sum runs in the order of its terms, whatever
+the shape, so the way a matrix is cut into tiles never changes a bit of the result.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from numba.core import cgutils
+
+from .compiler import primitive
+from .cpu import emit_prefetch
+from .simd import INT64, emit_fma, emit_load, emit_splat, emit_store, vector_type
+from .target import CACHE_LINE, STRIP_VECTORS, TILE_ROWS, VECTOR_BYTES
+from .values import Int32s, Real, Reals
+
+_WIDTHS = len(TILE_ROWS)
+# Independent sums that keep two FMA units with a latency of four cycles busy.
+_CHAINS = 8
+
+
+def _switch(builder: Any, selector: Any, cases: Iterable[int], emit: Callable[[int], None]) -> None:
+    done = builder.append_basic_block()
+    switch = builder.switch(selector, done)
+    for case in cases:
+        builder.position_at_end(builder.append_basic_block())
+        switch.add_case(case, builder.block)
+        emit(case)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
+    return builder.gep(base, [builder.mul(INT64(index) if isinstance(index, int) else index, stride)])
+
+
+def _strip(builder: Any, start: Any, width: int) -> list[Any]:
+    """The addresses of `width` vectors side by side."""
+    return [builder.gep(start, [INT64(i * vector_type().count)]) for i in range(width)]
+
+
+def _accumulators(builder: Any, width: int) -> list[Any]:
+    return [cgutils.alloca_once_value(builder, vector_type()(None)) for _ in range(width)]
+
+
+def _accumulate(builder: Any, sums: list[Any], factor: Any, vectors: list[Any]) -> None:
+    factor = emit_splat(builder, builder.load(factor))
+    for total, vector in zip(sums, vectors, strict=True):
+        builder.store(emit_fma(builder, factor, vector, builder.load(total)), total)
+
+
+def _prefetch_next_strip(builder: Any, start: Any, width: int) -> None:
+    for address in _strip(builder, start, 2 * width)[: width - 1 : -(CACHE_LINE // VECTOR_BYTES)]:
+        emit_prefetch(builder, address)
+
+
+@primitive
+def multiply_tiles(
+    builder: Any, count: int, height: int, width: int, depth: int, alpha: Real,
+    a: Reals, a_stride: int, a_step: int, b: Reals, b_stride: int,
+    base: Reals, base_stride: int, c: Reals, c_stride: int,
+) -> None:  # fmt: skip
+    """C = base + alpha · A B for `count` tiles, one below the other, of `height` rows by `width` vectors.
+
+    A[i, k] is a[i · a_stride + k · a_step], for k < depth. `base` may be C, or one row with a stride of 0.
+    """
+
+    def emit(shape: int) -> None:
+        rows, vectors = divmod(shape, _WIDTHS)
+        with cgutils.for_range(builder, count) as tile:
+            top = builder.mul(tile.index, INT64(rows))
+            a_top, base_top = _at(builder, a, top, a_stride), _at(builder, base, top, base_stride)
+            c_top = _at(builder, c, top, c_stride)
+            sums = [_accumulators(builder, vectors) for _ in range(rows)]
+            for row in range(rows):
+                _prefetch_next_strip(builder, _at(builder, c_top, row, c_stride), vectors)
+            with cgutils.for_range(builder, depth) as k:
+                b_start = _at(builder, b, k.index, b_stride)
+                _prefetch_next_strip(builder, b_start, vectors)
+                b_row = [emit_load(builder, address) for address in _strip(builder, b_start, vectors)]
+                a_column = _at(builder, a_top, k.index, a_step)
+                for row in range(rows):
+                    _accumulate(builder, sums[row], _at(builder, a_column, row, a_stride), b_row)
+            scale = emit_splat(builder, alpha)
+            for row in range(rows):
+                sources = _strip(builder, _at(builder, base_top, row, base_stride), vectors)
+                targets = _strip(builder, _at(builder, c_top, row, c_stride), vectors)
+                for total, source, target in zip(sums[row], sources, targets, strict=True):
+                    result = emit_fma(builder, scale, builder.load(total), emit_load(builder, source))
+                    emit_store(builder, target, result)
+
+    shapes = [rows * _WIDTHS + vectors for vectors, most in enumerate(TILE_ROWS) for rows in range(1, most + 1)]
+    _switch(builder, builder.add(builder.mul(height, INT64(_WIDTHS)), width), shapes, emit)
+
+
+def _weight_strip(builder: Any, w: Any, stride: Any, columns: Any, item: Any, width: int) -> list[Any]:
+    column = builder.sext(builder.load(builder.gep(columns, [item])), INT64)
+    return _strip(builder, _at(builder, w, column, stride), width)
+
+
+@primitive
+def gather_strip(
+    builder: Any, width: int, values: Reals, columns: Int32s, count: int,
+    w: Reals, stride: int, base: Reals, z: Reals,
+) -> None:  # fmt: skip
+    """z = base + Σᵢ values[i] · W[columns[i]] for i < count, over `width` vectors."""
+
+    def emit(vectors: int) -> None:
+        def add_item(sums: list[Any], item: Any) -> None:
+            strip = _weight_strip(builder, w, stride, columns, item, vectors)
+            _accumulate(builder, sums, builder.gep(values, [item]), [emit_load(builder, at) for at in strip])
+
+        even, odd = _accumulators(builder, vectors), _accumulators(builder, vectors)
+        pairs = builder.lshr(count, INT64(1))
+        with cgutils.for_range(builder, pairs) as pair:
+            item = builder.shl(pair.index, INT64(1))
+            add_item(even, item)
+            add_item(odd if 2 * vectors <= _CHAINS else even, builder.add(item, INT64(1)))
+        with builder.if_then(builder.trunc(count, cgutils.bool_t)):
+            add_item(even, builder.sub(count, INT64(1)))
+        strips = zip(even, odd, _strip(builder, base, vectors), _strip(builder, z, vectors), strict=True)
+        for first, second, source, target in strips:
+            total = builder.load(first)
+            if 2 * vectors <= _CHAINS:
+                total = builder.fadd(total, builder.load(second))
+            emit_store(builder, target, builder.fadd(emit_load(builder, source), total))
+
+    _switch(builder, width, range(1, STRIP_VECTORS + 1), emit)
+
+
+@primitive
+def scatter_strip(
+    builder: Any, width: int, values: Reals, columns: Int32s, count: int,
+    w: Reals, stride: int, alpha: Real, delta: Reals,
+) -> None:  # fmt: skip
+    """W[columns[i]] += values[i] · alpha · delta for i < count, over `width` vectors."""
+
+    def emit(vectors: int) -> None:
+        scale = emit_splat(builder, alpha)
+        steps = [builder.fmul(scale, emit_load(builder, at)) for at in _strip(builder, delta, vectors)]
+        with cgutils.for_range(builder, count) as item:
+            value = emit_splat(builder, builder.load(builder.gep(values, [item.index])))
+            strip = _weight_strip(builder, w, stride, columns, item.index, vectors)
+            weights = [emit_load(builder, address) for address in strip]
+            for address, step, weight in zip(strip, steps, weights, strict=True):
+                emit_store(builder, address, emit_fma(builder, value, step, weight))
+
+    _switch(builder, width, range(1, STRIP_VECTORS + 1), emit)
