@@ -83,9 +83,7 @@ def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:
 
 def times_table(standings: Sequence[Standing], contenders: Sequence[Contender]) -> str:
     def cell(standing: Standing, contender: Contender) -> str:
-        timing = (
-            Timing(standing.seconds, CORES, True) if contender == FASTNET else standing.peers.get(contender)
-        )
+        timing = Timing(standing.seconds, CORES, True) if contender == FASTNET else standing.peers.get(contender)
         if timing is None:
             return "–"
         return f"{'' if timing.whole_call else '~'}{figure(timing.seconds * 1e3)} ({timing.threads})"

@@ -52,9 +52,7 @@ def examples_for(workload: Workload) -> Examples:
         X, Y = (array[: workload.rows] for array in mnist_at_hand()[0])
     else:
         X, Y = _normal_rows(workload.rows, workload.sizes[0], workload.sizes[-1], workload.density)
-    return Examples(
-        X.astype(workload.dtype, copy=False), Y.astype(workload.dtype, copy=False), Y.argmax(axis=1)
-    )
+    return Examples(X.astype(workload.dtype, copy=False), Y.astype(workload.dtype, copy=False), Y.argmax(axis=1))
 
 
 @lru_cache(maxsize=4)

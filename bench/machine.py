@@ -17,9 +17,7 @@ PACKAGES = ("fastnet", "numba", "numpy", "jax", "torch", "scikit-learn")
 
 def describe_machine() -> str:
     """Return a sentence on the CPU, the BLAS kernel that timed processes get, and the versions."""
-    versions = [
-        f"{name} {found.version}" for name in PACKAGES for found in islice(distributions(name=name), 1)
-    ]
+    versions = [f"{name} {found.version}" for name in PACKAGES for found in islice(distributions(name=name), 1)]
     return (
         f"{_cpu()}, {CORES} cores, {platform.system()}; NumPy's BLAS: {run_isolated(_blas)}; "
         f"Python {platform.python_version()}, {', '.join(versions)}."

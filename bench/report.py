@@ -28,8 +28,7 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(
-        f"| {' | '.join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])])} |"
-        for first, *others in lines
+        f"| {' | '.join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])])} |" for first, *others in lines
     )
 
 

@@ -83,11 +83,7 @@ def main() -> None:
         for rows in ROW_COUNTS
     ]
     growth = [run_isolated(growth_row, workload) for workload in workloads]
-    drift = [
-        run_isolated(sgd_row, dtype, scale)
-        for dtype, large in SATURATING_SCALES.items()
-        for scale in (1, large)
-    ]
+    drift = [run_isolated(sgd_row, dtype, scale) for dtype, large in SATURATING_SCALES.items() for scale in (1, large)]
     drift.append(run_isolated(adam_row))
     publish(
         "scaling",

@@ -33,9 +33,7 @@ class Standing:
 
     def speedup(self, against: str, float64: "Standing | None" = None) -> float | None:
         """Return how many times as fast as a `Target.against` fastnet is; None if either was not timed."""
-        rival = {"fastest peer": self.fastest_peer, "NumPy batch": self.peers.get(BATCH), "float64": float64}[
-            against
-        ]
+        rival = {"fastest peer": self.fastest_peer, "NumPy batch": self.peers.get(BATCH), "float64": float64}[against]
         return rival.seconds / self.seconds if rival and rival.seconds and self.seconds else None
 
 

@@ -38,9 +38,7 @@ def main() -> None:
     argparse.ArgumentParser("python -m bench.startup", description=__doc__).parse_args()
     batch = min(process_seconds(IMPORT_BATCH, threads) for threads in THREAD_COUNTS)
     with TemporaryDirectory() as cache:
-        cold, *later = [
-            process_seconds(IMPORT_FASTNET, CORES, NUMBA_CACHE_DIR=cache) for _ in range(1 + WARM_RUNS)
-        ]
+        cold, *later = [process_seconds(IMPORT_FASTNET, CORES, NUMBA_CACHE_DIR=cache) for _ in range(1 + WARM_RUNS)]
     warm = statistics.median(later)
 
     rows = [

@@ -49,9 +49,7 @@ def test_a_missed_target_is_shown_like_a_met_one():
 
 def test_figures_and_tables():
     assert [figure(value) for value in (0.004567, 12.34, 1876.5)] == ["0.00457", "12.3", "1,880"]
-    assert (
-        markdown_table(["a", "time"], [["name", "1"]]) == "| a    | time |\n| ---- | ---: |\n| name |    1 |"
-    )
+    assert markdown_table(["a", "time"], [["name", "1"]]) == "| a    | time |\n| ---- | ---: |\n| name |    1 |"
 
 
 def test_a_section_is_replaced_and_the_rest_kept(tmp_path):

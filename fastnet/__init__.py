@@ -1,1 +1,7 @@
 """Fast training of fully connected neural networks on a CPU."""
+
+from . import augment, mnist, optim
+from ._history import EarlyStopping, History
+from .network import Network
+
+__all__ = ["EarlyStopping", "History", "Network", "augment", "mnist", "optim"]

@@ -53,8 +53,7 @@ def _checked(train_data: _Pair, test_data: _Pair) -> tuple[np.ndarray, ...]:
         )
     if X_test.shape[1:] != X.shape[1:] or labels.shape != X_test.shape[:1]:
         raise ValueError(
-            f"test_data must have the shapes (n, {X.shape[1]}) and (n,), "
-            f"got {X_test.shape} and {labels.shape}"
+            f"test_data must have the shapes (n, {X.shape[1]}) and (n,), got {X_test.shape} and {labels.shape}"
         )
     for requirement, row_meets_it in (
         ("train_data's X must be finite", np.isfinite(X).all(axis=1)),

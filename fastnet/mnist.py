@@ -89,9 +89,7 @@ def _load_split(split: str, folder: _Folder) -> _Pair:
     labels_path = _locate(f"{split}-labels-idx1-ubyte", folder)
     images, labels = read_idx(images_path, ndim=3), read_idx(labels_path, ndim=1)
     if len(images) != len(labels):
-        raise ValueError(
-            f"{images_path} holds {len(images):,} images, but {labels_path} holds {len(labels):,} labels"
-        )
+        raise ValueError(f"{images_path} holds {len(images):,} images, but {labels_path} holds {len(labels):,} labels")
     if labels.max() >= _CLASSES:
         raise ValueError(f"{labels_path} holds the label {labels.max()}, expected labels from 0 to 9")
     return images, labels

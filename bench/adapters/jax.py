@@ -82,9 +82,7 @@ def _sigmoid_network(parameters: Parameters, X: jax.Array) -> jax.Array:
     return jax.nn.sigmoid(_logits(parameters, X, jax.nn.sigmoid))
 
 
-def _training(
-    workload: Workload, examples: Examples, step: Step, first_state: Callable[[Parameters], State]
-) -> Run:
+def _training(workload: Workload, examples: Examples, step: Step, first_state: Callable[[Parameters], State]) -> Run:
     @jax.jit
     def epoch(state: State, X: jax.Array, Y: jax.Array, order: jax.Array) -> State:
         whole = len(X) - len(X) % workload.batch_size

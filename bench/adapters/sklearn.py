@@ -38,9 +38,7 @@ def _sigmoid_regressor() -> MLPRegressor:
     )
 
 
-def _train(
-    model: MLPClassifier | MLPRegressor, workload: Workload, examples: Examples, epochs: int
-) -> Layers:
+def _train(model: MLPClassifier | MLPRegressor, workload: Workload, examples: Examples, epochs: int) -> Layers:
     model.set_params(
         hidden_layer_sizes=workload.sizes[1:-1],
         batch_size=min(workload.batch_size, len(examples.X)),

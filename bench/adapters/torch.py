@@ -91,9 +91,7 @@ def _views(vector: Tensor, layers: Layers) -> Parameters:
     return [(next(pieces).view(W.shape), next(pieces)) for W, _ in layers]
 
 
-def _forward(
-    parameters: Parameters, X: Tensor, activation: Callable[[Tensor], Tensor]
-) -> tuple[list[Tensor], Tensor]:
+def _forward(parameters: Parameters, X: Tensor, activation: Callable[[Tensor], Tensor]) -> tuple[list[Tensor], Tensor]:
     """Return each layer's input, and the last layer's logits."""
     A = [X]
     for W, b in parameters[:-1]:

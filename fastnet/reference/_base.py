@@ -25,9 +25,7 @@ class BaseNetwork(ABC):
     def backprop(self, X_train: np.ndarray, Y_train: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Return the cost's gradients `(nabla_b, nabla_w)`, summed over the rows."""
 
-    def update_mini_batch(
-        self, X_train: np.ndarray, Y_train: np.ndarray, mini_batch_size: int, eta: float
-    ) -> None:
+    def update_mini_batch(self, X_train: np.ndarray, Y_train: np.ndarray, mini_batch_size: int, eta: float) -> None:
         """Take one step, into new arrays. Divides by `mini_batch_size`, however many rows there are."""
         nabla_b, nabla_w = self.backprop(X_train, Y_train)
         rate = eta / mini_batch_size

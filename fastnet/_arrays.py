@@ -1,0 +1,164 @@
+"""Users' data and parameters, checked and brought into the forms that the engine takes. Nothing is changed."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._engine import tables
+from ._engine.tables import Matrix, NotFiniteError
+from ._spec import Spec
+
+_PAIRS_HINT = (
+    "Convert a list of (x, y) pairs with: xs, ys = zip(*pairs); "
+    "data = np.reshape(xs, (len(xs), -1)), np.reshape(ys, (len(ys), -1))"
+)
+_PIXEL_SAMPLE_ROWS = 32
+
+
+def pair(name: str, data: Any, parts: str) -> tuple[Any, Any]:
+    is_sequence = isinstance(data, tuple | list)
+    if is_sequence and len(data) == 2 and not _is_example(data[0]):
+        return data[0], data[1]
+    came = f"a {type(data).__name__}" + (f" of {len(data)} items" if is_sequence else "")
+    is_pairs = isinstance(data, Iterator) or (is_sequence and len(data) > 0 and isinstance(data[0], tuple | list))
+    raise TypeError(
+        f"{name} must be a pair {parts} with one example per row, got {came}" + f". {_PAIRS_HINT}" * is_pairs
+    )
+
+
+def _is_example(item: Any) -> bool:
+    """Whether this is an (x, y) pair, rather than a matrix of two rows."""
+    if not (isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], np.ndarray)):
+        return False
+    return item[0].ndim > 1 or item[0].shape != np.shape(item[1])
+
+
+def numbers(name: str, values: Any) -> np.ndarray:
+    """An array of any real or boolean dtype. Missing values become NaN."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values
+    if hasattr(values, "toarray"):
+        values = values.toarray()
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must be an array of numbers, got rows of different lengths") from None
+    if array.dtype == object:
+        array = _from_objects(name, values, array)
+    if array.dtype.kind not in "fiub":
+        came = (
+            f"text such as {array.flat[0].item()!r}"
+            if array.dtype.kind in "US" and array.size
+            else f"dtype {array.dtype}"
+        )
+        raise TypeError(f"{name} must hold real numbers, got {came}")
+    return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
+
+
+def _from_objects(name: str, values: Any, array: np.ndarray) -> np.ndarray:
+    if hasattr(values, "isna"):  # pandas' own missing value does not convert
+        array = np.where(np.asarray(values.isna()), np.nan, array)
+    text = next((item for item in array.flat if isinstance(item, str | bytes)), None)
+    if text is not None:
+        raise TypeError(f"{name} must hold real numbers, got text such as {text!r}")
+    try:
+        if array.ndim:
+            return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must hold real numbers, got other objects: {error}") from None
+    raise TypeError(f"{name} must be an array of numbers, got a {type(values).__name__}")
+
+
+def _canonical_csr(name: str, X: Any) -> Matrix:
+    if X.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, got dtype {X.dtype}")
+    X = X.tocsr()
+    starts, columns = X.indptr, X.indices
+    in_order = len(starts) == X.shape[0] + 1 and starts[0] == 0 and (starts[:-1] <= starts[1:]).all()
+    in_range = not len(columns) or 0 <= columns.min() <= columns.max() < X.shape[1]
+    if not (in_order and in_range and starts[-1] <= len(columns) == len(X.data)):
+        raise ValueError(f"{name} must be a valid sparse matrix, got indices that do not fit its shape {X.shape}")
+    if not (X.has_canonical_format and X.data.all() and starts[-1] == len(columns)):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X
+
+
+def inputs(spec: Spec, name: str, X: Any) -> tuple[Matrix, bool]:
+    """A matrix with one example per row, and whether it came as a single vector."""
+    width, is_sparse = spec.sizes[0], hasattr(X, "tocsr")
+    if not is_sparse:
+        X = numbers(name, X)
+    shape = X.shape
+    is_vector = shape == (width,)
+    if is_vector or (len(shape) == 1 and width == 1):
+        X = X.reshape(-1, width)
+    if X.ndim != 2 or X.shape[1] != width:
+        hint = f". Flatten it with {name}.reshape(len({name}), -1)" * (np.prod(shape[1:]) == width > 1)
+        raise ValueError(f"{name} must have shape (rows, {width}), got {shape}{hint}")
+    if not X.shape[0]:
+        raise ValueError(f"{name} must have at least one row, got shape {shape}")
+    return (_canonical_csr(name, X) if is_sparse else X), is_vector
+
+
+def warn_of_raw_pixels(name: str, X: Matrix, stacklevel: int, floats_too: bool = False) -> None:
+    if (X.dtype.kind in "iu" or floats_too) and X.shape[1] >= 16:
+        sample = X[:: 1 + X.shape[0] // _PIXEL_SAMPLE_ROWS]
+        values = sample if tables.is_dense(X) else sample.data
+        if values.size and 200 < values.max() <= 255 and values.min() >= 0 and not (values % 1).any():
+            message = f"{name} looks like unscaled 0–255 pixels, which train and predict badly. Divide it by 255."
+            warnings.warn(message, UserWarning, stacklevel=stacklevel + 1)
+
+
+def not_finite(spec: Spec, name: str, matrix: Matrix, row: int) -> ValueError:
+    values = matrix[row] if tables.is_dense(matrix) else matrix[row : row + 1].toarray()[0]
+    column = int(np.argmin(np.abs(values) <= np.finfo(spec.dtype).max))
+    value = "NaN" if np.isnan(values[column]) else "infinity" if np.isinf(values[column]) else values[column]
+    return ValueError(f"{name} must hold finite {spec.dtype} numbers, got {value} in row {row}, column {column}")
+
+
+def finite(spec: Spec, name: str, matrix: Matrix, threads: int | None) -> tuple[Matrix, float]:
+    """The matrix in a form that the kernels can read, and the share of it that is not zero."""
+    readable = tables.readable(matrix, spec.dtype)
+    try:
+        count = tables.count_nonzeros(readable, spec.dtype, threads)
+    except NotFiniteError as error:
+        raise not_finite(spec, name, matrix, error.row) from None
+    return readable, count / (matrix.shape[0] * matrix.shape[1])
+
+
+def parameters(spec: Spec, weights: Any, biases: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The network's attributes, which users may have replaced, as contiguous arrays of its dtype."""
+    sizes = spec.sizes
+    for name, arrays in (("weights", weights), ("biases", biases)):
+        if not hasattr(arrays, "__len__") or len(arrays) != len(sizes) - 1:
+            came = f"{len(arrays)}" if hasattr(arrays, "__len__") else f"a {type(arrays).__name__}"
+            raise ValueError(f"{name} must be a list of {len(sizes) - 1} arrays for sizes {list(sizes)}, got {came}")
+    return (
+        [_parameter("weights", i, w, sizes[i : i + 2], spec.dtype) for i, w in enumerate(weights)],
+        [_parameter("biases", i, b, sizes[i + 1 : i + 2], spec.dtype) for i, b in enumerate(biases)],
+    )
+
+
+def _parameter(name: str, index: int, values: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    if type(values) is np.ndarray and values.shape == shape and values.dtype == dtype and values.flags.c_contiguous:
+        return values
+    array = numbers(f"{name}[{index}]", values)
+    if array.shape != shape:
+        raise ValueError(f"{name}[{index}] must have shape {shape}, got {array.shape}")
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(array, dtype)
+
+
+def parameters_not_finite(weights: list[np.ndarray], biases: list[np.ndarray]) -> ValueError:
+    named = [
+        (f"{name}[{i}]", a) for name, group in (("weights", weights), ("biases", biases)) for i, a in enumerate(group)
+    ]
+    name, array = next((name, array) for name, array in named if not np.isfinite(array).all())
+    index = np.argwhere(~np.isfinite(array))[0].tolist()
+    return ValueError(f"{name} must hold finite numbers, got {array[tuple(index)]} at {index}")

@@ -1,0 +1,155 @@
+"""The buffers of one job: a padded copy of the parameters, and room for a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._spec import Spec
+from ..kernels import entry
+from ..kernels.dense import DEPTH_BLOCK, WIDEST
+from ..kernels.job import COUNTER_SPACING, Activation, Cost, Job, Layer, Optimizer, Table
+from . import layout, machine, threads
+from .plan import Plan
+from .tables import Inputs, nonzeros_of
+
+# The planes of the parameter buffer.
+PARAMETERS, GRADIENT, MOMENTS = 0, 1, 2
+
+# Building a workspace takes longer than a small step, so a few small ones are kept for the next call.
+_SPARE_COUNT, _SPARE_BYTES = 4, 32 * 2**20
+_spares: dict[Shape, Workspace] = {}
+
+
+class Shape(NamedTuple):
+    spec: Spec
+    rows: int
+    threads: int
+    planes: int = 1
+    dropout: bool = False
+
+
+class Workspace:
+    """Take one with `with Workspace.take(shape)`. It is then that thread's alone."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape, spec = shape, shape.spec
+        dtype, sizes = spec.dtype, spec.sizes
+        strides = [layout.stride(width, dtype) for width in sizes]
+        heights = [layout.round_up(width, layout.lanes(dtype)) for width in sizes]
+        # Each layer has its weights, then a row of biases, from the start of a cache line.
+        blocks = [
+            layout.round_up((height + 1) * stride, layout.line(dtype))
+            for height, stride in zip(heights, strides[1:], strict=False)
+        ]
+        plane = layout.stride(sum(blocks), dtype)
+        self.size = (shape.planes * plane + 3 * shape.rows * sum(strides[1:])) * dtype.itemsize
+        # Besides the workspace, there are the network's own arrays and their successors.
+        machine.require_memory(sizes, self.size + 2 * max(1, shape.planes - 1) * plane * dtype.itemsize)
+
+        self.kernels = entry.load(dtype)
+        self.planes = layout.zeros(shape.planes * plane, dtype).reshape(shape.planes, plane)
+        self.steps, self.fault = layout.zeros(1, np.int64), layout.zeros(1, np.int64)
+        self.optimizer = Optimizer()
+        self.optimizer.point(steps=self.steps)
+
+        self._layer_array = (Layer * len(sizes))()
+        self.layers = list(self._layer_array)
+        for layer, width, stride in zip(self.layers, sizes, strides, strict=True):
+            layer.width, layer.stride = width, stride
+        for number, (start, _) in enumerate(pairwise(np.cumsum([0, *blocks])), 1):
+            self._build_layer(number, self.planes[0, start:], heights[number - 1])
+
+        scratch_size = layout.stride(max(sizes[0], DEPTH_BLOCK * WIDEST * layout.lanes(dtype)), dtype)
+        self.job = Job(depth=len(sizes) - 1, cost=Cost[spec.cost.upper()], plane=plane, scratch_size=scratch_size)
+        self.job.point(
+            layers=self._layer_array,
+            optimizer=self.optimizer,
+            fault=self.fault,
+            expected=self._batch_matrix(-1),
+            zeros=layout.zeros(max(strides[1:]), dtype),
+            scratch=layout.zeros(shape.threads * scratch_size, dtype),
+        )
+        self._plan: Plan | None = None
+        self._counters = layout.zeros(0, np.int64)
+        self._staging: dict[tuple[int, ...], Any] = {}
+
+    def _batch_matrix(self, number: int) -> np.ndarray:
+        return layout.zeros(self.shape.rows * self.layers[number].stride, self.shape.spec.dtype)
+
+    def _build_layer(self, number: int, block: np.ndarray, height: int) -> None:
+        spec, layer = self.shape.spec, self.layers[number]
+        is_output = number == len(spec.sizes) - 1
+        activations = self._batch_matrix(number)
+        layer.activation = Activation[(*spec.activation, spec.output)[number - 1].upper()]
+        layer.point(
+            weights=block,
+            biases=block[height * layer.stride :],
+            activations=activations,
+            weighted=self._batch_matrix(number) if is_output else activations,
+            deltas=self._batch_matrix(number),
+            kept=self._batch_matrix(number) if self.shape.dropout and not is_output else None,
+        )
+
+    @staticmethod
+    def take(shape: Shape) -> Workspace:
+        return _spares.pop(shape, None) or Workspace(shape)
+
+    def __enter__(self) -> Workspace:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        # After a failure, the padding may hold NaN.
+        if failure is None and self.size <= _SPARE_BYTES:
+            self.job.point(inputs=None, nonzeros=None, targets=None, losses=None, row_scales=None)
+            _spares[self.shape] = self
+            for shape in list(_spares)[:-_SPARE_COUNT]:
+                _spares.pop(shape, None)
+
+    def put(self, plane: int, weights: Sequence[np.ndarray], biases: Sequence[np.ndarray]) -> bool:
+        """Copy contiguous arrays of the right shapes and dtype in, and say whether all are finite."""
+        finite = True
+        for number, arrays in enumerate(zip(weights, biases, strict=True), 1):
+            finite &= self.kernels.import_layer(self.job, number, plane, *arrays)
+        return finite
+
+    def get(self, plane: int, count: int = 1) -> tuple[np.ndarray, bool]:
+        """A new (count, parameters) array of planes without padding, and whether all of it is finite."""
+        flat = np.empty((count, self.shape.spec.parameter_count), self.shape.spec.dtype)
+        return flat, self.kernels.export_planes(self.job, plane, count, flat)
+
+    def feed(self, inputs: Inputs, targets: Table | None) -> None:
+        nonzeros, bounds = inputs.nonzeros, inputs.reading.bounds
+        if inputs.reading.staged:
+            if bounds not in self._staging:
+                self._staging = {bounds: self._stage(bounds)}
+            nonzeros = self._staging[bounds]
+        self.job.point(inputs=inputs.table, nonzeros=nonzeros, targets=targets)
+
+    def _stage(self, bounds: tuple[int, ...]) -> Any:
+        """Make room for a batch of inputs, with or without their zeros."""
+        values = self._batch_matrix(0)
+        self.size += 2 * values.nbytes * (not self._staging)
+        self.layers[0].point(activations=values)
+        if not bounds:
+            return None
+        starts = np.arange(self.shape.rows) * self.layers[0].stride
+        nonzeros = nonzeros_of(bounds, values, layout.zeros(values.size, np.int32), starts)
+        nonzeros.staged = 1
+        return nonzeros
+
+    def run(self, worker: int, plan: Plan, start: int, stop: int, batch_size: int) -> None:
+        job = self.job
+        if plan is not self._plan:
+            self._plan = plan
+            self._counters = layout.zeros(len(plan.tasks) * COUNTER_SPACING, np.int64)
+            job.point(ops=plan.ops, tasks=plan.tasks, phases=plan.phases, counters=self._counters)
+            job.phase_count = len(plan.phases) - 1
+            for number, layer in enumerate(self.layers):
+                layer.in_two_parts = number in plan.in_two_parts
+        self._counters.fill(0)
+        job.start, job.stop, job.batch_size = start, stop, batch_size
+        threads.run(self.kernels, worker, job, plan.threads)

@@ -1,0 +1,127 @@
+"""Lending a network's parameters to the engine, and taking them back only when they are whole and finite."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import _arrays, optim
+from ._engine.training import ALONE, PLAIN_SGD, Rule, Team, Trainer, Update
+from ._engine.workspace import MOMENTS, PARAMETERS
+
+if TYPE_CHECKING:
+    from .network import Network
+
+Optimizer = optim.SGD | optim.Adam
+
+# The networks that are being trained, by id.
+_claims: dict[int, Training] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_claims.clear)
+
+
+class OptimizerState(NamedTuple):
+    optimizer: Optimizer
+    steps: int
+    moments: np.ndarray  # (0 to 2, parameters), each row in the order of `Spec.split`
+
+
+def update_of(optimizer: Optimizer) -> Update:
+    if isinstance(optimizer, optim.SGD):
+        return Update(Rule.MOMENTUM, optimizer.momentum, optimizer.nesterov, decay=optimizer.weight_decay)
+    beta1, beta2 = optimizer.betas
+    return Update(
+        Rule.ADAM, beta1, False, beta2, optimizer.eps, optimizer.weight_decay, isinstance(optimizer, optim.AdamW)
+    )
+
+
+def load_parameters(net: Network, trainer: Trainer) -> None:
+    weights, biases = _arrays.parameters(net._spec, net.weights, net.biases)
+    if not trainer.workspace.put(PARAMETERS, weights, biases):
+        raise _arrays.parameters_not_finite(weights, biases)
+
+
+class Training:
+    """A context in which this thread alone trains a network.
+
+    Without an optimizer it takes the textbook's steps, and leaves the network's optimizer state alone.
+    """
+
+    def __init__(
+        self,
+        net: Network,
+        batch_size: int,
+        optimizer: Optimizer | None = None,
+        dropout: float = 0.0,
+        team: Team = ALONE,
+    ) -> None:
+        self.net, self.optimizer = net, optimizer
+        update = PLAIN_SGD if optimizer is None else update_of(optimizer)
+        self.trainer = Trainer(net._spec, batch_size, net.threads, update, dropout, team)
+        self._ahead = False  # whether the engine has steps that the network has not
+
+    def __enter__(self) -> Training:
+        try:
+            if _claims.setdefault(id(self.net), self) is not self:
+                raise RuntimeError(
+                    "this network is already being trained, by another thread or an outer call. "
+                    "Give each thread its own copy.deepcopy(net)."
+                )
+            self.reload()
+            if self.optimizer is not None:
+                self._load_optimizer_state()
+        except BaseException:
+            self._release()
+            raise
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if self._ahead and failure is KeyboardInterrupt:
+                self._publish()
+            self.trainer.__exit__(failure)
+        finally:
+            self._release()
+
+    def _release(self) -> None:
+        if _claims.get(id(self.net)) is self:
+            del _claims[id(self.net)]
+
+    def reload(self) -> None:
+        """Take the network's parameters again, after code that may have changed them."""
+        load_parameters(self.net, self.trainer)
+
+    def _load_optimizer_state(self) -> None:
+        state, workspace = self.net._optimizer_state, self.trainer.workspace
+        # The number of moments tells the kinds of optimizer apart.
+        if state is not None and len(state.moments) == self.trainer.update.moments:
+            workspace.steps[0] = state.steps
+            for plane, moment in enumerate(state.moments, MOMENTS):
+                workspace.put(plane, *self.net._spec.split(moment))
+
+    def train(self, *arguments: Any, **options: Any) -> None:
+        """`Trainer.train`."""
+        self._ahead = True
+        self.trainer.train(*arguments, **options)
+
+    def finish(self, stage: str, loss: float = 0.0) -> None:
+        """Give the network its new parameters, unless the run has diverged."""
+        if not (loss - loss == 0 and self._publish()):
+            raise FloatingPointError(
+                f"training diverged in {stage}: the weights or the cost overflowed. The network keeps its "
+                "weights from before then. Lower the learning rate, or scale the data."
+            )
+
+    def _publish(self) -> bool:
+        net, workspace = self.net, self.trainer.workspace
+        flat, finite = workspace.get(PARAMETERS)
+        if finite and self.optimizer is not None:
+            moments, finite = workspace.get(MOMENTS, self.trainer.update.moments)
+            if finite:
+                net._optimizer_state = OptimizerState(self.optimizer, int(workspace.steps[0]), moments)
+        if finite:
+            net.weights, net.biases = net._spec.split(flat[0])
+        self._ahead = False
+        return finite

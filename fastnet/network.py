@@ -1,0 +1,322 @@
+"""`Network`: the textbook's interface and the modern one, on the same kernels."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _arrays, _predict, _storage, _targets
+from ._checks import finite_number, whole_number
+from ._engine import machine
+from ._engine.tables import Inputs, Matrix, table_of
+from ._engine.training import Trainer, Update
+from ._engine.workspace import GRADIENT
+from ._fit import Augment, Callback, Fit, Options, Schedule
+from ._history import EarlyStopping, History
+from ._overrides import refuse_overrides, remember_members
+from ._spec import Spec, draw_parameters, make_spec
+from ._training import Optimizer, OptimizerState, Training, load_parameters
+
+__all__ = ["Network"]
+
+_Value = TypeVar("_Value")
+_Self = TypeVar("_Self", bound="Network")
+
+
+class _Setting(Generic[_Value]):
+    """An attribute that the constructor fixes."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, net: Network | None, owner: type) -> _Value:
+        return self if net is None else getattr(net._spec, self.name)  # type: ignore[return-value]
+
+    def __set__(self, net: Network, value: object) -> None:
+        # Textbook subclasses often store `sizes` again.
+        if "_spec" in vars(net) and not np.array_equal(value, getattr(net._spec, self.name)):  # type: ignore[arg-type]
+            raise AttributeError(f"{self.name} is fixed when a Network is made: pass it to the constructor")
+
+
+class Network:
+    """A fully connected neural network, with one example per row.
+
+    With only `sizes` and `seed` it is the textbook's network, number for number.
+
+    Args:
+        sizes: the width of each layer, input first.
+        seed: anything that `numpy.random.default_rng` takes.
+        activation: "sigmoid", "tanh", "relu", "leaky_relu" or "identity"; one name, or one per hidden layer.
+        output: "sigmoid", "softmax" or "identity".
+        cost: "quadratic" or "cross_entropy". By default cross-entropy for softmax, else quadratic.
+        init: "standard_normal", "scaled", "glorot" or "he". By default standard normal for the textbook's
+            network, He if a layer is in the ReLU family, else Glorot.
+        dtype: float64 or float32.
+        threads: use at most this many. By default, what the machine allows. Results never depend on it.
+
+    Attributes:
+        weights: a list of (inputs, outputs) arrays. Edit or replace them freely. Training makes new ones.
+        biases: a list of (outputs,) arrays, likewise.
+        rng: the generator behind the starting weights, shuffles, dropout and augmentation.
+        num_layers: `len(sizes)`.
+        history: every epoch that `fit` has run on this network.
+        sizes, activation, output, cost, dtype: the settings, read-only. The first two are tuples.
+    """
+
+    sizes = _Setting[tuple[int, ...]]()
+    activation = _Setting[tuple[str, ...]]()
+    output = _Setting[str]()
+    cost = _Setting[str]()
+    dtype = _Setting[np.dtype]()
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        seed: Any = None,
+        *,
+        activation: str | Sequence[str] = "sigmoid",
+        output: str = "sigmoid",
+        cost: str | None = None,
+        init: str | None = None,
+        dtype: DTypeLike = np.float64,
+        threads: int | None = None,
+    ) -> None:
+        self._spec = spec = make_spec(sizes, activation, output, cost, dtype)
+        self.threads = threads
+        # Training holds the parameters, a working copy and their successors.
+        machine.require_memory(spec.sizes, 3 * spec.parameter_count * spec.dtype.itemsize)
+        try:
+            self.rng = np.random.default_rng(seed)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"seed must be None, a whole number from 0 or a NumPy Generator, got {seed!r}") from None
+        self.num_layers = len(spec.sizes)
+        self.weights, self.biases = draw_parameters(spec, init, self.rng)
+        self.history = History()
+        self._optimizer_state: OptimizerState | None = None
+        # Every `fit` holds out the same rows. A draw from `rng` would shift the textbook's shuffles.
+        self._split_seed = int(np.float64(self.weights[0][0, 0]).astype(np.float32).view(np.uint32))
+
+    @cached_property
+    def _spec(self) -> Spec:
+        raise TypeError(f"{type(self).__name__} overrides __init__ without calling super().__init__(sizes, seed)")
+
+    @property
+    def threads(self) -> int | None:
+        """The most threads to use, or None for what the machine allows."""
+        return self._threads
+
+    @threads.setter
+    def threads(self, count: int | None) -> None:
+        self._threads = None if count is None else whole_number("threads", count, least=1)
+
+    @property
+    def optimizer(self) -> Optimizer | None:
+        """The optimizer that `fit` last used, and will go on with unless it is given another."""
+        return self._optimizer_state.optimizer if self._optimizer_state else None
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({list(self.sizes)}, activation={list(self.activation)}, "
+            f"output={self.output!r}, cost={self.cost!r}, dtype={self.dtype.name!r})"
+        )
+
+    def _inputs(self, caller: str, name: str, X: Any) -> tuple[Matrix, bool]:
+        refuse_overrides(self, caller)
+        X, is_vector = _arrays.inputs(self._spec, name, X)
+        _arrays.warn_of_raw_pixels(name, X, stacklevel=3, floats_too=caller == "SGD")
+        return X, is_vector
+
+    def _examples(self, X: Matrix, Y: Any, names: tuple[str, str], batch_size: int, passes: int) -> tuple[Inputs, Any]:
+        spec = self._spec
+        Y = _targets.targets(spec, names[1], Y, X.shape[0], names[0], labels_too=False)
+        X, density = _arrays.finite(spec, names[0], X, self.threads)
+        return Inputs(spec, X, density, batch_size, passes, self.threads), table_of(Y)
+
+    # The textbook's members
+
+    def feedforward(self, X: ArrayLike) -> list[np.ndarray]:
+        """Every layer's activations, the input first."""
+        matrix, is_vector = self._inputs("feedforward", "X", X)
+        layers = _predict.activations(self, "X", matrix, tuple(range(1, len(self.sizes))))
+        layers.insert(0, matrix.astype(self.dtype, copy=False))
+        return [layer[0] for layer in layers] if is_vector else layers
+
+    def backprop(self, X_train: ArrayLike, Y_train: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """`(nabla_b, nabla_w)`: the gradient of the cost, summed over the rows."""
+        X, _ = self._inputs("backprop", "X_train", X_train)
+        examples = self._examples(X, Y_train, ("X_train", "Y_train"), X.shape[0], 1)
+        with Trainer(self._spec, X.shape[0], self.threads, Update()) as trainer:
+            load_parameters(self, trainer)
+            trainer.train(*examples, None, 0.0)
+            gradient, finite = trainer.workspace.get(GRADIENT)
+            if not finite:
+                raise FloatingPointError("the gradient overflowed. Scale the data or the weights down.")
+        nabla_w, nabla_b = self._spec.split(gradient[0])
+        return nabla_b, nabla_w
+
+    def update_mini_batch(self, X_train: ArrayLike, Y_train: ArrayLike, mini_batch_size: int, eta: float) -> None:
+        """One step of `eta / mini_batch_size` against the gradient, however many rows there are."""
+        rate = finite_number("eta", eta) / whole_number("mini_batch_size", mini_batch_size, least=1)
+        X, _ = self._inputs("update_mini_batch", "X_train", X_train)
+        examples = self._examples(X, Y_train, ("X_train", "Y_train"), X.shape[0], 1)
+        with Training(self, X.shape[0]) as training:
+            training.train(*examples, None, rate)
+            training.finish("this step")
+
+    def SGD(
+        self,
+        train_data: tuple[ArrayLike, ArrayLike],
+        epochs: int,
+        mini_batch_size: int,
+        eta: float,
+        test_data: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> None:
+        """Train on `(X, Y)` by mini-batch gradient descent, and print a line after each epoch.
+
+        Y is shaped like the output. With `test_data`, `(X, labels)`, the line has `evaluate`'s score.
+        A short last batch is still divided by `mini_batch_size`.
+
+        Raises:
+            FloatingPointError: the run diverged. The network keeps its weights from the epoch before.
+        """
+        epochs = whole_number("epochs", epochs, least=0)
+        mini_batch_size = whole_number("mini_batch_size", mini_batch_size, least=1)
+        rate = finite_number("eta", eta) / mini_batch_size
+        X, Y = _arrays.pair("train_data", train_data, "(X, Y)")
+        X, _ = self._inputs("SGD", "train_data's X", X)
+        if test_data is not None:
+            test_data, total = self._checked_test_data(test_data)
+        batch_size = min(mini_batch_size, X.shape[0])
+        examples = self._examples(X, Y, ("train_data's X", "train_data's Y"), batch_size, epochs)
+
+        order, mask = np.arange(X.shape[0]), np.arange(X.shape[0])
+        with Training(self, batch_size) as training:
+            for epoch in range(epochs):
+                self.rng.shuffle(mask)
+                order = order[mask]  # the textbook's shuffles compound
+                training.train(*examples, order, rate)
+                training.finish(f"epoch {epoch}")
+                if test_data is None:
+                    print(f"Epoch {epoch} complete")
+                else:
+                    print(f"Epoch {epoch} : {self.evaluate(test_data)} / {total}")
+                    training.reload()
+
+    def _checked_test_data(self, test_data: Any) -> tuple[Any, int]:
+        """Test data that will not fail after the first epoch, and its number of rows."""
+        X, labels = _arrays.pair("test_data", test_data, "(X, labels)")
+        X, _ = _arrays.inputs(self._spec, "test_data's X", X)
+        X, _ = _arrays.finite(self._spec, "test_data's X", X, self.threads)
+        if getattr(self.evaluate, "__func__", None) is not Network.evaluate:
+            return test_data, X.shape[0]  # an override may score other things than labels
+        return (X, _targets.labels(self._spec, "test_data's labels", labels, X.shape[0], "its X")), X.shape[0]
+
+    def evaluate(self, test_data: tuple[ArrayLike, ArrayLike]) -> int:
+        """How many rows of `(X, labels)` are classified right. The labels may be a column, or one-hot."""
+        X, labels = _arrays.pair("test_data", test_data, "(X, labels)")
+        X, _ = self._inputs("evaluate", "test_data's X", X)
+        labels = _targets.labels(self._spec, "test_data's labels", labels, X.shape[0], "its X")
+        return int(np.count_nonzero(_predict.classes(self, "test_data's X", X) == labels))
+
+    @staticmethod
+    def cost_derivative(output_Activations: np.ndarray, Y_train: np.ndarray) -> np.ndarray:
+        """A − Y, the derivative of the quadratic cost."""
+        return np.subtract(output_Activations, Y_train)
+
+    @staticmethod
+    def sigmoid(Z: ArrayLike) -> np.ndarray:
+        """1 / (1 + e⁻ᶻ)."""
+        with np.errstate(over="ignore", under="ignore"):
+            return 1.0 / (1.0 + np.exp(np.multiply(Z, -1.0)))
+
+    @staticmethod
+    def sigmoid_prime(A: ArrayLike) -> np.ndarray:
+        """A (1 − A): the sigmoid's derivative, from its activations."""
+        return np.multiply(A, np.subtract(1.0, A))
+
+    # The modern members
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The output layer's activations. A single row as a vector gives a vector."""
+        matrix, is_vector = self._inputs("predict", "X", X)
+        [outputs] = _predict.activations(self, "X", matrix, (len(self._spec.sizes) - 1,))
+        return outputs[0] if is_vector else outputs
+
+    def classify(self, X: ArrayLike) -> np.ndarray:
+        """Each row's label: its largest output, or whether a single output is above 0.5."""
+        matrix, is_vector = self._inputs("classify", "X", X)
+        labels = _predict.classes(self, "X", matrix)
+        return labels[0] if is_vector else labels
+
+    def loss(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The mean cost per row. y is integer labels, or shaped like the output."""
+        matrix, _ = self._inputs("loss", "X", X)
+        targets = _targets.targets(self._spec, "y", y, matrix.shape[0], "X", labels_too=True)
+        [costs] = _predict.activations(self, "X", matrix, (), targets)
+        return float(costs.mean())
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        epochs: int,
+        batch_size: int = 128,
+        optimizer: Optimizer | None = None,
+        schedule: Schedule | None = None,
+        dropout: float = 0.0,
+        sample_weight: ArrayLike | None = None,
+        class_weight: Mapping[int, float] | str | None = None,
+        validation: tuple[ArrayLike, ArrayLike] | float | None = None,
+        early_stopping: EarlyStopping | None = None,
+        augment: Augment | None = None,
+        shuffle: bool = True,
+        callbacks: Iterable[Callback] = (),
+        progress: bool | None = None,
+    ) -> History:
+        """Train for more epochs, on the mean cost of each batch, and return the history of those epochs.
+
+        Args:
+            X: a matrix, dense or SciPy sparse.
+            y: integer labels, or targets shaped like the output.
+            optimizer: from `fastnet.optim`. By default the one last used, at first `Adam()`. Its state
+                carries over from the last call if it is of the same kind.
+            schedule: a factor on the learning rate for each epoch; see `fastnet.optim`.
+            dropout: the fraction of each hidden layer's outputs to drop.
+            sample_weight: each row's weight in its batch's mean.
+            class_weight: likewise by class: a dict from label to weight, or "balanced".
+            validation: `(X, y)` to score after each epoch, or a stratified fraction of the rows to hold out.
+            early_stopping: when to stop and go back to the best epoch.
+            augment: `augment(X, rng) -> X`, applied to copies of the rows afresh in each epoch.
+            shuffle: whether to visit the rows in a new order in each epoch.
+            callbacks: each is called as `callback(net, history)` after each epoch. Return True to stop.
+            progress: whether to show a bar. By default, only on a terminal or in a notebook.
+
+        Raises:
+            FloatingPointError: the run diverged. The network keeps its weights from the epoch before.
+        """
+        refuse_overrides(self, "fit")
+        options = Options(
+            epochs, batch_size, optimizer, schedule, dropout, sample_weight, class_weight,
+            validation, early_stopping, augment, shuffle, callbacks, progress,
+        )  # fmt: skip
+        return Fit(self, X, y, options).run()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that training needs to go on exactly, as one .npz file at this very path."""
+        _storage.save(self, path)
+
+    @classmethod
+    def load(cls: type[_Self], path: str | os.PathLike[str]) -> _Self:
+        """Read what `save` wrote, in this release or an earlier one. No code in the file is run."""
+        net = cls.__new__(cls)
+        _storage.load(net, path)
+        return net
+
+
+remember_members(Network)

@@ -1,0 +1,132 @@
+"""Optimizers and learning-rate schedules for `Network.fit`, by PyTorch's formulas.
+
+These hold settings only, so one object can serve many networks. Momentum and Adam's moments belong to the
+network. Biases are never decayed.
+
+A schedule is any callable `(epoch, epochs, history) -> factor` on the optimizer's `lr`. It counts over the
+network's whole life: `history` has every epoch it was fitted for, `epoch` is how many those are, and
+`epochs` is how many they will be when this call of `fit` ends.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ._checks import finite_number, flag, whole_number
+from ._history import History
+
+__all__ = ["SGD", "Adam", "AdamW", "Cosine", "Plateau", "Step"]
+
+
+def _settle(settings: object, **checked: Any) -> None:
+    """Replace a frozen dataclass's fields by their checked, plain forms."""
+    vars(settings).update(checked)
+
+
+@dataclass(frozen=True)
+class SGD:
+    """Gradient descent, optionally with momentum or Nesterov's. `weight_decay` · w is added to the gradient."""
+
+    lr: float
+    momentum: float = 0.0
+    nesterov: bool = False
+    weight_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        _settle(
+            self,
+            lr=finite_number("lr", self.lr, least=0),
+            momentum=finite_number("momentum", self.momentum, least=0),
+            nesterov=flag("nesterov", self.nesterov),
+            weight_decay=finite_number("weight_decay", self.weight_decay, least=0),
+        )
+        if self.momentum > 1:
+            raise ValueError(f"momentum must be from 0 to 1, got {self.momentum}")
+        if self.nesterov and not self.momentum:
+            raise ValueError("nesterov=True needs a momentum above 0, got 0")
+
+
+@dataclass(frozen=True)
+class Adam:
+    """Adam. `weight_decay` · w is added to the gradient."""
+
+    lr: float = 1e-3
+    betas: tuple[float, float] = (0.9, 0.999)
+    eps: float = 1e-8
+    weight_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
+            raise TypeError(f"betas must be a pair of numbers, got {self.betas!r}")
+        _settle(
+            self,
+            lr=finite_number("lr", self.lr, least=0),
+            betas=tuple(finite_number(f"betas[{i}]", beta, least=0, below=1) for i, beta in enumerate(self.betas)),
+            eps=finite_number("eps", self.eps, least=1e-30),  # a zero gradient is divided by it, in float32 too
+            weight_decay=finite_number("weight_decay", self.weight_decay, least=0),
+        )
+
+
+@dataclass(frozen=True)
+class AdamW(Adam):
+    """Adam with decoupled decay: each step first multiplies the weights by 1 − `lr` · `weight_decay`."""
+
+    weight_decay: float = 0.01
+
+
+@dataclass(frozen=True)
+class Cosine:
+    """Half a cosine wave, from the full rate in the network's first epoch to zero after its last."""
+
+    def __call__(self, epoch: int, epochs: int, history: History) -> float:
+        return (1 + math.cos(math.pi * epoch / epochs)) / 2
+
+
+@dataclass(frozen=True)
+class Step:
+    """Multiply the rate by `gamma` after every `step_size` epochs."""
+
+    step_size: int
+    gamma: float = 0.1
+
+    def __post_init__(self) -> None:
+        _settle(
+            self,
+            step_size=whole_number("step_size", self.step_size, least=1),
+            gamma=finite_number("gamma", self.gamma, least=0),
+        )
+
+    def __call__(self, epoch: int, epochs: int, history: History) -> float:
+        return self.gamma ** (epoch // self.step_size)
+
+
+@dataclass(frozen=True)
+class Plateau:
+    """Multiply the rate by `factor` when the loss has not improved for more than `patience` epochs.
+
+    It watches the validation loss where there is one, else the training loss. To improve is to beat the best
+    so far by the fraction `threshold`.
+    """
+
+    factor: float = 0.1
+    patience: int = 10
+    threshold: float = 1e-4
+
+    def __post_init__(self) -> None:
+        _settle(
+            self,
+            factor=finite_number("factor", self.factor, least=0, below=1),
+            patience=whole_number("patience", self.patience, least=0),
+            threshold=finite_number("threshold", self.threshold, least=0, below=1),
+        )
+
+    def __call__(self, epoch: int, epochs: int, history: History) -> float:
+        best, waited, cuts = math.inf, 0, 0
+        for loss, val_loss in zip(history.loss, history.val_loss, strict=True):
+            watched = loss if math.isnan(val_loss) else val_loss
+            best, waited = (watched, 0) if watched < best * (1 - self.threshold) else (best, waited + 1)
+            if waited > self.patience:
+                waited, cuts = 0, cuts + 1
+        return self.factor**cuts
