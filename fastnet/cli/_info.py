@@ -1,0 +1,34 @@
+"""`fastnet info`."""
+
+import os
+import platform
+from argparse import Namespace
+from importlib import metadata
+
+from .._engine import machine
+from ..kernels import cache, target
+
+_PACKAGES = ("fastnet", "numpy", "numba", "llvmlite", "scikit-learn", "onnx", "matplotlib")
+_SETTING_PREFIXES = ("FASTNET_", "NUMBA_", "OMP_")
+
+
+def version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def info(options: Namespace) -> None:
+    facts = {
+        **{package: version(package) for package in _PACKAGES},
+        "Python": platform.python_version(),
+        "System": platform.platform(),
+        "CPU": target.CPU_NAME,
+        "Vector width": f"{8 * target.VECTOR_BYTES} bits",
+        "Threads": machine.allowed_threads(None),
+        "Cache folder": cache.folder(),
+        **{name: value for name, value in sorted(os.environ.items()) if name.startswith(_SETTING_PREFIXES)},
+    }
+    for name, fact in facts.items():
+        print(f"{name + ':':<14} {fact}")

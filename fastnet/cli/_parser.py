@@ -1,0 +1,138 @@
+"""The commands and their options."""
+
+import argparse
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from .._spec import ACTIVATIONS, COSTS, INITS, OUTPUTS
+from . import _info, _saved, _train
+from ._console import UsageError
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when an option is added.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def _number(kind: type, expected: str, is_valid: Callable[[float], bool]) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            if is_valid(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"expected {expected}, got {text!r}")
+
+    return parse
+
+
+_count = _number(int, "a whole number, at least 1", lambda value: value >= 1)
+_seed = _number(int, "a whole number, at least 0", lambda value: value >= 0)
+_rate = _number(float, "a finite number above 0", lambda value: 0 < value < math.inf)
+_decay = _number(float, "a finite number, at least 0", lambda value: 0 <= value < math.inf)
+_fraction = _number(float, "a number, at least 0 and below 1", lambda value: 0 <= value < 1)
+_share = _number(float, "a number above 0 and below 1", lambda value: 0 < value < 1)
+
+
+def build() -> argparse.ArgumentParser:
+    """The parser. Its result's `run` is the command to call with that result."""
+    parser = _Parser(prog="fastnet", description="Train fully connected neural networks on a CPU.")
+    parser.add_argument("--version", action="version", version=f"fastnet {_info.version('fastnet')}")
+    commands = parser.add_subparsers(title="commands", required=True)
+
+    def command(name: str, run: Callable[[argparse.Namespace], None], summary: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        subparser.set_defaults(run=run)
+        return subparser
+
+    train = command("train", _train.train, "train a classifier, by default the textbook's on a sample of MNIST")
+    _add_data_and_threads(train)
+    train.add_argument("--save", metavar="FILE", help="write the trained network here")
+    _add_network(train.add_argument_group("network").add_argument)
+    _add_training(train.add_argument_group("training").add_argument)
+    fit_only = train.add_argument_group("fit", "Any of these trains with Network.fit in place of Network.SGD.")
+    train.set_defaults(fit_only=_add_fit_only(fit_only.add_argument))
+
+    evaluate = command("evaluate", _saved.evaluate, "score a saved network on the test rows")
+    evaluate.add_argument("network", metavar="NETWORK", help="a file from `train --save` or Network.save")
+    _add_data_and_threads(evaluate)
+
+    export = command("export", _saved.export, "convert a saved network to ONNX")
+    export.add_argument("network", metavar="NETWORK", help="a file from `train --save` or Network.save")
+    export.add_argument("file", metavar="FILE", help="the ONNX file to write")
+
+    command("info", _info.info, "show versions, CPU, threads and cache folder, for a bug report")
+    return parser
+
+
+def _add_data_and_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        default="sample",
+        help="sample (a tenth of MNIST, the default), mnist (downloaded once), a folder of IDX files, "
+        "or an .npz file with x_train, y_train, x_test and y_test",
+    )
+    parser.add_argument("--threads", type=_count, metavar="N", help="use at most N (default: what the machine allows)")
+
+
+def _add_network(add: Callable[..., argparse.Action]) -> None:
+    add(
+        "--sizes",
+        type=_count,
+        nargs="+",
+        metavar="N",
+        help=f"each layer's width, such as 784 30 10 (default: the data's width, {_train.HIDDEN_WIDTH}, its classes)",
+    )
+    add(
+        "--activation",
+        choices=ACTIVATIONS,
+        nargs="+",
+        metavar="NAME",
+        help="one for all hidden layers, or one for each: %(choices)s (default: sigmoid)",
+    )
+    add("--output", choices=OUTPUTS, default="sigmoid", help="the last layer's activation (default: %(default)s)")
+    add("--cost", choices=COSTS, help="default: cross_entropy for softmax, else quadratic")
+    add("--init", choices=INITS, help="how the starting weights are drawn (default: to suit the activations)")
+    add("--dtype", choices=("float64", "float32"), default="float64", help="default: %(default)s")
+
+
+def _add_training(add: Callable[..., argparse.Action]) -> None:
+    add("--epochs", type=_count, default=30, metavar="N", help="default: %(default)s")
+    add("--batch-size", type=_count, default=10, metavar="N", help="default: %(default)s")
+    add(
+        "--eta",
+        "--lr",
+        type=_rate,
+        metavar="RATE",
+        help=f"the learning rate (default: {_train.TEXTBOOK_RATE:g} for sigmoids with the quadratic cost, else "
+        f"{_train.CAUTIOUS_RATE:g}, times 1 - momentum; {_train.ADAM_RATE:g} for adam and adamw)",
+    )
+    add("--seed", type=_seed, metavar="N", help="makes the run repeatable (default: drawn afresh, and printed)")
+
+
+def _add_fit_only(add: Callable[..., argparse.Action]) -> list[argparse.Action]:
+    """Each is None unless it is given."""
+    switch = {"action": "store_true", "default": None}
+    return [
+        add("--optimizer", choices=("sgd", "adam", "adamw"), help="default: sgd"),
+        add("--momentum", type=_fraction, metavar="FRACTION", help="for sgd (default: 0)"),
+        add("--nesterov", **switch, help="use Nesterov's form of --momentum"),
+        add("--weight-decay", type=_decay, metavar="RATE", help="default: 0.01 for adamw, else 0"),
+        add("--schedule", choices=("cosine", "plateau"), help="lower the rate over time; plateau needs --validation"),
+        add("--dropout", type=_fraction, metavar="FRACTION", help="drop this much of each hidden layer"),
+        add("--class-weight", choices=("balanced",), help="give each class the same total weight"),
+        add("--augment", **switch, help="distort greyscale images afresh in each epoch"),
+        add("--validation", type=_share, metavar="FRACTION", help="hold out this much of the training rows"),
+        add(
+            "--early-stopping",
+            type=_count,
+            metavar="PATIENCE",
+            help="stop after this many epochs without a lower loss on --validation, and keep the best epoch",
+        ),
+        add("--plot", metavar="FILE", help="draw the learning curves in a .png, .svg or .pdf file"),
+    ]

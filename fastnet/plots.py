@@ -1,0 +1,224 @@
+"""Pictures of a run and of a network. Needs Matplotlib.
+
+Each function draws on the axes or the empty figure that it is given, or else on a new pyplot figure, and
+returns it. None shows or saves anything.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import History, Network
+from ._extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+__all__ = ["confusion_matrix", "learning_curves", "mistakes", "weights"]
+
+# Class names are the user's: "$5 to $10" is not mathematics.
+_PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_MOST_NAMED_CLASSES = 30  # beyond this, counts and names would overlap
+_MOST_MARKED_EPOCHS = 40
+
+
+def learning_curves(history: History, *, figure: Figure | None = None) -> Figure:
+    """The training and validation loss by epoch, and beside them the validation accuracy if there is any.
+
+    Args:
+        history: what `fit` returned, or `net.history` for all of a network's epochs.
+    """
+    if not isinstance(history, History):
+        raise TypeError(f"history must be what fit returns, or net.history, got a {type(history).__name__}")
+    if not len(history):
+        raise ValueError("history must have at least one epoch, got none. fit records them, and SGD does not.")
+    panels = 2 if np.isfinite(history.val_accuracy).any() else 1
+    figure = _new_figure(4.5 * panels, 3.6) if figure is None else figure
+    ticker = require("matplotlib.ticker", "matplotlib")
+    marker = "." if len(history) <= _MOST_MARKED_EPOCHS else None
+
+    axes = figure.subplots(1, panels, squeeze=False)[0]
+    axes[0].plot(history.loss, color="C0", marker=marker, label="training")
+    if np.isfinite(history.val_loss).any():
+        axes[0].plot(history.val_loss, color="C1", marker=marker, label="validation")
+    axes[0].set_ylabel("Loss")
+    axes[0].legend()
+    if panels == 2:
+        axes[1].plot(history.val_accuracy, color="C1", marker=marker)
+        axes[1].set_ylabel("Validation accuracy")
+        axes[1].yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    for ax in axes:
+        ax.set_xlabel("Epoch")
+        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        ax.grid(alpha=0.3)
+    return figure
+
+
+def confusion_matrix(
+    net: Network, X: ArrayLike, y: ArrayLike, *, class_names: Iterable[object] | None = None, ax: Axes | None = None
+) -> Axes:
+    """How many rows of each true class (down) were given each class (across).
+
+    The shading is logarithmic, so that rare mistakes show beside the diagonal.
+
+    Args:
+        y: integer labels, as a vector or a column, or one-hot rows.
+        class_names: one for each class, in the order of the labels.
+    """
+    names = _class_names(net, class_names)
+    predicted, classes = np.atleast_1d(net.classify(X)), len(names)
+    cells = _labels(y, len(predicted), classes) * classes + predicted
+    counts = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+    if ax is None:
+        side = 2.5 + 0.35 * min(classes, _MOST_NAMED_CLASSES)
+        ax = _new_figure(side, side).subplots()
+    shade = require("matplotlib.colors", "matplotlib").SymLogNorm(1, vmin=0, vmax=counts.max())
+    ax.imshow(counts, cmap="Blues", norm=shade, interpolation="nearest", origin="upper")
+    if classes <= _MOST_NAMED_CLASSES:
+        for row, column in np.argwhere(counts):
+            count = counts[row, column]
+            colour = "white" if shade(count) > 0.6 else "black"
+            ax.text(column, row, str(count), color=colour, fontsize="small", ha="center", va="center")
+
+    step = math.ceil(classes / _MOST_NAMED_CLASSES)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(0, classes, step), names[::step], **_PLAIN_TEXT, **(slant if max(map(len, names)) > 3 else {}))
+    ax.set_yticks(range(0, classes, step), names[::step], **_PLAIN_TEXT)
+    ax.set(xlabel="Predicted class", ylabel="True class", title=f"{counts.trace():,} of {counts.sum():,} right")
+    ax.grid(False)
+    return ax
+
+
+def mistakes(
+    net: Network,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    count: int = 24,
+    shape: Sequence[int] | None = None,
+    class_names: Iterable[object] | None = None,
+    figure: Figure | None = None,
+) -> Figure:
+    """The misclassified rows with the highest output for the wrong class, as images, the most confident first.
+
+    Args:
+        y: integer labels, as a vector or a column, or one-hot rows.
+        count: show at most this many.
+        shape: (height, width), or (height, width, 3) for colour. By default a square.
+        class_names: one for each class, in the order of the labels.
+    """
+    names, shape, count = _class_names(net, class_names), _image_shape(net, shape), _count(count)
+    outputs, predicted = np.atleast_2d(net.predict(X)), np.atleast_1d(net.classify(X))
+    labels = _labels(y, len(outputs), len(names))
+    confidence = outputs.max(axis=1) if net.sizes[-1] > 1 else np.maximum(outputs, 1 - outputs)[:, 0]
+    wrong = np.flatnonzero(predicted != labels)
+    shown = wrong[np.argsort(-confidence[wrong], kind="stable")][:count]
+
+    figure, axes = _grid(figure, len(shown), max(1.3, 0.6 + 0.07 * max(map(len, names))), 1.7)
+    for ax, row, image in zip(axes, shown, _rows(X, shown, shape), strict=True):
+        ax.imshow(_stretched(image), cmap="gray_r", vmin=0, vmax=1, interpolation="nearest", origin="upper")
+        title = f"{names[predicted[row]]} ({confidence[row]:.2f})\ntruly {names[labels[row]]}"
+        ax.set_title(title, fontsize="small", **_PLAIN_TEXT)
+        ax.set_xlabel(f"row {row}", fontsize="x-small")
+    figure.suptitle(
+        f"Most confident mistakes: {len(shown)} of {len(wrong):,}" if len(wrong) else "No mistakes", wrap=True
+    )
+    return figure
+
+
+def weights(
+    net: Network, *, count: int = 64, shape: Sequence[int] | None = None, figure: Figure | None = None
+) -> Figure:
+    """The weights into each neuron of the first layer, as images: red above zero, blue below.
+
+    Each image has its own scale. In colour images, zero is middle grey.
+
+    Args:
+        count: show at most this many neurons, from the first.
+        shape: (height, width), or (height, width, 3) for colour. By default a square.
+    """
+    shape = _image_shape(net, shape)
+    images = np.asarray(net.weights[0], np.float64).T[: _count(count)].reshape(-1, *shape)
+    figure, axes = _grid(figure, len(images), 1.1, 1.3)
+    for neuron, (ax, image) in enumerate(zip(axes, images, strict=True)):
+        centred = 0.5 + 0.5 * image / (np.abs(image).max() or 1)
+        ax.imshow(centred, cmap="RdBu_r", vmin=0, vmax=1, interpolation="nearest", origin="upper")
+        ax.set_title(str(neuron), fontsize="small")
+    figure.suptitle(f"First-layer weights: {len(images)} of {net.sizes[1]:,} neurons", wrap=True)
+    return figure
+
+
+def _new_figure(width: float, height: float) -> Figure:
+    return require("matplotlib.pyplot", "matplotlib").figure(figsize=(width, height), layout="constrained")
+
+
+def _grid(figure: Figure | None, cells: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+    """Axes without ticks, in a grid somewhat wider than tall. A new figure gives each this many inches."""
+    rows = max(1, round(math.sqrt(cells / 1.5)))
+    columns = math.ceil(cells / rows)
+    if figure is None:
+        figure = _new_figure(max(4, width * columns), height * rows + 0.4)
+    return figure, [figure.add_subplot(rows, columns, cell + 1, xticks=[], yticks=[]) for cell in range(cells)]
+
+
+def _count(count: int) -> int:
+    if not isinstance(count, Integral) or count < 1:
+        raise ValueError(f"count must be a whole number, at least 1, got {count!r}")
+    return count
+
+
+def _class_names(net: Network, class_names: Iterable[object] | None) -> list[str]:
+    classes = max(2, net.sizes[-1])
+    names = [str(name) for name in (range(classes) if class_names is None else class_names)]
+    if len(names) != classes:
+        raise ValueError(f"class_names must have one name for each of {classes} classes, got {len(names)}")
+    return names
+
+
+def _labels(y: ArrayLike, rows: int, classes: int) -> np.ndarray:
+    values = np.atleast_1d(np.asarray(y))
+    if len(values) != rows or values.size not in (rows, rows * classes):
+        raise ValueError(f"y must have shape ({rows},) or, if one-hot, ({rows}, {classes}), got {values.shape}")
+    values = values.reshape(rows, -1)
+    if values.shape[1] == 1:
+        labels, valid = values[:, 0], np.isin(values[:, 0].astype(object), range(classes))
+    else:
+        labels, valid = values.argmax(axis=1), ((values != 0).sum(axis=1) == 1) & (values == 1).any(axis=1)
+    if not valid.all():
+        row = valid.argmin()
+        raise ValueError(
+            f"y must be labels from 0 to {classes - 1} or one-hot rows, got {values[row].tolist()} in row {row}"
+        )
+    return labels.astype(np.int64)
+
+
+def _image_shape(net: Network, shape: Sequence[int] | None) -> tuple[int, ...]:
+    inputs = net.sizes[0]
+    sizes = np.array([math.isqrt(inputs)] * 2 if shape is None else shape)
+    is_image = sizes.dtype.kind in "iu" and (sizes.shape == (2,) or (sizes.shape == (3,) and sizes[2] in (1, 3)))
+    if not (is_image and sizes.min() > 0 and sizes.prod() == inputs):
+        raise ValueError(
+            f"shape must be (height, width) or (height, width, 3) with the network's {inputs} inputs in all, "
+            f"got {shape}" + ", and they do not make a square" * (shape is None)
+        )
+    return tuple(sizes.tolist())
+
+
+def _rows(X: Any, rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Some rows of any matrix that a network takes, as images."""
+    width = math.prod(shape)
+    picked = X.tocsr()[rows].toarray() if hasattr(X, "tocsr") else np.asarray(X).reshape(-1, width)[rows]
+    return picked.astype(np.float64).reshape(-1, *shape)
+
+
+def _stretched(image: np.ndarray) -> np.ndarray:
+    """From 0 to 1, however the inputs were scaled."""
+    return (image - image.min()) / (np.ptp(image) or 1)
