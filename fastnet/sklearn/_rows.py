@@ -1,0 +1,60 @@
+"""Checked training or validation data."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+from sklearn.utils.validation import _check_sample_weight
+
+
+class Rows(NamedTuple):
+    X: Any  # dense or CSR
+    targets: np.ndarray  # (rows,) class numbers for a softmax, else (rows, outputs)
+    weights: np.ndarray | None
+
+    @property
+    def size(self) -> int:
+        return len(self.targets)
+
+    @property
+    def total_weight(self) -> float:
+        return self.size if self.weights is None else float(self.weights.sum())
+
+    def mean(self, values: np.ndarray) -> Any:
+        """The weighted mean over the rows. It calls no BLAS, whose threads would compete with the network's."""
+        total = values.sum(axis=0) if self.weights is None else np.einsum("r,r...->...", self.weights, values)
+        return total / self.total_weight
+
+    def require_weight(self, name: str) -> None:
+        if not self.total_weight:
+            raise ValueError(f"the {name} rows must have some weight above zero, got all zero")
+
+
+def checked_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    return _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+
+
+def hold_out(rows: Rows, fraction: float, random: np.random.RandomState, stratified: bool) -> tuple[Rows, Rows]:
+    """Training rows and validation rows. `random` is not advanced, so a warm start gets the same split."""
+    held = math.ceil(fraction * rows.size)
+    if not 2 <= held < rows.size:
+        raise ValueError(
+            f"the validation set is too {'small' if held < 2 else 'large'}: validation_fraction={fraction} of "
+            f"{rows.size} samples holds out {held}, but early stopping needs 2 to score and 1 to train on"
+        )
+    training, validation = (
+        Rows(rows.X[part], rows.targets[part], None if rows.weights is None else rows.weights[part])
+        for part in train_test_split(
+            np.arange(rows.size),
+            test_size=held,
+            random_state=copy.deepcopy(random),
+            stratify=rows.targets.ravel() if stratified else None,
+        )
+    )
+    return training, validation

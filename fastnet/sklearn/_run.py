@@ -1,0 +1,147 @@
+"""One call of `Network.fit` under scikit-learn's rules for the penalty, the learning rate and stopping."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import History, Network, optim
+from ._rows import Rows
+
+if TYPE_CHECKING:
+    from ._base import BaseMLP
+
+_AUTO_BATCH_SIZE = 200
+_ADAPTIVE_DIVISOR, _ADAPTIVE_FLOOR = 5, 1e-6
+
+
+class Run:
+    """Trains the estimator's network, and brings its fitted attributes up to date after each epoch."""
+
+    def __init__(self, model: BaseMLP, training: Rows, validation: Rows | None) -> None:
+        self.model, self.training, self.validation = model, training, validation
+        self.epochs, self.converged = 0, False
+        self.batch_size = min(_AUTO_BATCH_SIZE if model.batch_size == "auto" else int(model.batch_size), training.size)
+        if model.batch_size not in ("auto", self.batch_size):
+            message = f"batch_size={model.batch_size} is clipped to the {training.size} training samples"
+            warnings.warn(message, UserWarning, stacklevel=5)
+        self.batches = math.ceil(training.size / self.batch_size)
+
+        net = model.network_
+        self.best_parameters = net.weights, net.biases
+        self.squares = _sum_of_squares(net)
+        # scikit-learn reports squared error as a mean over the outputs, though it descends their sum.
+        self.loss_divisor = net.sizes[-1] if net.cost == "quadratic" else 1
+        self.penalty_scale = 0.5 * model.alpha * self.batches / training.total_weight
+
+    def train(self, epochs: int) -> None:
+        model, net = self.model, self.model.network_
+        try:
+            net.fit(
+                self.training.X,
+                self.training.targets,
+                sample_weight=self.training.weights,
+                epochs=epochs,
+                batch_size=self.batch_size,
+                optimizer=self._optimizer(),
+                schedule=self._rate_factor if model.solver == "sgd" else None,
+                dropout=model.dropout,
+                shuffle=bool(model.shuffle),
+                callbacks=[self._end_epoch],
+                progress=False,
+            )
+        except FloatingPointError as error:
+            raise FloatingPointError(
+                f"training diverged in iteration {self.epochs + 1}: the weights or the loss overflowed. "
+                f"Lower learning_rate_init from {model.learning_rate_init}, or scale the data."
+            ) from error
+        finally:
+            if model.early_stopping:
+                net.weights, net.biases = self.best_parameters
+
+    def _optimizer(self) -> optim.SGD | optim.Adam:
+        model, rows = self.model, self.training
+        # scikit-learn divides alpha by each batch's own weight. One decay must serve all, so take their mean.
+        last_size = rows.size - (self.batches - 1) * self.batch_size
+        mean_reciprocal = ((self.batches - 1) / self.batch_size + 1 / last_size) / self.batches
+        decay = model.alpha * mean_reciprocal * rows.size / rows.total_weight
+        if model.solver == "adam":
+            return optim.Adam(model.learning_rate_init, (model.beta_1, model.beta_2), model.epsilon, decay)
+        nesterov = bool(model.nesterovs_momentum and model.momentum)
+        return optim.SGD(model.learning_rate_init, model.momentum, nesterov, decay)
+
+    def _rate_factor(self, *_: object) -> float:
+        model = self.model
+        if model.learning_rate == "invscaling":
+            return (model.t_ + 1.0) ** -model.power_t
+        return _ADAPTIVE_DIVISOR**-model._rate_cuts if model.learning_rate == "adaptive" else 1.0
+
+    def _end_epoch(self, net: Network, history: History) -> bool:
+        model = self.model
+        loss = history.loss[-1] / self.loss_divisor + self._penalty(net)
+        score, validation_loss = (0.0, 0.0) if self.validation is None else self._validate(net, self.validation)
+        if not math.isfinite(loss + validation_loss):
+            raise FloatingPointError("the penalty or the validation loss is not finite")
+
+        self.epochs += 1
+        model.n_iter_, model.loss_ = self.epochs, loss
+        model.t_ += self.training.size
+        model.loss_curve_.append(loss)
+        if model.verbose:
+            print(f"Iteration {self.epochs}, loss = {loss:.8f}")
+
+        # `gain` is over the best epoch so far, in whichever measure stops the run.
+        gain = 0.0
+        if self.validation is not None:
+            gain = self._record_validation(net, score, validation_loss)
+        if not model.early_stopping:
+            best = math.inf if model.best_loss_ is None else model.best_loss_
+            gain, model.best_loss_ = best - loss, min(best, loss)
+        model._stalled_epochs = 0 if gain >= model.tol else model._stalled_epochs + 1
+        self.converged = model._stalled_epochs > model.n_iter_no_change and not self._cut_rate(history.lr[-1])
+        if self.converged and model.verbose:
+            print(f"Stopping: {model._stalled_epochs} iterations in a row gained less than tol={model.tol}")
+        return self.converged
+
+    def _penalty(self, net: Network) -> float:
+        """The epoch's mean L2 term. The weights are seen only between epochs, so their squares are interpolated."""
+        before, self.squares = self.squares, _sum_of_squares(net)
+        return self.penalty_scale * (before + (self.squares - before) * (self.batches - 1) / (2 * self.batches))
+
+    def _validate(self, net: Network, rows: Rows) -> tuple[float, float]:
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller reports divergence
+            return self.model._score_and_loss(net.predict(rows.X), rows)
+
+    def _record_validation(self, net: Network, score: float, loss: float) -> float:
+        """Returns the gain in score."""
+        model = self.model
+        if model.validation_scores_ is None or model.validation_loss_curve_ is None:
+            model.validation_scores_, model.validation_loss_curve_ = [], []
+        model.validation_scores_.append(score)
+        model.validation_loss_curve_.append(loss)
+        if model.verbose:
+            print(f"Validation score: {score:f}")
+        gain = math.inf if model.best_validation_score_ is None else score - model.best_validation_score_
+        if gain > 0:
+            model.best_validation_score_ = score
+            self.best_parameters = net.weights, net.biases  # the next epoch makes new arrays
+        return gain
+
+    def _cut_rate(self, rate: float) -> bool:
+        """Lower an adaptive rate in place of stopping, and say whether that was possible."""
+        model = self.model
+        if (model.solver, model.learning_rate) != ("sgd", "adaptive") or rate <= _ADAPTIVE_FLOOR:
+            return False
+        model._rate_cuts += 1
+        model._stalled_epochs = 0
+        if model.verbose:
+            print(f"Lowering the learning rate to {rate / _ADAPTIVE_DIVISOR:g}")
+        return True
+
+
+def _sum_of_squares(net: Network) -> float:
+    # Not `np.dot`: BLAS would wake its own threads, and its sum depends on how many there are.
+    return sum(float(np.einsum("ij,ij->", matrix, matrix)) for matrix in net.weights)
