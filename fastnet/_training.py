@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
+from contextlib import suppress
+from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,8 +19,8 @@ if TYPE_CHECKING:
 
 Optimizer = optim.SGD | optim.Adam
 
-# The networks that are being trained, by id.
-_claims: dict[int, Training] = {}
+# Every `Training` that has been entered, oldest first. A network belongs to the first that is still running.
+_claims: list[Training] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_claims.clear)
 
@@ -61,14 +64,12 @@ class Training:
         update = PLAIN_SGD if optimizer is None else update_of(optimizer)
         self.trainer = Trainer(net._spec, batch_size, net.threads, update, dropout, team)
         self._ahead = False  # whether the engine has steps that the network has not
+        self._caller: FrameType | None = None  # the frame with the `with` statement
 
     def __enter__(self) -> Training:
         try:
-            if _claims.setdefault(id(self.net), self) is not self:
-                raise RuntimeError(
-                    "this network is already being trained, by another thread or an outer call. "
-                    "Give each thread its own copy.deepcopy(net)."
-                )
+            self._caller = sys._getframe(1)
+            self._claim()
             self.reload()
             if self.optimizer is not None:
                 self._load_optimizer_state()
@@ -79,15 +80,39 @@ class Training:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            if self._ahead and failure is KeyboardInterrupt:
+            if self._ahead and failure is not None and issubclass(failure, KeyboardInterrupt):
                 self._publish()
             self.trainer.__exit__(failure)
         finally:
             self._release()
 
+    def _claim(self) -> None:
+        _claims.append(self)
+        for claim in _claims.copy():
+            if claim is self:
+                return
+            if claim.net is self.net:
+                if claim._is_running():
+                    raise RuntimeError(
+                        "this network is already being trained, by another thread or an outer call. "
+                        "Give each thread its own copy.deepcopy(net)."
+                    )
+                claim._release()
+
+    def _is_running(self) -> bool:
+        """Ctrl-C can strike `__exit__` before its first line, and so leave a claim behind."""
+        caller = self._caller
+        try:
+            if caller is not None:
+                caller.clear()  # Python refuses while the frame runs, in any thread
+        except RuntimeError:
+            return True
+        return False
+
     def _release(self) -> None:
-        if _claims.get(id(self.net)) is self:
-            del _claims[id(self.net)]
+        self._caller = None
+        with suppress(ValueError):
+            _claims.remove(self)
 
     def reload(self) -> None:
         """Take the network's parameters again, after code that may have changed them."""
@@ -117,11 +142,12 @@ class Training:
     def _publish(self) -> bool:
         net, workspace = self.net, self.trainer.workspace
         flat, finite = workspace.get(PARAMETERS)
+        state = net._optimizer_state
         if finite and self.optimizer is not None:
             moments, finite = workspace.get(MOMENTS, self.trainer.update.moments)
-            if finite:
-                net._optimizer_state = OptimizerState(self.optimizer, int(workspace.steps[0]), moments)
+            state = OptimizerState(self.optimizer, int(workspace.steps[0]), moments)
         if finite:
-            net.weights, net.biases = net._spec.split(flat[0])
+            weights, biases = net._spec.split(flat[0])
+            net.weights, net.biases, net._optimizer_state = weights, biases, state  # no call between, so no Ctrl-C
         self._ahead = False
         return finite

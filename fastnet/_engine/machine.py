@@ -10,22 +10,40 @@ from pathlib import Path
 
 import numba
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+# These make OpenMP bind the calling thread to one place, so that its affinity no longer shows the process's cores.
+_OPENMP_BINDS = os.environ.get("OMP_PROC_BIND", "").lower() != "false" and any(
+    os.environ.get(name) for name in ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY")
+)
 
 
-def _read(path: Path) -> list[str]:
-    """The words of one of Linux's status files, or none where there is no such file."""
+def _read(path: Path) -> str:
+    """One of Linux's status files, or nothing where there is no such file."""
     with suppress(OSError):
-        return path.read_text().split()
-    return []
+        return os.fsdecode(path.read_bytes()).strip()
+    return ""
 
 
-@cache
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The folders of this process's cgroup and of all above it, under either version. Each one's limit applies."""
+    for line in _read(_MEMBERSHIP).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            root, group = _CGROUP / controller if controllers else _CGROUP, Path(name.lstrip("/"))
+            yield from (root / folder for folder in (group, *group.parents))
+
+
 def _cpu_quota() -> float:
-    """A container's share of the CPU, in cores, under either version of cgroups."""
-    version_1 = _read(_CGROUP / "cpu/cpu.cfs_quota_us") + _read(_CGROUP / "cpu/cpu.cfs_period_us")
-    quota, period = _read(_CGROUP / "cpu.max") or version_1 or ("max", "")
-    return int(quota) / int(period) if quota.isdigit() else math.inf
+    """A container's share of the CPU, in cores."""
+    shares = [math.inf]
+    for folder in _cgroups("cpu"):
+        limit = _read(folder / "cpu.max").split() or [
+            _read(folder / f"cpu.cfs_{part}_us") for part in ("quota", "period")
+        ]
+        if len(limit) == 2 and all(number.isdigit() and int(number) for number in limit):
+            shares.append(int(limit[0]) / int(limit[1]))
+    return min(shares)
 
 
 @cache
@@ -36,12 +54,14 @@ def _thread_limit() -> int:
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if _OPENMP_BINDS or not hasattr(os, "sched_getaffinity"):
+        return numba.config.NUMBA_DEFAULT_NUM_THREADS  # the cores when Numba was imported
+    return len(os.sched_getaffinity(0))
 
 
 def _forked_before_import() -> bool:
     status = _read(Path("/proc/self/stat"))
-    after_name = " ".join(status).rpartition(")")[2].split()
+    after_name = status.rpartition(")")[2].split()
     return bool(status) and bool(int(after_name[6]) & 0x40)  # PF_FORKNOEXEC
 
 
@@ -81,7 +101,7 @@ def allowed_threads(at_most: int | None) -> int:
 @cache
 def _memory() -> float:
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
-    limits = _read(_CGROUP / "memory.max") + _read(_CGROUP / "memory/memory.limit_in_bytes")
+    limits = [_read(folder / name) for folder in _cgroups("memory") for name in ("memory.max", "memory.limit_in_bytes")]
     return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
 
 
