@@ -1,18 +1,21 @@
 """Talking to the terminal: news goes to stdout, and each warning or error is one line on stderr."""
 
+import _thread
 import io
 import logging
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TextIO
+from typing import Any, TextIO
 
 # A shell reports death by a signal as 128 plus its number.
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 # Their messages explain themselves without the name of their type.
 _EXPECTED = (ValueError, TypeError, OSError, ImportError, FloatingPointError, RuntimeError)
+_RESEND_SECONDS = 0.05  # long enough to have left the callback
 
 
 class UsageError(Exception):
@@ -39,13 +42,30 @@ def printing(logger: logging.Logger) -> Iterator[None]:
         logger.setLevel(level)
 
 
+@contextmanager
+def _no_lost_interrupts() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in a callback from C, as LLVM makes while compiling. Send it again."""
+
+    def handle(unraisable: Any) -> None:
+        if unraisable.exc_type is KeyboardInterrupt:
+            threading.Timer(_RESEND_SECONDS, _thread.interrupt_main).start()
+        else:
+            _report("warning", f"ignored {unraisable.exc_value!r}")
+
+    before, sys.unraisablehook = sys.unraisablehook, handle
+    try:
+        yield
+    finally:
+        sys.unraisablehook = before
+
+
 def run(command: Callable[[], None]) -> int:
     """Run a command, report how it failed if it did, and return the exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Epochs reach a pipe as they end, and no file name is unprintable.
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), printing(logging.getLogger("fastnet")):
+        with warnings.catch_warnings(), _no_lost_interrupts(), printing(logging.getLogger("fastnet")):
             warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
             with suppress(SystemExit):  # how argparse ends --help and --version
                 command()

@@ -17,12 +17,12 @@ def read(path: Path, splits: Sequence[str]) -> tuple[dict[str, tuple[np.ndarray,
     arrays = _arrays(path, [f"{part}_{split}" for split in splits for part in "xy"], optional="x_train")
     for key, array in arrays.items():
         _require_numbers(f"{key} in {path}", array)
-    pairs = {}
+    pairs, most_classes = {}, max(_PLAUSIBLE_CLASSES, *map(len, arrays.values()))
     for split in splits:
         x, y = arrays[f"x_{split}"], arrays[f"y_{split}"]
         if len(x) != len(y):
             raise ValueError(f"x_{split} in {path} has {len(x):,} rows, but y_{split} has {len(y):,}")
-        pairs[split] = x, _labels(f"y_{split} in {path}", y)
+        pairs[split] = x, _labels(f"y_{split} in {path}", y, most_classes)
     return pairs, _are_pixels(path, {key: array for key, array in arrays.items() if key.startswith("x")})
 
 
@@ -56,7 +56,7 @@ def _require_numbers(name: str, array: np.ndarray) -> None:
         raise ValueError(f"{name} must hold finite numbers, got {array[place]} in row {place[0]}")
 
 
-def _labels(name: str, y: np.ndarray) -> np.ndarray:
+def _labels(name: str, y: np.ndarray, most_classes: int) -> np.ndarray:
     if sum(size > 1 for size in y.shape[1:]) > 1:
         raise ValueError(f"{name} must hold labels or one-hot rows, got the shape {y.shape}")
     rows = y.reshape(len(y), -1)
@@ -66,7 +66,7 @@ def _labels(name: str, y: np.ndarray) -> np.ndarray:
             raise ValueError(f"{name} must hold labels or one-hot rows, but row {one_hot.argmin()} is not one-hot")
         return rows.argmax(axis=1)
     labels = rows[:, 0].astype(np.float64)
-    valid = (labels >= 0) & (labels % 1 == 0) & (labels < max(len(labels), _PLAUSIBLE_CLASSES))
+    valid = (labels >= 0) & (labels % 1 == 0) & (labels < most_classes)
     if not valid.all():
         row = valid.argmin()
         raise ValueError(f"{name} must number the classes 0, 1, 2 and so on, got {rows[row, 0]} in row {row}")

@@ -35,10 +35,14 @@ def train(options: Namespace) -> None:
     print(f"Network: {net!r}, seed {seed}")
 
     fit_flags = [action.option_strings[0] for action in options.fit_only if getattr(options, action.dest) is not None]
-    if fit_flags:
-        _train_with_fit(net, data, options, fit_flags)
-    else:
-        _train_with_sgd(net, data, options)
+    try:
+        if fit_flags:
+            _train_with_fit(net, data, options, fit_flags)
+        else:
+            _train_with_sgd(net, data, options)
+    except FloatingPointError as error:
+        cause = str(error).partition(". ")[0]  # the rest is for callers who still hold the network
+        raise FloatingPointError(f"{cause}. Lower --eta, or scale the data.") from error
 
     if save_path:
         net.save(save_path)
