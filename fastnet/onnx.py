@@ -30,10 +30,14 @@ def export(net: Network, path: str | os.PathLike[str]) -> None:
     onnx = require("onnx", "onnx")
     if not isinstance(net, Network):
         raise TypeError(f"net must be a fastnet.Network, got a {type(net).__name__}")
-    # This refuses parameters of the wrong shape or not finite, and overrides that the kernels would not honour.
+    # This refuses parameters of the wrong shape, and overrides that the kernels would not honour.
     net.predict(np.zeros(net.sizes[0]))
     if getattr(net.predict, "__func__", None) is not Network.predict:
         raise TypeError(f"{type(net).__name__} overrides predict, and Python code cannot be exported to ONNX")
+    for name in ("weights", "biases"):
+        for i, array in enumerate(getattr(net, name)):
+            if not (np.abs(array) <= np.finfo(net.dtype).max).all():
+                raise ValueError(f"{name}[{i}] must hold finite numbers, got NaN or infinity as {net.dtype}")
     size = net.dtype.itemsize * sum(np.size(array) for array in (*net.weights, *net.biases))
     if size > _MOST_BYTES:
         raise ValueError(f"an ONNX file holds less than 2 GiB, but the network's parameters take {size:,} bytes")

@@ -122,12 +122,12 @@ def mistakes(
     wrong = np.flatnonzero(predicted != labels)
     shown = wrong[np.argsort(-confidence[wrong], kind="stable")][:count]
 
-    figure, axes = _grid(figure, len(shown), max(1.3, 0.6 + 0.07 * max(map(len, names))), 1.7)
+    figure, axes = _grid(figure, len(shown), max(1.45, 0.8 + 0.07 * max(map(len, names))), 1.6)
     for ax, row, image in zip(axes, shown, _rows(X, shown, shape), strict=True):
         ax.imshow(_stretched(image), cmap="gray_r", vmin=0, vmax=1, interpolation="nearest", origin="upper")
         title = f"{names[predicted[row]]} ({confidence[row]:.2f})\ntruly {names[labels[row]]}"
         ax.set_title(title, fontsize="small", **_PLAIN_TEXT)
-        ax.set_xlabel(f"row {row}", fontsize="x-small")
+        ax.set_ylabel(f"row {row}", fontsize="x-small")
     figure.suptitle(
         f"Most confident mistakes: {len(shown)} of {len(wrong):,}" if len(wrong) else "No mistakes", wrap=True
     )
