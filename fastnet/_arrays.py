@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -43,6 +44,8 @@ def numbers(name: str, values: Any) -> np.ndarray:
         return values
     if hasattr(values, "toarray"):
         values = values.toarray()
+    elif _is_mixed_frame(values):  # NumPy would make a Python object of every item
+        return values.to_numpy(np.float64, na_value=np.nan)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -59,7 +62,16 @@ def numbers(name: str, values: Any) -> np.ndarray:
     return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
 
 
+def _is_mixed_frame(values: Any) -> bool:
+    """Whether this is a pandas DataFrame of numbers that are not all of one NumPy dtype."""
+    dtypes = set(values.dtypes) if hasattr(values, "isna") and values.ndim == 2 else set()
+    is_mixed = len(dtypes) > 1 or not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+    return is_mixed and all(dtype.kind in "fiub" for dtype in dtypes)
+
+
 def _from_objects(name: str, values: Any, array: np.ndarray) -> np.ndarray:
+    if array.ndim == 1 and array.size and isinstance(array[0], np.ndarray | list | tuple):  # a column of rows
+        return numbers(name, array.tolist())
     if hasattr(values, "isna"):  # pandas' own missing value does not convert
         array = np.where(np.asarray(values.isna()), np.nan, array)
     text = next((item for item in array.flat if isinstance(item, str | bytes)), None)
@@ -99,7 +111,7 @@ def inputs(spec: Spec, name: str, X: Any) -> tuple[Matrix, bool]:
     if is_vector or (len(shape) == 1 and width == 1):
         X = X.reshape(-1, width)
     if X.ndim != 2 or X.shape[1] != width:
-        hint = f". Flatten it with {name}.reshape(len({name}), -1)" * (np.prod(shape[1:]) == width > 1)
+        hint = f". Flatten it with .reshape(-1, {width})" * (len(shape) > 2 and math.prod(shape[1:]) == width)
         raise ValueError(f"{name} must have shape (rows, {width}), got {shape}{hint}")
     if not X.shape[0]:
         raise ValueError(f"{name} must have at least one row, got shape {shape}")

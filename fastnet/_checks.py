@@ -9,7 +9,10 @@ import numpy as np
 
 
 def _require_number(name: str, value: Any, expected: str) -> None:
-    if type(value) not in (int, float) and (isinstance(value, bool) or not isinstance(value, Real)):
+    if type(value) in (int, float):
+        return
+    scalar = value[()] if isinstance(value, np.ndarray) else value  # `np.load` gives scalars as 0-d arrays
+    if isinstance(scalar, bool) or not isinstance(scalar, Real):
         raise TypeError(f"{name} must be {expected}, got {value!r}")
 
 

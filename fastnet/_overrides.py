@@ -6,29 +6,33 @@ _ACTIVATION = ("sigmoid",)
 _FORWARD = ("feedforward", *_ACTIVATION)
 _BACKWARD = ("cost_derivative", "sigmoid_prime", *_FORWARD)
 
-# The members that each one calls in the textbook, and that the kernels stand in for.
+# The members that each one calls in the textbook, or would be expected to, and that the kernels stand in for.
 _REPLACED = {
     "feedforward": _ACTIVATION,
     "evaluate": _FORWARD,
     "predict": _FORWARD,
-    "classify": _FORWARD,
+    "classify": ("predict", *_FORWARD),
     "loss": ("cost_derivative", *_FORWARD),
     "backprop": _BACKWARD,
     "update_mini_batch": ("backprop", *_BACKWARD),
     "SGD": ("update_mini_batch", "backprop", *_BACKWARD),
-    "fit": ("update_mini_batch", "backprop", *_BACKWARD),
+    "fit": ("loss", "update_mini_batch", "backprop", *_BACKWARD),
 }
 _originals: dict[str, Any] = {}
 
 
 def remember_members(cls: type) -> None:
     """Note the class's own members, so that patching the class itself is noticed too."""
-    _originals.update({name: getattr(cls, name) for name in _REPLACED["SGD"]})
+    _originals.update({name: getattr(cls, name) for name in (*_REPLACED, *_BACKWARD)})
+
+
+def is_overridden(net: object, name: str) -> bool:
+    return getattr(type(net), name) is not _originals[name] or name in net.__dict__
 
 
 def refuse_overrides(net: object, caller: str) -> None:
     for name in _REPLACED[caller]:
-        if getattr(type(net), name) is not _originals[name] or name in net.__dict__:
+        if getattr(type(net), name) is not _originals[name] or name in net.__dict__:  # `is_overridden`, inlined
             raise TypeError(
                 f"{type(net).__name__} overrides {name}, which the compiled {caller} cannot call. Choose among "
                 "Network's activation, output and cost options, or subclass fastnet.reference.BatchNetwork, "

@@ -50,6 +50,8 @@ def targets(spec: Spec, name: str, y: Any, rows: int, of: str, *, labels_too: bo
         hint = f". Make labels one-hot with np.eye({outputs})[labels.ravel()]" * is_column
         raise ValueError(f"{name} must have shape {expected}, got {np.shape(y)}{hint}")
     matrix, _ = _arrays.finite(spec, name, array, 1)
+    if labels_too and outputs == 1 and spec.output == "sigmoid" and (np.floor(matrix) == matrix).all():
+        _as_labels(spec, name, matrix[:, 0])  # classes −1 and 1, or 1 and 2, are out of a sigmoid's reach
     if spec.cost == "cross_entropy" and not 0 <= matrix.min() <= matrix.max() <= 1:
         row, column = np.argwhere((matrix < 0) | (matrix > 1))[0]
         raise ValueError(f"{name} must be from 0 to 1 for cross-entropy, got {matrix[row, column]} in row {row}")

@@ -41,6 +41,7 @@ class Validation:
         else:
             X, y = _arrays.pair("validation", validation, "(X, y), or a fraction,")
             X, _ = _arrays.inputs(spec, "validation's X", X)
+            _arrays.warn_of_raw_pixels("validation's X", X, stacklevel=4, floats_too=True)
             X, _ = _arrays.finite(spec, "validation's X", X, net.threads)
             y = _targets.targets(spec, "validation's y", y, X.shape[0], "its X", labels_too=True)
             is_multi_label = self.answers is not None and self.answers.ndim == y.ndim == 2

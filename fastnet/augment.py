@@ -56,6 +56,8 @@ class Distort:
             raise ValueError(
                 f"X must have shape (rows, {height * width}) or (rows, {height}, {width}), got {images.shape}"
             )
+        if not isinstance(rng, np.random.Generator):
+            raise TypeError(f"rng must be a NumPy Generator, such as np.random.default_rng(0), got {rng!r}")
         row_basis, column_basis = self._basis(height), self._basis(width)
         fields = self._draw_fields(len(images), row_basis.shape[1], rng)
         dtype = np.dtype(np.float32 if images.dtype.name == "float32" else np.float64)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -18,7 +18,7 @@ from ._engine.training import Trainer, Update
 from ._engine.workspace import GRADIENT
 from ._fit import Augment, Callback, Fit, Options, Schedule
 from ._history import EarlyStopping, History
-from ._overrides import refuse_overrides, remember_members
+from ._overrides import is_overridden, refuse_overrides, remember_members
 from ._spec import Spec, draw_parameters, make_spec
 from ._training import Optimizer, OptimizerState, Training, load_parameters
 
@@ -190,7 +190,7 @@ class Network:
         X, Y = _arrays.pair("train_data", train_data, "(X, Y)")
         X, _ = self._inputs("SGD", "train_data's X", X)
         if test_data is not None:
-            test_data, total = self._checked_test_data(test_data)
+            score, total = self._scorer(test_data)
         batch_size = min(mini_batch_size, X.shape[0])
         examples = self._examples(X, Y, ("train_data's X", "train_data's Y"), batch_size, epochs)
 
@@ -204,24 +204,28 @@ class Network:
                 if test_data is None:
                     print(f"Epoch {epoch} complete")
                 else:
-                    print(f"Epoch {epoch} : {self.evaluate(test_data)} / {total}")
+                    print(f"Epoch {epoch} : {score()} / {total}")
                     training.reload()
 
-    def _checked_test_data(self, test_data: Any) -> tuple[Any, int]:
-        """Test data that will not fail after the first epoch, and its number of rows."""
+    def _scorer(self, test_data: Any) -> tuple[Callable[[], int], int]:
+        """`evaluate` on test data that will not fail after the first epoch, and its number of rows."""
         X, labels = _arrays.pair("test_data", test_data, "(X, labels)")
         X, _ = _arrays.inputs(self._spec, "test_data's X", X)
+        _arrays.warn_of_raw_pixels("test_data's X", X, stacklevel=3, floats_too=True)
         X, _ = _arrays.finite(self._spec, "test_data's X", X, self.threads)
-        if getattr(self.evaluate, "__func__", None) is not Network.evaluate:
-            return test_data, X.shape[0]  # an override may score other things than labels
-        return (X, _targets.labels(self._spec, "test_data's labels", labels, X.shape[0], "its X")), X.shape[0]
+        if is_overridden(self, "evaluate"):  # it may score other things than labels
+            return lambda: self.evaluate(test_data), X.shape[0]
+        labels = _targets.labels(self._spec, "test_data's labels", labels, X.shape[0], "its X")
+        return lambda: self._count_right(X, labels), X.shape[0]
+
+    def _count_right(self, X: Matrix, labels: np.ndarray) -> int:
+        return int(np.count_nonzero(_predict.classes(self, "test_data's X", X) == labels))
 
     def evaluate(self, test_data: tuple[ArrayLike, ArrayLike]) -> int:
         """How many rows of `(X, labels)` are classified right. The labels may be a column, or one-hot."""
         X, labels = _arrays.pair("test_data", test_data, "(X, labels)")
         X, _ = self._inputs("evaluate", "test_data's X", X)
-        labels = _targets.labels(self._spec, "test_data's labels", labels, X.shape[0], "its X")
-        return int(np.count_nonzero(_predict.classes(self, "test_data's X", X) == labels))
+        return self._count_right(X, _targets.labels(self._spec, "test_data's labels", labels, X.shape[0], "its X"))
 
     @staticmethod
     def cost_derivative(output_Activations: np.ndarray, Y_train: np.ndarray) -> np.ndarray:
