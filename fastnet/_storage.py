@@ -93,6 +93,9 @@ def load(net: Network, path: str | os.PathLike[str]) -> None:
         file.seek(0)
         try:
             with np.load(file, allow_pickle=False) as archive:
+                # NumPy can stop short of an entry's end, where its checksum would be compared.
+                if entry := archive.zip.testzip():
+                    raise ValueError(f"{entry} fails its checksum")
                 version = json.loads(str(archive[_HEADER]))["version"] if _HEADER in archive else None
                 if version is not None and version <= VERSION:
                     from_arrays(net, archive)
