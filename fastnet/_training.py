@@ -64,6 +64,7 @@ class Training:
         update = PLAIN_SGD if optimizer is None else update_of(optimizer)
         self.trainer = Trainer(net._spec, batch_size, net.threads, update, dropout, team)
         self._ahead = False  # whether the engine has steps that the network has not
+        self._steps_published = 0  # the engine's count, when it was last level with the network
         self._caller: FrameType | None = None  # the frame with the `with` statement
 
     def __enter__(self) -> Training:
@@ -80,7 +81,7 @@ class Training:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            if self._ahead and failure is not None and issubclass(failure, KeyboardInterrupt):
+            if failure is not None and issubclass(failure, KeyboardInterrupt) and self._has_new_steps():
                 self._publish()
             self.trainer.__exit__(failure)
         finally:
@@ -128,8 +129,15 @@ class Training:
 
     def train(self, *arguments: Any, **options: Any) -> None:
         """`Trainer.train`."""
+        if not self._ahead:
+            self._steps_published = self.trainer.workspace.steps[0]
         self._ahead = True
         self.trainer.train(*arguments, **options)
+
+    def _has_new_steps(self) -> bool:
+        """In the middle of a full batch it has none, and copying a wide network out would only delay Ctrl-C."""
+        counts_steps = not self.trainer.direct
+        return self._ahead and not (counts_steps and self.trainer.workspace.steps[0] == self._steps_published)
 
     def finish(self, stage: str, loss: float = 0.0) -> None:
         """Give the network its new parameters, unless the run has diverged."""

@@ -52,7 +52,7 @@ class Kernels:
     run_serial: Callable[[int, int], None]
 
     @property
-    def run_parallel(self) -> Callable[[int, int, int], None]:
+    def run_parallel(self) -> Callable[[int, int, int, int], None]:
         """Loading it starts Numba's threads, so that waits until some work needs them."""
         if "parallel" not in _bundles:
             with _compiler_lock, _interrupts_between_passes():
