@@ -17,7 +17,7 @@ X = rng.standard_normal((120, 7))
 SIGNALS = X @ rng.standard_normal((7, 3)) + rng.standard_normal((120, 3))
 WEIGHTS = rng.uniform(0.5, 4, 120)
 TASKS = {
-    "binary": (MLPClassifier, np.where(SIGNALS[:, 0] > 0, "yes", "no")),
+    "binary": (MLPClassifier, np.where(SIGNALS[:, 0] > 0, 1, -1)),
     "multiclass": (MLPClassifier, SIGNALS.argmax(axis=1) * 10 - 5),
     "multi-label": (MLPClassifier, (SIGNALS > 0).astype(int)),
     "regression": (MLPRegressor, SIGNALS[:, 0]),
