@@ -1,0 +1,22 @@
+import pytest
+
+from tests.processes import spies, work
+from tests.processes.child import run
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "compiles: compiles the kernels from an empty cache, which is slow")
+
+
+@pytest.fixture(scope="session")
+def plain():
+    """`work.bits` of each dtype, from a process on one thread. It leaves the usual cache warm."""
+    return {dtype: run(work.bits, dtype, threads=1) for dtype in work.DTYPES}
+
+
+@pytest.fixture(scope="session", params=["omp", "workqueue", "tbb"])
+def layer(request):
+    """Each of Numba's threading layers that can start here."""
+    if request.param != "workqueue" and not run(spies.layer_is_available, NUMBA_THREADING_LAYER=request.param):
+        pytest.skip(f"Numba's {request.param} layer is not available")
+    return request.param

@@ -1,0 +1,52 @@
+"""The work that every scenario repeats. It is large enough for each kernel to use 16 threads."""
+
+import hashlib
+
+import numpy as np
+
+from fastnet import Network, augment
+
+DTYPES = ("float64", "float32")
+SIDE = 28
+
+
+def examples(rows, density=1.0):
+    """Seeded images and one-hot targets."""
+    rng = np.random.default_rng(0)
+    X = rng.random((rows, SIDE * SIDE))
+    return X * (rng.random(X.shape) < density), np.eye(10)[rng.integers(10, size=rows)]
+
+
+def digest(*arrays):
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def parameters(net):
+    return digest(*net.weights, *net.biases)
+
+
+def modern_network(dtype="float64"):
+    return Network([SIDE * SIDE, 96, 72, 10], seed=0, activation="relu", output="softmax", dtype=dtype)
+
+
+def fit(net, X, Y, **options):
+    distort = augment.Distort((SIDE, SIDE))
+    return net.fit(X, Y, **{"epochs": 2, "batch_size": 128, "dropout": 0.2, "augment": distort} | options)
+
+
+def bits(dtype="float64"):
+    """Digests of what `SGD`, `fit` and `predict` give."""
+    X, Y = examples(530)
+    textbook = Network([SIDE * SIDE, 30, 10], seed=0, dtype=dtype)
+    textbook.SGD(examples(1100, density=0.2), 3, 10, 3.0)  # skips zeros
+    full_batch = Network([SIDE * SIDE, 40, 10], seed=0, dtype=dtype)
+    full_batch.SGD(examples(1100), 2, 1100, 3.0)  # summed in pieces
+    modern = modern_network(dtype)
+    history = fit(modern, X, Y)
+    return {
+        "SGD": parameters(textbook),
+        "full batch": parameters(full_batch),
+        "fit": parameters(modern),
+        "loss": history.loss,
+        "predict": digest(modern.predict(X)),
+    }
