@@ -69,7 +69,7 @@ def time_whole_calls(standing: Standing, with_fastnet: bool) -> None:
 def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:
     """Record fastnet's share of the FMA peak in each standing, and return the peaks in GFLOP/s by dtype."""
     from bench.peak import peak_gflops  # both load Numba, which the peers' processes should not
-    from fastnet._engine.plan import skips_zeros
+    from fastnet._engine.rules import skips_zeros
 
     dtypes = sorted({standing.workload.dtype for standing in standings})
     peaks = {dtype: run_isolated(peak_gflops, np.dtype(dtype), CORES) for dtype in dtypes}

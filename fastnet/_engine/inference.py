@@ -10,7 +10,7 @@ import numpy as np
 from .._spec import Spec
 from ..kernels import entry
 from ..kernels.job import Activation
-from . import layout, machine, plan, tables
+from . import layout, machine, plan, rules, tables
 from .tables import Inputs, Matrix, NotFiniteError
 from .workspace import PARAMETERS, Shape, Workspace
 
@@ -96,8 +96,8 @@ def _run(
 ) -> None:
     count, allowed = X.shape[0], machine.allowed_threads(threads)
     density = _density(X)
-    team = max(1, min(allowed, count // 8, plan.batch_cycles(spec, count, training=False) // _THREAD_CYCLES))
-    rows = min(_CHUNK_ROWS, plan.piece_rows(spec), layout.round_up(layout.ceil_div(count, team), 6))
+    team = max(1, min(allowed, count // 8, rules.batch_cycles(spec, count, training=False) // _THREAD_CYCLES))
+    rows = min(_CHUNK_ROWS, rules.piece_rows(spec), layout.round_up(layout.ceil_div(count, team), 6))
     in_place = not tables.is_dense(X) or tables.is_readable(X)
     window = count if in_place else max(rows * team, _WINDOW_BYTES // (8 * spec.sizes[0]))
 
@@ -116,9 +116,7 @@ def _run(
                 workspace.layers[layer].point(results=result[part])
 
             schedule = plan.inference(spec, rows, inputs.reading, team, tuple(results), y is not None)
-            span = rows * max(
-                team, plan.batches_per_call(plan.batch_cycles(spec, rows, inputs.reading.share, False), team)
-            )
+            span = rows * max(team, rules.batches_per_call(rules.batch_cycles(spec, rows, inputs.reading.share, False)))
             for first in range(0, matrix.shape[0], span):
                 workspace.run(workspace.kernels.infer, schedule, first, min(first + span, matrix.shape[0]), rows)
             if workspace.fault[0]:

@@ -11,7 +11,7 @@ from .._spec import Spec
 from ..kernels import entry
 from ..kernels.job import Format, Nonzeros, Table
 from ..kernels.survey import Survey
-from . import layout, machine, plan, threads
+from . import layout, machine, plan, rules, threads
 
 Matrix = Any  # a two-dimensional NumPy array, or a SciPy matrix in canonical CSR form
 
@@ -140,13 +140,13 @@ class Inputs:
     def __init__(
         self, spec: Spec, matrix: Matrix, density: float, batch_size: int, passes: int, at_most: int | None
     ) -> None:
-        self.table, self.reading = table_of(matrix), plan.Reading()
+        self.table, self.reading = table_of(matrix), rules.Reading()
         self.nonzeros: Nonzeros | None = None
-        if not plan.skips_zeros(density, batch_size):
+        if not rules.skips_zeros(density, batch_size):
             return
         # Only training shares slices out among threads, and only many rows repay the count.
         balance = passes > 0 and matrix.shape[0] >= 4 * _SAMPLE_ROWS
-        bounds = _bounds(matrix, plan.slice_count(spec, density), balance)
+        bounds = _bounds(matrix, rules.slice_count(spec, density, batch_size), balance)
         if not is_dense(matrix):
             self.nonzeros = nonzeros_of(
                 bounds, self.table.target("data"), self.table.target("columns"), matrix.indptr[:-1]
@@ -164,4 +164,6 @@ class Inputs:
             _survey(matrix, spec.dtype, at_most, nonzeros=self.nonzeros)
         # Rounded, so that batches of similar density share a cached plan.
         share = min(0.99, 2.0 ** round(np.log2(2.5 * density + 1e-9)))
-        self.reading = plan.Reading(bounds, self.nonzeros is None, share)
+        self.reading = rules.Reading(
+            bounds, self.nonzeros is None, share, rules.sorts_nonzeros(spec, density, batch_size)
+        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from .._spec import Spec
 from ..kernels.job import Rule, Table
-from . import machine, plan
+from . import machine, plan, rules
+from .pace import pace_of
 from .tables import Inputs
 from .workspace import GRADIENT, MOMENTS, Shape, Workspace
 
@@ -62,7 +64,7 @@ class Trainer:
         allowed = machine.allowed_threads(threads)
         self.spec, self.batch_size, self.allowed, self.update, self.team = spec, batch_size, allowed, update, team
         share = -(-batch_size // team.size)
-        self.rows = -(-share // -(-share // plan.piece_rows(spec)))  # in even pieces
+        self.rows = -(-share // -(-share // rules.piece_rows(spec)))  # in even pieces
         self.in_pieces = self.rows < batch_size or team.size > 1
         # Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters.
         self.direct = update == PLAIN_SGD and not self.in_pieces
@@ -127,13 +129,19 @@ class Trainer:
                 self._run(inputs, start, stop, Rule.KEEP if self.direct else self.update.rule)
 
     def _run(self, inputs: Inputs, start: int, stop: int, rule: Rule) -> None:
-        spec, rows, optimizing = self.spec, self.rows, rule != Rule.KEEP
-        schedule = plan.training(spec, rows, inputs.reading, self.allowed, optimizing)
-        cycles = plan.batch_cycles(spec, rows, inputs.reading.share) + optimizing * plan.step_cycles(spec)
-        span = rows * plan.batches_per_call(cycles, schedule.threads)
-        self.workspace.optimizer.rule = rule
-        for first in range(start, stop, span):
-            self.workspace.run(self.workspace.kernels.train, schedule, first, min(first + span, stop), rows)
+        spec, rows, workspace, optimizing = self.spec, self.rows, self.workspace, rule != Rule.KEEP
+        cycles = rules.batch_cycles(spec, rows, inputs.reading.share) + optimizing * rules.step_cycles(spec)
+        pace = pace_of(cycles, self.allowed)
+        workspace.optimizer.rule = rule
+        while start < stop:
+            threads, batches = pace.next_call()
+            end = min(start + rows * batches, stop)
+            schedule = plan.training(spec, rows, inputs.reading, threads, optimizing)
+            began = time.perf_counter()
+            workspace.run(workspace.kernels.train, schedule, start, end, rows)
+            if end - start >= rows:
+                pace.record(threads, (time.perf_counter() - began) * rows / (end - start))
+            start = end
 
     def _train_in_pieces(self, inputs: Inputs, start: int, stop: int) -> None:
         workspace, team = self.workspace, self.team

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..kernels import entry
+from ..kernels.dense import SCRATCH_BYTES
 from ..kernels.distort import Warp
 from . import layout, machine, plan, threads
 
@@ -17,7 +18,10 @@ def warp(
     kernels, (count, height, width), terms = entry.load(dtype), images.shape, len(column_basis)
     stride = layout.stride(width, dtype)
     team = max(1, min(machine.allowed_threads(None), images.size // _THREAD_PIXELS))
-    scratch_size = layout.stride((4 * height + terms) * stride + (height + 3) * (width + 3), dtype)
+    scratch_size = (
+        layout.stride((4 * height + terms) * stride + (height + 3) * (width + 3), dtype)
+        + SCRATCH_BYTES // dtype.itemsize
+    )
     results, counter = np.empty(images.shape, dtype), np.zeros(1, np.int64)
 
     job = Warp(height=height, width=width, stride=stride, terms=terms, scratch_size=scratch_size)

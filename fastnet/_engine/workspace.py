@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._spec import Spec
-from ..kernels import entry
-from ..kernels.dense import DEPTH_BLOCK, WIDEST
+from ..kernels import dense, entry, sparse
 from ..kernels.job import COUNTER_SPACING, Activation, Cost, Job, Layer, Optimizer, Table
 from . import layout, machine, threads
 from .plan import Plan
@@ -18,6 +17,8 @@ from .tables import Inputs, nonzeros_of
 
 # The planes of the parameter buffer.
 PARAMETERS, GRADIENT, MOMENTS = 0, 1, 2
+
+_SCRATCH_BYTES = max(dense.SCRATCH_BYTES, sparse.SCRATCH_BYTES)
 
 # Building a workspace takes longer than a small step, so a few small ones are kept for the next call.
 _SPARE_COUNT, _SPARE_BYTES = 4, 32 * 2**20
@@ -63,7 +64,7 @@ class Workspace:
         for number, (start, _) in enumerate(pairwise(np.cumsum([0, *blocks])), 1):
             self._build_layer(number, self.planes[0, start:], heights[number - 1])
 
-        scratch_size = layout.stride(max(sizes[0], DEPTH_BLOCK * WIDEST * layout.lanes(dtype)), dtype)
+        scratch_size = layout.stride(max(sizes[0], _SCRATCH_BYTES // dtype.itemsize), dtype)
         self.job = Job(depth=len(sizes) - 1, cost=Cost[spec.cost.upper()], plane=plane, scratch_size=scratch_size)
         self.job.point(
             layers=self._layer_array,
@@ -78,7 +79,8 @@ class Workspace:
         self._staging: dict[tuple[int, ...], Any] = {}
 
     def _batch_matrix(self, number: int) -> np.ndarray:
-        return layout.zeros(self.shape.rows * self.layers[number].stride, self.shape.spec.dtype)
+        dtype = self.shape.spec.dtype
+        return layout.zeros(layout.round_up(self.shape.rows, layout.lanes(dtype)) * self.layers[number].stride, dtype)
 
     def _build_layer(self, number: int, block: np.ndarray, height: int) -> None:
         spec, layer = self.shape.spec, self.layers[number]
@@ -127,6 +129,7 @@ class Workspace:
             if bounds not in self._staging:
                 self._staging = {bounds: self._stage(bounds)}
             nonzeros = self._staging[bounds]
+        self.job.sorts_nonzeros = inputs.reading.sorts
         self.job.point(inputs=inputs.table, nonzeros=nonzeros, targets=targets)
 
     def _stage(self, bounds: tuple[int, ...]) -> Any:

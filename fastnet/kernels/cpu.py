@@ -14,7 +14,7 @@ from numba.extending import lower_builtin, type_callable
 from .compiler import primitive
 from .simd import INT32, INT64, emit_call
 from .target import IS_ARM, IS_X86
-from .values import Bytes, Float32s, Float64s, Ints, PointerType, Reals, StructType, numba_type
+from .values import Float32s, Float64s, Int32s, Ints, PointerType, Reals, StructType, numba_type
 
 _VOID, _ADDRESS = ir.VoidType(), cgutils.voidptr_t
 
@@ -51,15 +51,15 @@ def _is_set(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return cgutils.is_not_null(builder, values[0])
 
 
-def _reinterpret_as(pointer: Any) -> Callable[[Bytes], Any]:
-    def reinterpret(builder: Any, address: Bytes) -> Any:
+def _reinterpret_as(pointer: Any) -> Callable[[Any], Any]:
+    def reinterpret(builder: Any, address: Any) -> Any:
         return builder.bitcast(address, builder.context.get_value_type(numba_type(pointer)))
 
     reinterpret.__annotations__["return"] = pointer
     return primitive(reinterpret)
 
 
-as_reals, as_float64s, as_float32s, as_ints = map(_reinterpret_as, (Reals, Float64s, Float32s, Ints))
+as_reals, as_float64s, as_float32s, as_ints, as_int32s = map(_reinterpret_as, (Reals, Float64s, Float32s, Ints, Int32s))
 
 
 def emit_prefetch(builder: Any, address: Any) -> None:

@@ -1,23 +1,35 @@
 """Matrix products: the loops that feed the register tile from the caches."""
 
 from .compiler import inline, kernel
-from .simd import lanes, transpose
-from .target import TILE_ROWS, TILE_VECTORS
+from .cpu import prefetch
+from .simd import lanes, load, real_bytes, store, transpose
+from .target import CACHE_LINE, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from .tile import multiply_tiles
 from .values import Real, Reals
 
 # Terms summed in one pass of a tile. Its strip of B must stay in L1; each pass costs a round trip of C.
-DEPTH_BLOCK = 256 if TILE_VECTORS == 2 else 128
+_DEPTH_BLOCK = 256 if TILE_VECTORS == 2 else 128
 # Rows that pass over one strip of B. Their block of A must stay in L2.
 _ROW_BLOCK = 144
 # The widest strip, in vectors.
-WIDEST = TILE_VECTORS + 1
+_WIDEST = TILE_VECTORS + 1
+# An operand is first copied together if a tile would reach over this many bytes of it, and so miss the TLB,
+_SCATTERED_BYTES = 2**17
+# and if this many tiles will use the copy.
+_REUSES = 6
+
+SCRATCH_BYTES = _DEPTH_BLOCK * _WIDEST * VECTOR_BYTES + _ROW_BLOCK * (8 * _DEPTH_BLOCK + CACHE_LINE)
+
+
+@inline
+def _is_scattered(terms: int, step: int) -> bool:
+    return terms * step * real_bytes() > _SCATTERED_BYTES
 
 
 @inline
 def _strip_width(vectors_left: int) -> int:
     """A last single vector joins the strip before it: alone it would be bound by loads."""
-    return vectors_left if vectors_left <= WIDEST else TILE_VECTORS
+    return vectors_left if vectors_left <= _WIDEST else TILE_VECTORS
 
 
 @kernel
@@ -41,23 +53,50 @@ def _multiply_strip(
 
 
 @kernel
+def _transpose_block(source: Reals, stride: int, rows: int, columns: int, target: Reals, target_stride: int) -> None:
+    """The source is read, and the target written, up to whole vectors both ways."""
+    for i in range(0, rows, lanes()):
+        for j in range(0, columns, lanes()):
+            transpose(source + (i * stride + j), stride, target + (j * target_stride + i), target_stride)
+
+
+@inline
+def _copy_strip(source: Reals, stride: int, rows: int, target: Reals, span: int) -> None:
+    for row in range(rows):
+        prefetch(source + (row * stride + 2 * span - 1))  # for the next strip
+        for j in range(0, span, lanes()):
+            store(target + (row * span + j), load(source + (row * stride + j)))
+
+
+@kernel
 def multiply(
     rows: int, columns: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
-    b: Reals, base: Reals, base_stride: int, c: Reals, stride: int,
+    b: Reals, base: Reals, base_stride: int, c: Reals, stride: int, scratch: Reals,
 ) -> None:  # fmt: skip
     """C = base + alpha · A B, where B (depth, columns) and C (rows, columns) share `stride`.
 
-    A[i, k] is a[i · a_stride + k · a_step], so it may be a transpose. `base` may be C, or one row with a
-    stride of 0. The padding of the last vector is computed too.
+    A[i, k] is a[i · a_stride + k · a_step]. It may be a transpose, if it is padded both ways. `base` may be C,
+    or one row with a stride of 0. The padding of the last vector is computed too.
     """
-    for k in range(0, depth, DEPTH_BLOCK):
+    pitch = _DEPTH_BLOCK + CACHE_LINE // real_bytes()
+    for k in range(0, depth, _DEPTH_BLOCK):
+        terms = min(_DEPTH_BLOCK, depth - k)
         for top in range(0, rows, _ROW_BLOCK):
+            height = min(_ROW_BLOCK, rows - top)
+            block, block_stride, block_step = a + (top * a_stride + k * a_step), a_stride, a_step
+            if _is_scattered(terms, a_step) and columns >= _REUSES * TILE_VECTORS * lanes():
+                packed = scratch + _DEPTH_BLOCK * _WIDEST * lanes()
+                _transpose_block(block, a_step, terms, height, packed, pitch)
+                block, block_stride, block_step = packed, pitch, 1
             left = 0
             while left < columns:
                 width = _strip_width((columns - left + lanes() - 1) // lanes())
+                strip, strip_stride = b + (k * stride + left), stride
+                if _is_scattered(terms, stride) and height >= _REUSES * TILE_ROWS[TILE_VECTORS]:
+                    _copy_strip(strip, stride, terms, scratch, width * lanes())
+                    strip, strip_stride = scratch, width * lanes()
                 _multiply_strip(
-                    min(_ROW_BLOCK, rows - top), width, min(DEPTH_BLOCK, depth - k), alpha,
-                    a + (top * a_stride + k * a_step), a_stride, a_step, b + (k * stride + left), stride,
+                    height, width, terms, alpha, block, block_stride, block_step, strip, strip_stride,
                     base + (top * base_stride + left), base_stride, c + (top * stride + left), stride,
                 )  # fmt: skip
                 left += width * lanes()
@@ -71,18 +110,16 @@ def multiply_by_transpose(
 ) -> None:  # fmt: skip
     """C = A Bᵀ, where A (rows, depth) and B (columns, depth) share `stride`.
 
-    B is padded both ways. Each strip of Bᵀ is laid out in `scratch`, DEPTH_BLOCK × WIDEST vectors.
+    B is padded both ways. Each strip of Bᵀ is laid out in `scratch`.
     """
     base, base_stride = zeros, 0
-    for k in range(0, depth, DEPTH_BLOCK):
-        terms = min(DEPTH_BLOCK, depth - k)
+    for k in range(0, depth, _DEPTH_BLOCK):
+        terms = min(_DEPTH_BLOCK, depth - k)
         left = 0
         while left < columns:
             width = _strip_width((columns - left + lanes() - 1) // lanes())
             span = width * lanes()
-            for i in range(0, span, lanes()):
-                for j in range(0, terms, lanes()):
-                    transpose(b + ((left + i) * stride + k + j), stride, scratch + (j * span + i), span)
+            _transpose_block(b + (left * stride + k), stride, span, terms, scratch, span)
             _multiply_strip(
                 rows, width, terms, 1.0, a + k, stride, 1, scratch, span,
                 base + left, base_stride, c + left, c_stride,

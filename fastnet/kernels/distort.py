@@ -2,8 +2,8 @@
 
 from .compiler import inline, kernel
 from .cpu import atomic_add
-from .dense import multiply
-from .simd import if_less, lanes, load, store
+from .dense import SCRATCH_BYTES, multiply
+from .simd import if_less, lanes, load, real_bytes, store
 from .values import Ints, Reals, Struct, struct
 from .vmath import rounded
 
@@ -52,10 +52,12 @@ def _warp_image(job: Warp, image: int, scratch: Reals) -> None:
     # A copy in a frame of zeros, one wide above and to the left and two on the other sides, needs no tests.
     framed = partial + (terms * stride + pitch + 1)
 
+    spare = scratch + (job.scratch_size - SCRATCH_BYTES // real_bytes())
+
     for axis in range(2):
         field, coordinates = job.fields + (2 * image + axis) * terms * terms, scratch + axis * area
-        multiply(terms, width, terms, 1.0, field, terms, 1, job.column_basis, job.zeros, 0, partial, stride)
-        multiply(height, width, terms, 1.0, job.row_basis, terms, 1, partial, job.zeros, 0, coordinates, stride)
+        multiply(terms, width, terms, 1.0, field, terms, 1, job.column_basis, job.zeros, 0, partial, stride, spare)
+        multiply(height, width, terms, 1.0, job.row_basis, terms, 1, partial, job.zeros, 0, coordinates, stride, spare)
         _clamp_and_split(coordinates, coordinates + 2 * area, area, width if axis else height)
 
     source, result = job.images + image * height * width, job.results + image * height * width

@@ -142,6 +142,7 @@ class Job(Struct):
 
     inputs: Table
     nonzeros: Nonzeros
+    sorts_nonzeros: int  # 1 if MBP4 sorts them by input
     targets: Table
     expected: Reals  # (batch, outputs): the batch's targets
     losses: Float64s  # by position; null if not wanted

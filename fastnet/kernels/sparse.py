@@ -5,21 +5,32 @@ L1 while all the batch's rows pass over it.
 """
 
 from .compiler import inline, kernel
-from .cpu import prefetch
+from .cpu import as_int32s, as_ints, prefetch
 from .job import Job, Op
 from .simd import lanes, real_bytes
 from .tables import LOOKAHEAD, row_at
-from .target import CACHE_LINE, STRIP_VECTORS
+from .target import CACHE_LINE, STRIP_VECTORS, VECTOR_BYTES, WIDEST_STRIP
 from .tile import gather_strip, scatter_strip
 from .values import Ints, Reals
+
+# Sorting by input takes this many inputs and rows at a time. A strip of those rows' deltas must stay in L1.
+_BINS, _BIN_ROWS = 256, 128
+_BIN_PITCH = _BIN_ROWS + 8  # so that the bins' tops fall in different cache sets
+_BIN_ITEMS = _BINS * _BIN_PITCH
+
+SCRATCH_BYTES = 12 * _BIN_ITEMS + 8 * (_BINS + 2 * _BIN_ROWS)
+
+
+@inline
+def _prefetch_strip(start: Reals) -> None:
+    for byte in range(0, STRIP_VECTORS * VECTOR_BYTES, CACHE_LINE):
+        prefetch(start + byte // real_bytes())
 
 
 @inline
 def _strip_width(vectors_left: int) -> int:
-    """What is left over is shared between the last two strips, since a narrow one wastes its pass."""
-    if vectors_left <= STRIP_VECTORS:
-        return vectors_left
-    return STRIP_VECTORS if vectors_left >= 2 * STRIP_VECTORS - 2 else (vectors_left + 2) // 4 * 2 + 2
+    """A narrow remainder joins the strip before it, rather than take a pass of its own."""
+    return vectors_left if vectors_left <= WIDEST_STRIP else STRIP_VECTORS
 
 
 @inline
@@ -44,7 +55,7 @@ def _prefetch_slice(job: Job, position: int, part: int) -> None:
 @kernel
 def gather(job: Job, op: Op, first: int, stop: int, bias: Reals, z: Reals) -> None:
     """Z = bias + X W over the op's block, up to row `stop`."""
-    values, columns, layer = job.nonzeros.values, job.nonzeros.columns, job.layers[1]
+    values, columns, layer = job.nonzeros.values, job.nonzeros.columns, job.layers[op.layer]
     stride = layer.stride
     left = op.column
     while left < op.column_stop:
@@ -68,7 +79,7 @@ def gather(job: Job, op: Op, first: int, stop: int, bias: Reals, z: Reals) -> No
 @kernel
 def scatter(job: Job, op: Op, first: int, stop: int, sink: Reals) -> None:
     """sink += alpha · Xᵀ Δ over the op's block, up to row `stop`."""
-    values, columns, layer = job.nonzeros.values, job.nonzeros.columns, job.layers[1]
+    values, columns, layer = job.nonzeros.values, job.nonzeros.columns, job.layers[op.layer]
     stride, deltas, alpha = layer.stride, layer.deltas, job.alpha
     left = op.column
     while left < op.column_stop:
@@ -82,3 +93,51 @@ def scatter(job: Job, op: Op, first: int, stop: int, sink: Reals) -> None:
                     sink + left, stride, alpha, deltas + (row * stride + left),
                 )  # fmt: skip
         left += width * lanes()
+
+
+@inline
+def _sort_by_input(job: Job, rows: int, first_input: int, inputs: int, bins: Reals) -> None:
+    """Move each row's next nonzeros, those in a block of inputs, to their inputs' bins, times alpha."""
+    values, columns, alpha = job.nonzeros.values, job.nonzeros.columns, job.alpha
+    bin_rows = as_int32s(bins + _BIN_ITEMS)
+    tops = as_ints(bin_rows + _BIN_ITEMS)
+    cursors, ends = tops + _BINS, tops + (_BINS + _BIN_ROWS)
+    for i in range(inputs):
+        tops[i] = i * _BIN_PITCH
+    for row in range(rows):
+        item, end = cursors[row], ends[row]
+        while item < end and columns[item] - first_input < inputs:
+            i = columns[item] - first_input
+            top = tops[i]
+            bins[top], bin_rows[top], tops[i] = alpha * values[item], row, top + 1
+            item += 1
+        cursors[row] = item
+
+
+@kernel
+def gather_by_input(job: Job, op: Op, first: int, stop: int, sink: Reals, bins: Reals) -> None:
+    """As `scatter`, but sorts the nonzeros by input first, so that each weight is stored once, not once a row."""
+    layer = job.layers[op.layer]
+    stride, bin_rows = layer.stride, as_int32s(bins + _BIN_ITEMS)
+    tops = as_ints(bin_rows + _BIN_ITEMS)
+    cursors, ends = tops + _BINS, tops + (_BINS + _BIN_ROWS)
+    for top in range(0, stop, _BIN_ROWS):
+        rows = min(_BIN_ROWS, stop - top)
+        for row in range(rows):
+            cuts = _cuts(job, first, top + row)
+            cursors[row], ends[row] = cuts[op.slice], cuts[op.slice_stop]
+        for first_input in range(op.input, op.input_stop, _BINS):
+            inputs = min(_BINS, op.input_stop - first_input)
+            _sort_by_input(job, rows, first_input, inputs, bins)
+            left = op.column
+            while left < op.column_stop:
+                width = _strip_width((op.column_stop - left + lanes() - 1) // lanes())
+                deltas = layer.deltas + (top * stride + left)
+                for i in range(inputs):
+                    item, weights = i * _BIN_PITCH, sink + ((first_input + i) * stride + left)
+                    _prefetch_strip(weights + 2 * stride)
+                    if tops[i] > item:
+                        gather_strip(
+                            width, bins + item, bin_rows + item, tops[i] - item, deltas, stride, weights, weights
+                        )
+                left += width * lanes()

@@ -11,13 +11,13 @@ from .dense import multiply, multiply_by_transpose
 from .job import Action, Job, Op, Rule
 from .optimizers import update
 from .simd import fma, if_less, lanes, load, splat, store, uniform
-from .sparse import gather, scatter
+from .sparse import gather, gather_by_input, scatter
 from .tables import compress_row, count_nonzeros, read_row, view_row
 from .values import Reals
 
 
 @kernel
-def forward(job: Job, op: Op, first: int, stop: int) -> None:
+def forward(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     """Zˡ = Aˡ⁻¹ Wˡ + bˡ. The sum over a second half of the inputs waits in Δˡ for `activate`."""
     below, layer = job.layers[op.layer - 1], job.layers[op.layer]
     bias, z = (layer.biases, layer.weighted) if op.input == 0 else (job.zeros, layer.deltas)
@@ -29,7 +29,7 @@ def forward(job: Job, op: Op, first: int, stop: int) -> None:
             below.activations + (op.row * below.stride + op.input), below.stride, 1,
             layer.weights + (op.input * layer.stride + op.column),
             bias + op.column, 0,
-            z + (op.row * layer.stride + op.column), layer.stride,
+            z + (op.row * layer.stride + op.column), layer.stride, scratch,
         )  # fmt: skip
 
 
@@ -105,11 +105,13 @@ def mbp3(job: Job, op: Op, stop: int) -> None:
 
 
 @kernel
-def mbp4(job: Job, op: Op, first: int, stop: int) -> None:
+def mbp4(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     """∂C/∂Wˡ = (Aˡ⁻¹)ᵀ Δˡ."""
     below, layer = job.layers[op.layer - 1], job.layers[op.layer]
     sink = layer.weights + job.sink
-    if op.slice_stop:
+    if op.slice_stop and job.sorts_nonzeros:
+        gather_by_input(job, op, first, stop, sink, scratch)
+    elif op.slice_stop:
         scatter(job, op, first, stop, sink)
     else:
         block = sink + (op.input * layer.stride + op.column)
@@ -118,7 +120,7 @@ def mbp4(job: Job, op: Op, first: int, stop: int) -> None:
             below.activations + op.input, 1, below.stride,
             layer.deltas + op.column,
             block, layer.stride,
-            block, layer.stride,
+            block, layer.stride, scratch,
         )  # fmt: skip
 
 
@@ -155,7 +157,7 @@ def move_rows(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
 @inline
 def run_op(job: Job, op: Op, batch: int, first: int, stop: int, scratch: Reals) -> None:
     if op.action == Action.FORWARD:
-        forward(job, op, first, stop)
+        forward(job, op, first, stop, scratch)
     elif op.action == Action.ACTIVATE:
         activate(job, op, first, stop)
     elif op.action == Action.MBP1:
@@ -165,7 +167,7 @@ def run_op(job: Job, op: Op, batch: int, first: int, stop: int, scratch: Reals) 
     elif op.action == Action.MBP3:
         mbp3(job, op, stop)
     elif op.action == Action.MBP4:
-        mbp4(job, op, first, stop)
+        mbp4(job, op, first, stop, scratch)
     elif op.action == Action.STEP:
         if job.optimizer.rule != Rule.KEEP:
             descend(job, op, batch)

@@ -23,5 +23,5 @@ _RESERVED = 1 if IS_ARM or VECTOR_BYTES == 64 or "+fma" in _FEATURES else 2
 TILE_VECTORS = _REGISTERS // 8
 # The tallest tile of each width. Beyond eight rows, their addresses no longer fit in registers.
 TILE_ROWS = (0, *(min(8, (_REGISTERS - _RESERVED) // width - 1) for width in range(1, TILE_VECTORS + 2)))
-# The widest strip of one row that the sparse kernels hold in registers, in vectors.
-STRIP_VECTORS = 8
+# The usual and the widest strip of one row that the sparse kernels hold in registers, in vectors.
+STRIP_VECTORS, WIDEST_STRIP = 8, 13

@@ -4,15 +4,17 @@ All widths are in whole vectors and all strides in reals. Each sum runs in the o
 the shape, so the way a matrix is cut into tiles never changes a bit of the result.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from llvmlite import ir
 from numba.core import cgutils
 
 from .compiler import primitive
 from .cpu import emit_prefetch
 from .simd import INT64, emit_fma, emit_load, emit_splat, emit_store, vector_type
-from .target import CACHE_LINE, STRIP_VECTORS, TILE_ROWS, VECTOR_BYTES
+from .target import CACHE_LINE, TILE_ROWS, VECTOR_BYTES, WIDEST_STRIP
 from .values import Int32s, Real, Reals
 
 _WIDTHS = len(TILE_ROWS)
@@ -31,8 +33,26 @@ def _switch(builder: Any, selector: Any, cases: Iterable[int], emit: Callable[[i
     builder.position_at_end(done)
 
 
+@contextmanager
+def _loop(builder: Any, count: Any) -> Iterator[Any]:
+    """A loop that LLVM leaves rolled: unrolled, it spills registers and mispredicts its remainders."""
+    module = builder.module
+    with cgutils.for_range(builder, count) as loop:
+        yield loop.index
+        latch = builder.block
+    options = [module.add_metadata(["llvm.loop.unroll.disable"])]
+    identity = ir.MDValue(module, [], name=str(len(module.metadata)))
+    identity.operands = (identity, *options)
+    latch.terminator.set_metadata("llvm.loop", identity)
+
+
 def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
     return builder.gep(base, [builder.mul(INT64(index) if isinstance(index, int) else index, stride)])
+
+
+def _opaque(builder: Any, value: Any) -> Any:
+    """The same integer, in a register of its own. LLVM would chain the rows' addresses, one add after another."""
+    return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], False)
 
 
 def _strip(builder: Any, start: Any, width: int) -> list[Any]:
@@ -68,20 +88,21 @@ def multiply_tiles(
 
     def emit(shape: int) -> None:
         rows, vectors = divmod(shape, _WIDTHS)
-        with cgutils.for_range(builder, count) as tile:
-            top = builder.mul(tile.index, INT64(rows))
+        offsets = [INT64(0), *(_opaque(builder, builder.mul(a_stride, INT64(row))) for row in range(1, rows))]
+        with _loop(builder, count) as tile:
+            top = builder.mul(tile, INT64(rows))
             a_top, base_top = _at(builder, a, top, a_stride), _at(builder, base, top, base_stride)
             c_top = _at(builder, c, top, c_stride)
             sums = [_accumulators(builder, vectors) for _ in range(rows)]
             for row in range(rows):
                 _prefetch_next_strip(builder, _at(builder, c_top, row, c_stride), vectors)
-            with cgutils.for_range(builder, depth) as k:
-                b_start = _at(builder, b, k.index, b_stride)
+            with _loop(builder, depth) as k:
+                b_start = _at(builder, b, k, b_stride)
                 _prefetch_next_strip(builder, b_start, vectors)
                 b_row = [emit_load(builder, address) for address in _strip(builder, b_start, vectors)]
-                a_column = _at(builder, a_top, k.index, a_step)
+                a_column = _at(builder, a_top, k, a_step)
                 for row in range(rows):
-                    _accumulate(builder, sums[row], _at(builder, a_column, row, a_stride), b_row)
+                    _accumulate(builder, sums[row], builder.gep(a_column, [offsets[row]]), b_row)
             scale = emit_splat(builder, alpha)
             for row in range(rows):
                 sources = _strip(builder, _at(builder, base_top, row, base_stride), vectors)
@@ -113,8 +134,8 @@ def gather_strip(
 
         even, odd = _accumulators(builder, vectors), _accumulators(builder, vectors)
         pairs = builder.lshr(count, INT64(1))
-        with cgutils.for_range(builder, pairs) as pair:
-            item = builder.shl(pair.index, INT64(1))
+        with _loop(builder, pairs) as pair:
+            item = builder.shl(pair, INT64(1))
             add_item(even, item)
             add_item(odd if 2 * vectors <= _CHAINS else even, builder.add(item, INT64(1)))
         with builder.if_then(builder.trunc(count, cgutils.bool_t)):
@@ -126,7 +147,7 @@ def gather_strip(
                 total = builder.fadd(total, builder.load(second))
             emit_store(builder, target, builder.fadd(emit_load(builder, source), total))
 
-    _switch(builder, width, range(1, STRIP_VECTORS + 1), emit)
+    _switch(builder, width, range(1, WIDEST_STRIP + 1), emit)
 
 
 @primitive
@@ -139,11 +160,11 @@ def scatter_strip(
     def emit(vectors: int) -> None:
         scale = emit_splat(builder, alpha)
         steps = [builder.fmul(scale, emit_load(builder, at)) for at in _strip(builder, delta, vectors)]
-        with cgutils.for_range(builder, count) as item:
-            value = emit_splat(builder, builder.load(builder.gep(values, [item.index])))
-            strip = _weight_strip(builder, w, stride, columns, item.index, vectors)
+        with _loop(builder, count) as item:
+            value = emit_splat(builder, builder.load(builder.gep(values, [item])))
+            strip = _weight_strip(builder, w, stride, columns, item, vectors)
             weights = [emit_load(builder, address) for address in strip]
             for address, step, weight in zip(strip, steps, weights, strict=True):
                 emit_store(builder, address, emit_fma(builder, value, step, weight))
 
-    _switch(builder, width, range(1, STRIP_VECTORS + 1), emit)
+    _switch(builder, width, range(1, WIDEST_STRIP + 1), emit)

@@ -1,0 +1,44 @@
+"""Finding how many threads pay right now.
+
+Whether small batches gain from a second core depends on how far apart the cores are and on who else wants
+them, and both change during a run. Any number of threads gives the same bits, so it is safe to try.
+"""
+
+from functools import lru_cache
+
+from . import rules
+
+_TRIAL_EVERY = 6  # calls
+_TRIAL_SHARE = 8  # a trial is this many times shorter than a full call
+_MEETINGS_MATTER = 2_000_000  # cycles a batch. Beyond this, a trial would cost more than it could find.
+
+
+class Pace:
+    def __init__(self, cycles: int, allowed: int) -> None:
+        most = rules.threads_that_pay(cycles, allowed)
+        halvings = most.bit_length() if cycles < _MEETINGS_MATTER else 1
+        self._options = [most >> i for i in range(halvings)]
+        self._batches = rules.batches_per_call(cycles)
+        self._best, self._seconds, self._calls = 0, 0.0, 0
+
+    def next_call(self) -> tuple[int, int]:
+        """The threads, and the most batches, for the next call."""
+        self._calls += 1
+        trials, since_trial = divmod(self._calls, _TRIAL_EVERY)
+        if since_trial or len(self._options) == 1:
+            return self._options[self._best], self._batches
+        rivals = [i for i in (self._best - 1, self._best + 1) if 0 <= i < len(self._options)]
+        return self._options[rivals[trials % len(rivals)]], self._batches // _TRIAL_SHARE
+
+    def record(self, threads: int, seconds_per_batch: float) -> None:
+        if threads == self._options[self._best]:
+            # Quick to believe good news, so that one hiccup does not hand the run to a slower rival.
+            self._seconds = min(seconds_per_batch, 1.2 * self._seconds or seconds_per_batch)
+        elif seconds_per_batch < self._seconds:
+            self._best, self._seconds = self._options.index(threads), seconds_per_batch
+
+
+@lru_cache(maxsize=64)
+def pace_of(cycles: int, allowed: int) -> Pace:
+    """Shared by runs of the same cost, so that many short ones learn as one long one does."""
+    return Pace(cycles, allowed)

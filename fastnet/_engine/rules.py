@@ -1,0 +1,96 @@
+"""The rules that choose a path from shapes and density, and the estimates of cost behind them.
+
+Nothing here may depend on a clock, and nothing that changes a sum's rounding on the number of threads.
+docs/architecture.md lists the rules.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from .._spec import Spec
+from ..kernels.target import STRIP_VECTORS, VECTOR_BYTES
+from . import layout
+
+# Costs are in rough CPU cycles.
+_THREAD_CYCLES = 5_000  # the least work in a batch that pays for a thread's meetings with the others
+_CALL_CYCLES = 50_000_000  # in one compiled call, since Ctrl-C waits for its end
+_PIECE_CYCLES = 300_000_000  # for the same reason, a larger batch is summed in pieces
+_PIECE_ROWS = 1024  # likewise, to bound the buffers
+_SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more, but each pass has a cost.
+_SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
+_LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
+_SORT_VECTORS, _SORT_NONZEROS = 7, 6  # the fewest in a row of weights, and in an input's column, that repay a sort
+
+
+class Reading(NamedTuple):
+    """How the first layer gets its inputs."""
+
+    bounds: tuple[int, ...] = ()  # of the slices of nonzeros; empty if zeros are not skipped
+    staged: bool = True  # whether each batch is first copied out of the caller's table
+    share: float = 1.0  # the first layer's cost, relative to the dense path's
+    sorts: bool = False  # whether MBP4 sorts the nonzeros by input
+
+
+def skips_zeros(density: float, batch_size: int) -> bool:
+    """A tile does about three multiplications in the time of one sparse one, if it has rows to reuse loads."""
+    return density < 0.3 + 0.6 / batch_size
+
+
+def sorts_nonzeros(spec: Spec, density: float, batch_size: int) -> bool:
+    is_wide = spec.sizes[1] >= _SORT_VECTORS * layout.lanes(spec.dtype)
+    return bool(is_wide and density * min(batch_size, 128) >= _SORT_NONZEROS)
+
+
+def slice_count(spec: Spec, density: float, batch_size: int) -> int:
+    inputs, outputs = spec.sizes[:2]
+    strip_bytes = min(layout.stride(outputs, spec.dtype) * spec.dtype.itemsize, STRIP_VECTORS * VECTOR_BYTES)
+    # A small batch uses each weight too seldom for blocking to pay, and needs only the two parts.
+    wanted = layout.ceil_div(inputs * strip_bytes, _SLICE_BYTES) if density * batch_size >= 4 else 0
+    count = min(max(wanted, 2 * is_large(spec, 1)), int(inputs * density / _SLICE_NONZEROS))
+    return layout.round_up(count, 2) if count > 1 else 1
+
+
+def is_large(spec: Spec, layer: int) -> bool:
+    inputs, outputs = spec.sizes[layer - 1 : layer + 1]
+    return inputs * layout.stride(outputs, spec.dtype) * spec.dtype.itemsize > _LARGE_LAYER_BYTES
+
+
+def is_tall(spec: Spec, layer: int, rows: int) -> bool:
+    """Whether to sum a layer over each half of its inputs, so that each half of W stays with one core."""
+    return is_large(spec, layer) and spec.sizes[layer - 1] > 2 * rows
+
+
+def product_cycles(spec: Spec, layer: int, rows: int, share: float) -> float:
+    """Two vector FMAs a cycle, and as long as three rows take to load the weights."""
+    vectors = spec.sizes[layer - 1] * layout.ceil_div(spec.sizes[layer], layout.lanes(spec.dtype))
+    return vectors * (rows * share if layer == 1 and share < 1 else rows + 3) / 2
+
+
+@lru_cache(maxsize=256)
+def batch_cycles(spec: Spec, rows: int, share: float = 1.0, training: bool = True) -> int:
+    products = sum(
+        product_cycles(spec, layer, rows, share) * (min(layer + 1, 3) if training else 1)
+        for layer in range(1, len(spec.sizes))
+    )
+    vectors = sum(layout.ceil_div(width, layout.lanes(spec.dtype)) for width in spec.sizes[1:])
+    return int(products + rows * (20 * vectors + spec.sizes[0] * share / 2 + 50) + 200 * len(spec.sizes))
+
+
+def step_cycles(spec: Spec) -> int:
+    """One step of an optimizer."""
+    return 10 * spec.parameter_count // layout.lanes(spec.dtype)
+
+
+def threads_that_pay(cycles: int, allowed: int) -> int:
+    """A meeting takes longer with more threads, so the work must grow with the square of their number."""
+    return max(1, min(allowed, int((2 * cycles / _THREAD_CYCLES) ** 0.5)))
+
+
+def batches_per_call(cycles: int) -> int:
+    return max(1, _CALL_CYCLES // cycles)
+
+
+@lru_cache(maxsize=256)
+def piece_rows(spec: Spec) -> int:
+    """The most rows that go through the network together."""
+    return max(16, min(_PIECE_ROWS, _PIECE_CYCLES * _PIECE_ROWS // batch_cycles(spec, _PIECE_ROWS)))
