@@ -69,6 +69,7 @@ def time_whole_calls(standing: Standing, with_fastnet: bool) -> None:
 def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:
     """Record fastnet's share of the FMA peak in each standing, and return the peaks in GFLOP/s by dtype."""
     from bench.peak import peak_gflops  # both load Numba, which the peers' processes should not
+    from fastnet import Network
     from fastnet._engine.rules import skips_zeros
 
     dtypes = sorted({standing.workload.dtype for standing in standings})
@@ -76,7 +77,10 @@ def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:
     for standing in standings:
         workload, X = standing.workload, examples_for(standing.workload).X
         density = np.count_nonzero(X) / X.size
-        flops = len(X) * flops_per_row(workload, density if skips_zeros(density, workload.batch_size) else 1)
+        passes = 0 if workload.task == "predict" else workload.epochs
+        skips = skips_zeros(Network(workload.sizes, dtype=workload.dtype)._spec, density, workload.batch_size, passes)
+        # Lone small steps never skip zeros.
+        flops = len(X) * flops_per_row(workload, density if skips and workload.task != "update_mini_batch" else 1)
         standing.share_of_peak = flops / standing.seconds / (peaks[workload.dtype] * 1e9)
     return peaks
 

@@ -18,7 +18,7 @@ from ._checks import finite_number, flag, function, whole_number
 from ._engine import machine, tables
 from ._engine.training import ALONE, Team
 from ._history import EarlyStopping, History
-from ._training import Optimizer, Training
+from ._training import Optimizer, Training, claim
 from ._validation import Validation
 
 if TYPE_CHECKING:
@@ -145,6 +145,7 @@ class Fit:
         net, options, history = self.net, self.options, History()
         last = len(net.history) + options.epochs
         with (
+            claim(net),
             Training(net, self.batch_size, self.optimizer, options.dropout, self.team) as training,
             _progress_bar(options.epochs, options.progress if self.team.rank == 0 else False) as show,
         ):

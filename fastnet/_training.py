@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import sys
-from contextlib import suppress
-from types import FrameType
+import threading
+import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from . import _arrays, optim
+from ._engine import rules, stepper
 from ._engine.training import ALONE, PLAIN_SGD, Rule, Team, Trainer, Update
 from ._engine.workspace import MOMENTS, PARAMETERS
 
@@ -19,10 +19,22 @@ if TYPE_CHECKING:
 
 Optimizer = optim.SGD | optim.Adam
 
-# Every `Training` that has been entered, oldest first. A network belongs to the first that is still running.
-_claims: list[Training] = []
+_locks: dict[int, threading.Lock] = {}  # by the network's id, so that networks stay plain to copy and pickle
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_claims.clear)
+    os.register_at_fork(after_in_child=_locks.clear)
+
+
+def claim(net: Network) -> threading.Lock:
+    """The lock to hold while training. A bare lock, since Ctrl-C can skip an `__exit__` written in Python."""
+    if id(net) not in _locks:
+        _locks.setdefault(id(net), threading.Lock())
+        weakref.finalize(net, _locks.pop, id(net), None)
+    if _locks[id(net)].locked():
+        raise RuntimeError(
+            "this network is already being trained, by another thread or an outer call. "
+            "Give each thread its own copy.deepcopy(net)."
+        )
+    return _locks[id(net)]
 
 
 class OptimizerState(NamedTuple):
@@ -46,8 +58,24 @@ def load_parameters(net: Network, trainer: Trainer) -> None:
         raise _arrays.parameters_not_finite(weights, biases)
 
 
+def step_quickly(net: Network, X: Any, Y: Any, rate: float) -> bool:
+    """Take one small step on clean arrays. On anything else, change nothing and leave it to `Training`."""
+    spec = net._spec
+    if not (type(X) is type(Y) is np.ndarray and X.dtype == Y.dtype == spec.dtype and X.ndim == 2 and len(X)):
+        return False
+    if (X.shape[1], Y.shape) != (spec.sizes[0], (len(X), spec.sizes[-1])) or not rules.is_small_step(spec, len(X)):
+        return False
+    if spec.cost == "cross_entropy" and not 0 <= Y.min() <= Y.max() <= 1:
+        return False
+    with claim(net):
+        flat = stepper.step(spec, *_arrays.parameters(spec, net.weights, net.biases), X, Y, rate)
+        if flat is not None:
+            net.weights, net.biases = spec.split(flat)
+    return flat is not None
+
+
 class Training:
-    """A context in which this thread alone trains a network.
+    """A context in which to train a network that has been claimed.
 
     Without an optimizer it takes the textbook's steps, and leaves the network's optimizer state alone.
     """
@@ -65,55 +93,17 @@ class Training:
         self.trainer = Trainer(net._spec, batch_size, net.threads, update, dropout, team)
         self._ahead = False  # whether the engine has steps that the network has not
         self._steps_published = 0  # the engine's count, when it was last level with the network
-        self._caller: FrameType | None = None  # the frame with the `with` statement
 
     def __enter__(self) -> Training:
-        try:
-            self._caller = sys._getframe(1)
-            self._claim()
-            self.reload()
-            if self.optimizer is not None:
-                self._load_optimizer_state()
-        except BaseException:
-            self._release()
-            raise
+        self.reload()
+        if self.optimizer is not None:
+            self._load_optimizer_state()
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        try:
-            if failure is not None and issubclass(failure, KeyboardInterrupt) and self._has_new_steps():
-                self._publish()
-            self.trainer.__exit__(failure)
-        finally:
-            self._release()
-
-    def _claim(self) -> None:
-        _claims.append(self)
-        for claim in _claims.copy():
-            if claim is self:
-                return
-            if claim.net is self.net:
-                if claim._is_running():
-                    raise RuntimeError(
-                        "this network is already being trained, by another thread or an outer call. "
-                        "Give each thread its own copy.deepcopy(net)."
-                    )
-                claim._release()
-
-    def _is_running(self) -> bool:
-        """Ctrl-C can strike `__exit__` before its first line, and so leave a claim behind."""
-        caller = self._caller
-        try:
-            if caller is not None:
-                caller.clear()  # Python refuses while the frame runs, in any thread
-        except RuntimeError:
-            return True
-        return False
-
-    def _release(self) -> None:
-        self._caller = None
-        with suppress(ValueError):
-            _claims.remove(self)
+        if failure is not None and issubclass(failure, KeyboardInterrupt) and self._has_new_steps():
+            self._publish()
+        self.trainer.__exit__(failure)
 
     def reload(self) -> None:
         """Take the network's parameters again, after code that may have changed them."""

@@ -20,7 +20,7 @@ from ._fit import Augment, Callback, Fit, Options, Schedule
 from ._history import EarlyStopping, History
 from ._overrides import is_overridden, refuse_overrides, remember_members
 from ._spec import Spec, draw_parameters, make_spec
-from ._training import Optimizer, OptimizerState, Training, load_parameters
+from ._training import Optimizer, OptimizerState, Training, claim, load_parameters, step_quickly
 
 __all__ = ["Network"]
 
@@ -162,9 +162,12 @@ class Network:
     def update_mini_batch(self, X_train: ArrayLike, Y_train: ArrayLike, mini_batch_size: int, eta: float) -> None:
         """One step of `eta / mini_batch_size` against the gradient, however many rows there are."""
         rate = finite_number("eta", eta) / whole_number("mini_batch_size", mini_batch_size, least=1)
+        refuse_overrides(self, "update_mini_batch")
+        if step_quickly(self, X_train, Y_train, rate):
+            return
         X, _ = self._inputs("update_mini_batch", "X_train", X_train)
         examples = self._examples(X, Y_train, ("X_train", "Y_train"), X.shape[0], 1)
-        with Training(self, X.shape[0]) as training:
+        with claim(self), Training(self, X.shape[0]) as training:
             training.train(*examples, None, rate)
             training.finish("this step")
 
@@ -195,7 +198,7 @@ class Network:
         examples = self._examples(X, Y, ("train_data's X", "train_data's Y"), batch_size, epochs)
 
         order, mask = np.arange(X.shape[0]), np.arange(X.shape[0])
-        with Training(self, batch_size) as training:
+        with claim(self), Training(self, batch_size) as training:
             for epoch in range(epochs):
                 self.rng.shuffle(mask)
                 order = order[mask]  # the textbook's shuffles compound

@@ -16,9 +16,9 @@ from .workspace import PARAMETERS, Shape, Workspace
 
 Arrays = Sequence[np.ndarray]
 
-_FEW_ROWS = 4  # up to here, reading the weights where they lie beats laying them out for the tiles
+_SET_UP_CYCLES = 200_000  # of a workspace, besides copying the weights in
 _CHUNK_ROWS = 96  # that a thread takes at a time
-_THREAD_CYCLES = 100_000  # the least work that pays for starting a thread
+_THREAD_CYCLES = 300_000  # the least work that pays for starting a thread
 _SAMPLE_ROWS = 16  # to estimate the density
 _WINDOW_BYTES = 4 * 2**20  # of inputs converted at a time
 
@@ -33,6 +33,12 @@ def _row_steps(spec: Spec) -> list[tuple[int, ...]]:
     return [
         (*spec.sizes[i : i + 2], kind, layout.stride(spec.sizes[i + 1], spec.dtype)) for i, kind in enumerate(kinds)
     ]
+
+
+@lru_cache(maxsize=64)
+def _most_direct_rows(spec: Spec) -> int:
+    """Up to here, reading the weights where they lie, once a row, beats laying them out for the tiles."""
+    return 4 + _SET_UP_CYCLES // (4 * rules.batch_cycles(spec, 1, training=False) // 3)
 
 
 def _few_rows(spec: Spec, weights: Arrays, biases: Arrays, X: np.ndarray) -> list[np.ndarray] | None:
@@ -68,7 +74,7 @@ def propagate(
 
     Raises NotFiniteError or ParametersNotFiniteError.
     """
-    if y is None and X.shape[0] <= _FEW_ROWS and tables.is_dense(X):
+    if y is None and X.shape[0] <= _most_direct_rows(spec) and tables.is_dense(X):
         few = _few_rows(spec, weights, biases, _contiguous(X, spec.dtype))
         if few is not None:
             return [few[layer - 1][:, : spec.sizes[layer]].copy() for layer in layers]

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from . import rules
 
-_TRIAL_EVERY = 6  # calls
+_FIRST_WAIT, _LONGEST_WAIT = 4, 32  # calls between trials. The wait doubles while they fail.
 _TRIAL_SHARE = 8  # a trial is this many times shorter than a full call
 _MEETINGS_MATTER = 2_000_000  # cycles a batch. Beyond this, a trial would cost more than it could find.
 
@@ -19,16 +19,19 @@ class Pace:
         halvings = most.bit_length() if cycles < _MEETINGS_MATTER else 1
         self._options = [most >> i for i in range(halvings)]
         self._batches = rules.batches_per_call(cycles)
-        self._best, self._seconds, self._calls = 0, 0.0, 0
+        self._best, self._seconds = 0, 0.0  # an index into the options, and its time for a batch
+        self._wait = self._calls_left = _FIRST_WAIT
+        self._trials = 0
 
     def next_call(self) -> tuple[int, int]:
         """The threads, and the most batches, for the next call."""
-        self._calls += 1
-        trials, since_trial = divmod(self._calls, _TRIAL_EVERY)
-        if since_trial or len(self._options) == 1:
+        self._calls_left -= 1
+        if self._calls_left >= 0 or len(self._options) == 1:
             return self._options[self._best], self._batches
+        self._wait = self._calls_left = min(2 * self._wait, _LONGEST_WAIT)
+        self._trials += 1
         rivals = [i for i in (self._best - 1, self._best + 1) if 0 <= i < len(self._options)]
-        return self._options[rivals[trials % len(rivals)]], self._batches // _TRIAL_SHARE
+        return self._options[rivals[self._trials % len(rivals)]], max(1, self._batches // _TRIAL_SHARE)
 
     def record(self, threads: int, seconds_per_batch: float) -> None:
         if threads == self._options[self._best]:
@@ -36,6 +39,7 @@ class Pace:
             self._seconds = min(seconds_per_batch, 1.2 * self._seconds or seconds_per_batch)
         elif seconds_per_batch < self._seconds:
             self._best, self._seconds = self._options.index(threads), seconds_per_batch
+            self._wait = self._calls_left = _FIRST_WAIT
 
 
 @lru_cache(maxsize=64)

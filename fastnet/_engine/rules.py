@@ -13,6 +13,7 @@ from . import layout
 
 # Costs are in rough CPU cycles.
 _THREAD_CYCLES = 5_000  # the least work in a batch that pays for a thread's meetings with the others
+_SMALL_STEP_CYCLES = 500_000
 _CALL_CYCLES = 50_000_000  # in one compiled call, since Ctrl-C waits for its end
 _PIECE_CYCLES = 300_000_000  # for the same reason, a larger batch is summed in pieces
 _PIECE_ROWS = 1024  # likewise, to bound the buffers
@@ -20,6 +21,7 @@ _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more,
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
 _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
 _SORT_VECTORS, _SORT_NONZEROS = 7, 6  # the fewest in a row of weights, and in an input's column, that repay a sort
+MOST_UNSTORED_PASSES = 2  # for more, the nonzeros are found once and stored
 
 
 class Reading(NamedTuple):
@@ -31,9 +33,17 @@ class Reading(NamedTuple):
     sorts: bool = False  # whether MBP4 sorts the nonzeros by input
 
 
-def skips_zeros(density: float, batch_size: int) -> bool:
-    """A tile does about three multiplications in the time of one sparse one, if it has rows to reuse loads."""
-    return density < 0.3 + 0.6 / batch_size
+def skips_zeros(spec: Spec, density: float, batch_size: int, passes: int) -> bool:
+    """For so many passes of training, or for inference if none. The costs are in cycles for each input."""
+    fmas = layout.ceil_div(spec.sizes[1], layout.lanes(spec.dtype)) * (2 if passes else 1)
+    dense = fmas * (0.5 + 1 / batch_size)  # a small batch gives a tile few rows to share its loads
+    finding_one = 11 / passes if passes > MOST_UNSTORED_PASSES else 11
+    return density * (1.6 * fmas + finding_one) < dense
+
+
+def is_small_step(spec: Spec, rows: int) -> bool:
+    """Whether a lone step is over sooner than a search for a better path would be."""
+    return batch_cycles(spec, rows) < _SMALL_STEP_CYCLES and rows <= _PIECE_ROWS
 
 
 def sorts_nonzeros(spec: Spec, density: float, batch_size: int) -> bool:

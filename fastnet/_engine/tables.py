@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 from typing import Any
 
@@ -51,14 +52,12 @@ def readable(matrix: Matrix, dtype: np.dtype) -> Matrix:
             return matrix.astype(dtype, copy=False)
         if matrix.dtype == np.bool_ and is_readable(matrix.view(np.uint8)):
             return matrix.view(np.uint8)
-        smallest = (
-            np.uint8
-            if matrix.dtype in (np.bool_, np.uint8)
-            else np.float32
-            if np.can_cast(matrix.dtype, np.float32)
-            else dtype
-        )
-        return np.array(matrix, smallest, order="C")
+        exact = (small for small in (np.uint8, np.float32) if np.can_cast(matrix.dtype, small))
+        smallest = next(exact, dtype)
+        copy = np.empty(matrix.shape, smallest)
+        for start, stop in plan.split(len(copy), layout.ceil_div(copy.size, _CALL_ITEMS)):
+            copy[start:stop] = matrix[start:stop]
+        return copy
 
 
 def table_of(matrix: Matrix) -> Table:
@@ -142,7 +141,8 @@ class Inputs:
     ) -> None:
         self.table, self.reading = table_of(matrix), rules.Reading()
         self.nonzeros: Nonzeros | None = None
-        if not rules.skips_zeros(density, batch_size):
+        is_lone_step = passes == 1 and matrix.shape[0] == batch_size and rules.is_small_step(spec, batch_size)
+        if is_lone_step or not rules.skips_zeros(spec, density, batch_size, passes):
             return
         # Only training shares slices out among threads, and only many rows repay the count.
         balance = passes > 0 and matrix.shape[0] >= 4 * _SAMPLE_ROWS
@@ -151,7 +151,7 @@ class Inputs:
             self.nonzeros = nonzeros_of(
                 bounds, self.table.target("data"), self.table.target("columns"), matrix.indptr[:-1]
             )
-        elif passes > 2 and not _is_mapped(matrix):
+        elif passes > rules.MOST_UNSTORED_PASSES and not _is_mapped(matrix):
             width = matrix.shape[1]
             row_bytes = density * width * (spec.dtype.itemsize + 4) + 8 * (len(bounds) + 6)  # with the shuffle's
             if row_bytes < 0.9 * width * matrix.itemsize:
@@ -163,7 +163,7 @@ class Inputs:
         if self.nonzeros is not None:
             _survey(matrix, spec.dtype, at_most, nonzeros=self.nonzeros)
         # Rounded, so that batches of similar density share a cached plan.
-        share = min(0.99, 2.0 ** round(np.log2(2.5 * density + 1e-9)))
+        share = min(0.99, 2.0 ** round(math.log2(2.5 * density + 1e-9)))
         self.reading = rules.Reading(
             bounds, self.nonzeros is None, share, rules.sorts_nonzeros(spec, density, batch_size)
         )

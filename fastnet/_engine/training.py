@@ -47,6 +47,8 @@ class Team(NamedTuple):
         return start + (stop - start) * self.rank // self.size, start + (stop - start) * (self.rank + 1) // self.size
 
     def total(self, value: float) -> float:
+        if self.size == 1:
+            return float(value)
         array = np.array([value], np.float64)
         self.add_up(array)
         return float(array[0])
@@ -65,6 +67,7 @@ class Trainer:
         self.spec, self.batch_size, self.allowed, self.update, self.team = spec, batch_size, allowed, update, team
         share = -(-batch_size // team.size)
         self.rows = -(-share // -(-share // rules.piece_rows(spec)))  # in even pieces
+        self._step_cycles = rules.step_cycles(spec)
         self.in_pieces = self.rows < batch_size or team.size > 1
         # Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters.
         self.direct = update == PLAIN_SGD and not self.in_pieces
@@ -116,21 +119,18 @@ class Trainer:
         optimizer.shrink = 1 - rate * self.update.decay if self.update.decoupled else 1.0
 
         count = inputs.table.positions
-        if self.in_pieces:
-            for start in range(0, count, size):
-                stop = min(start + size, count)
-                job.scale = 1 / (stop - start) if mean else 1.0
-                self._train_in_pieces(inputs, start, stop)
+        job.scale, job.averages = 1.0, mean and not self.in_pieces
+        if not self.in_pieces:
+            self._run(inputs, 0, count, Rule.KEEP if self.direct else self.update.rule)
             return
-        whole = count - count % size if mean else count
-        for start, stop in ((0, whole), (whole, count)):
-            if start < stop:
-                job.scale = 1 / min(size, stop - start) if mean else 1.0
-                self._run(inputs, start, stop, Rule.KEEP if self.direct else self.update.rule)
+        for start in range(0, count, size):
+            stop = min(start + size, count)
+            job.scale = 1 / (stop - start) if mean else 1.0
+            self._train_in_pieces(inputs, start, stop)
 
     def _run(self, inputs: Inputs, start: int, stop: int, rule: Rule) -> None:
         spec, rows, workspace, optimizing = self.spec, self.rows, self.workspace, rule != Rule.KEEP
-        cycles = rules.batch_cycles(spec, rows, inputs.reading.share) + optimizing * rules.step_cycles(spec)
+        cycles = rules.batch_cycles(spec, rows, inputs.reading.share) + optimizing * self._step_cycles
         pace = pace_of(cycles, self.allowed)
         workspace.optimizer.rule = rule
         while start < stop:

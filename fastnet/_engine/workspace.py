@@ -13,6 +13,7 @@ from ..kernels import dense, entry, sparse
 from ..kernels.job import COUNTER_SPACING, Activation, Cost, Job, Layer, Optimizer, Table
 from . import layout, machine, threads
 from .plan import Plan
+from .pool import Pool
 from .tables import Inputs, nonzeros_of
 
 # The planes of the parameter buffer.
@@ -20,9 +21,8 @@ PARAMETERS, GRADIENT, MOMENTS = 0, 1, 2
 
 _SCRATCH_BYTES = max(dense.SCRATCH_BYTES, sparse.SCRATCH_BYTES)
 
-# Building a workspace takes longer than a small step, so a few small ones are kept for the next call.
-_SPARE_COUNT, _SPARE_BYTES = 4, 32 * 2**20
-_spares: dict[Shape, Workspace] = {}
+_SPARE_BYTES = 32 * 2**20  # a larger workspace is not kept for the next call
+_spares: Pool[Shape, Workspace] = Pool()
 
 
 class Shape(NamedTuple):
@@ -98,7 +98,7 @@ class Workspace:
 
     @staticmethod
     def take(shape: Shape) -> Workspace:
-        return _spares.pop(shape, None) or Workspace(shape)
+        return _spares.take(shape) or Workspace(shape)
 
     def __enter__(self) -> Workspace:
         return self
@@ -107,9 +107,7 @@ class Workspace:
         # After a failure, the padding may hold NaN.
         if failure is None and self.size <= _SPARE_BYTES:
             self.job.point(inputs=None, nonzeros=None, targets=None, losses=None, row_scales=None)
-            _spares[self.shape] = self
-            for shape in list(_spares)[:-_SPARE_COUNT]:
-                _spares.pop(shape, None)
+            _spares.keep(self.shape, self)
 
     def put(self, plane: int, weights: Sequence[np.ndarray], biases: Sequence[np.ndarray]) -> bool:
         """Copy contiguous arrays of the right shapes and dtype in, and say whether all are finite."""
@@ -148,7 +146,8 @@ class Workspace:
         job = self.job
         if plan is not self._plan:
             self._plan = plan
-            self._counters = layout.zeros(len(plan.tasks) * COUNTER_SPACING, np.int64)
+            if len(self._counters) < len(plan.tasks) * COUNTER_SPACING:
+                self._counters = layout.zeros(len(plan.tasks) * COUNTER_SPACING, np.int64)
             job.point(ops=plan.ops, tasks=plan.tasks, phases=plan.phases, counters=self._counters)
             job.phase_count = len(plan.phases) - 1
             for number, layer in enumerate(self.layers):

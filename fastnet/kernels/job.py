@@ -151,6 +151,7 @@ class Job(Struct):
     depth: int  # the output layer's number
     cost: int
     scale: float  # on every row's Δ
+    averages: int  # 1 to divide it by the number of rows in the batch
     row_scales: Float64s  # likewise, by position; may be null
     dropout: float
     noise: int  # the seed of dropout

@@ -62,12 +62,13 @@ def mbp1(job: Job, op: Op, first: int, stop: int) -> None:
     """Δᴸ = ∂C/∂Zᴸ, which for the textbook's network is (Aᴸ − Y) ⊙ σ′(Zᴸ). Also each row's cost."""
     layer = job.layers[op.layer]
     output, width = layer.activation, layer.width
+    common = job.scale / min(job.batch_size, job.stop - first) if job.averages else job.scale
     for row in range(op.row, stop):
         read_row(job.targets, first + row, 0, width, job.expected + row * layer.stride)
     for row in range(op.row, stop):
         at = row * layer.stride
         a, y = layer.activations + at, job.expected + at
-        scale = job.scale * job.row_scales[first + row] if job.row_scales else job.scale
+        scale = common * job.row_scales[first + row] if job.row_scales else common
         output_delta(job.cost, output, a, y, width, scale, layer.deltas + at)
         if job.losses:
             job.losses[first + row] = row_cost(job.cost, output, layer.weighted + at, a, y, width)

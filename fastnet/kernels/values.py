@@ -57,15 +57,18 @@ class Struct(ctypes.Structure):
 
     def point(self, **targets: Any) -> None:
         """Aim pointer fields at arrays, structs or None, and keep those alive."""
+        kept = vars(self)  # the fields are descriptors, so these entries do not hide them
         for name, target in targets.items():
-            self.__dict__[f"_{name}"] = target
+            if kept.get(name) is target:
+                continue
             if isinstance(target, np.ndarray):
                 setattr(self, name, target.ctypes.data)
             else:
                 setattr(self, name, 0 if target is None else ctypes.addressof(target))
+            kept[name] = target
 
     def target(self, name: str) -> Any:
-        return self.__dict__[f"_{name}"]
+        return vars(self)[name]
 
 
 StructClass = TypeVar("StructClass", bound=type[Struct])

@@ -16,7 +16,7 @@ import pytest
 
 import fastnet
 from fastnet import Network, augment
-from fastnet._engine import plan, threads
+from fastnet._engine import pace, rules, threads
 from tests.processes import spies, work
 from tests.processes.child import TIME_LIMIT, run
 
@@ -51,8 +51,11 @@ def interrupted_in(worker_name, call_number):
         yield rows
 
 
+@contextmanager
 def short_calls():
-    return patch.object(plan, "batches_per_call", return_value=7)
+    pace.pace_of.cache_clear()
+    with patch.object(rules, "batches_per_call", return_value=7):
+        yield
 
 
 def interrupting_sgd():

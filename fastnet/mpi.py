@@ -1,0 +1,95 @@
+"""Data-parallel training under `mpiexec`, through mpi4py."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+import zlib
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _storage
+from ._engine import machine, tables
+from ._engine.training import Team
+from ._extras import require
+from ._fit import Fit, Options
+from ._history import History
+from ._overrides import refuse_overrides
+from .network import Network
+
+__all__ = ["fit"]
+
+MPI = require("mpi4py.MPI", "mpi4py")
+
+_SAMPLE_ROWS = 64  # of the data, compared between ranks
+
+
+def fit(net: Network, X: ArrayLike, y: ArrayLike, *, comm: Any = None, **options: Any) -> History:
+    """`Network.fit`, with each batch shared among the ranks of a communicator.
+
+    Every rank calls this with the same X, y and options. `batch_size` counts the rows of all ranks together.
+    Each rank's `net` first takes over rank 0's settings and state, and all end with the same weights.
+
+    Only rank 0 shows progress. Callbacks run on every rank, and any one of them can stop all.
+    With more than one rank, an exception on any is printed and aborts the job.
+
+    Args:
+        comm: an mpi4py communicator, by default `MPI.COMM_WORLD`.
+        options: the keyword arguments of `Network.fit`.
+    """
+    comm = MPI.COMM_WORLD if comm is None else comm
+    if comm.size == 1:
+        return net.fit(X, y, **options)
+    try:
+        return _fit(net, X, y, comm, Options(**options))
+    except BaseException as error:  # the other ranks would wait for this one for ever
+        traceback.print_exc()
+        print(f"fastnet: rank {comm.rank} ends the job: {type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        comm.Abort(1)
+        raise
+
+
+def _fit(net: Network, X: Any, y: Any, comm: Any, options: Options) -> History:
+    refuse_overrides(net, "fit")
+    own_threads = net.threads
+    state = comm.bcast(_storage.to_arrays(net) if comm.rank == 0 else None)
+    if comm.rank:
+        _storage.from_arrays(net, state)
+        net.threads = own_threads
+
+    team = Team(comm.rank, comm.size, lambda array: comm.Allreduce(MPI.IN_PLACE, array))
+    with machine.limit_threads(_share_of_cores(comm)):
+        run = Fit(net, X, y, options, team)
+        _require_agreement(comm, run)
+        return run.run()
+
+
+def _share_of_cores(comm: Any) -> int:
+    """The ranks on one machine divide its cores among them."""
+    neighbours = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    count = neighbours.size
+    neighbours.Free()
+    return max(1, (os.cpu_count() or 1) // count)
+
+
+def _digest(matrix: tables.Matrix) -> str:
+    sample = matrix[:: 1 + matrix.shape[0] // _SAMPLE_ROWS]
+    values = np.ascontiguousarray(sample if tables.is_dense(sample) else sample.data)
+    return f"shape {matrix.shape} with checksum {zlib.crc32(values):08x}"
+
+
+def _require_agreement(comm: Any, run: Fit) -> None:
+    """Ranks that disagree would hang, or add up gradients that do not belong together."""
+    facts = {"X": _digest(run.X), "y": _digest(run.y), "optimizer": repr(run.optimizer)}
+    for field in fields(run.options):
+        value = getattr(run.options, field.name)
+        if field.name not in ("optimizer", "callbacks", "progress"):
+            # An array's or a function's repr may differ between ranks that agree.
+            facts[field.name] = repr(value) if isinstance(value, int | float | str | None) else "given"
+    for name, expected in comm.bcast(facts).items():
+        if facts[name] != expected:
+            raise ValueError(f"{name} must be the same on every rank, got {facts[name]} here and {expected} on rank 0")
