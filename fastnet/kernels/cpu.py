@@ -126,8 +126,8 @@ def swap_float_mode(builder: Any, mode: int) -> int:
         emit_call(builder, "llvm.x86.sse.ldmxcsr", _VOID, builder.bitcast(slot, _ADDRESS))
         return before
     if IS_ARM:
-        before = builder.asm(ir.FunctionType(INT64, []), "mrs $0, fpcr", "=r", [], True)
-        builder.asm(ir.FunctionType(_VOID, [INT64]), "msr fpcr, $0", "r", [mode], True)
+        before = emit_call(builder, "llvm.aarch64.get.fpcr", INT64)
+        emit_call(builder, "llvm.aarch64.set.fpcr", _VOID, mode)
         return before
     return mode
 

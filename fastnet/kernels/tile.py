@@ -52,6 +52,7 @@ def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
 
 def _opaque(builder: Any, value: Any) -> Any:
     """The same integer, in a register of its own. LLVM would chain the rows' addresses, one add after another."""
+    # The text must stay empty: Numba does not load LLVM's assembly parser.
     return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], False)
 
 

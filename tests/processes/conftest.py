@@ -4,10 +4,6 @@ from tests.processes import spies, work
 from tests.processes.child import run
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "compiles: compiles the kernels from an empty cache, which is slow")
-
-
 @pytest.fixture(scope="session")
 def plain():
     """`work.bits` of each dtype, from a process on one thread. It leaves the usual cache warm."""

@@ -1,0 +1,115 @@
+"""Train the published recipes on full MNIST, and score each on the 10,000 test images.
+
+The rates and the distortion were chosen by training on the first 50,000 rows and scoring the last 10,000.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.data import Pair, full_mnist_at_hand, mnist_at_hand
+from bench.machine import describe_machine
+from bench.report import DOCS, figure, markdown_table, publish, verdict
+from bench.workloads import SEED
+from fastnet import Network, baselines, optim
+from fastnet.augment import Distort
+
+TEXTBOOK_ROWS = 50_000
+SVM_SHARE = 0.01  # of the SVM's time, within which the small network must beat it
+
+
+class Recipe(NamedTuple):
+    name: str
+    known: str
+    reach: int | None
+    run: Callable[[Pair, Pair], int]
+    rows: int = 60_000
+    on_request: bool = False
+
+
+def textbook(train_data: Pair, test_data: Pair) -> int:
+    """The best epoch, as the textbook reports it."""
+    net = Network([784, 30, 10], SEED, cost="cross_entropy", init="standard_normal")
+    optimizer = optim.SGD(0.5, weight_decay=5 / TEXTBOOK_ROWS)
+    history = net.fit(*train_data, epochs=30, batch_size=10, optimizer=optimizer, validation=test_data, progress=False)
+    return round(max(history.val_accuracy) * len(test_data[1]))
+
+
+def modern(
+    hidden: list[int], epochs: int, optimizer: optim.Adam, augment: Distort | None, train_data: Pair, test_data: Pair
+) -> int:
+    net = Network([784, *hidden, 10], SEED, activation="relu", output="softmax", dtype=np.float32)
+    net.fit(*train_data, epochs=epochs, optimizer=optimizer, schedule=optim.Cosine(), augment=augment, progress=False)
+    return net.evaluate(test_data)
+
+
+SVM = Recipe("scikit-learn's `SVC`", "9,785", None, baselines.svm, TEXTBOOK_ROWS, on_request=True)
+SMALL = Recipe(
+    "784-256-10, 5 epochs, Adam 0.006", "9,826 in PyTorch", 9786, partial(modern, [256], 5, optim.Adam(6e-3), None)
+)
+RECIPES = [
+    Recipe("Random guess", "about 1,000", None, partial(baselines.random_guess, seed=SEED), TEXTBOOK_ROWS),
+    Recipe("Average darkness", "2,225", None, baselines.average_darkness, TEXTBOOK_ROWS),
+    SVM,
+    Recipe(
+        "784-30-10, sigmoid cross-entropy, SGD 0.5, best of 30 epochs", "9,649 (Nielsen)", 9590, textbook, TEXTBOOK_ROWS
+    ),
+    SMALL,
+    Recipe(
+        "Eight hidden layers of 100, 10 epochs, Adam 0.004",
+        "9,787 in PyTorch",
+        9750,
+        partial(modern, [100] * 8, 10, optim.Adam(4e-3), None),
+    ),
+    Recipe(
+        "784-512-512-10, `Distort`, 40 epochs, AdamW 0.002, decay 0.05",
+        "9,942 in PyTorch",
+        9930,
+        partial(modern, [512, 512], 40, optim.AdamW(2e-3, weight_decay=0.05), Distort((28, 28))),
+    ),
+    Recipe(
+        "The same, 400 epochs, AdamW 0.001, decay 0.05",
+        "9,965 (Cireşan and others)",
+        None,
+        partial(modern, [512, 512], 400, optim.AdamW(1e-3, weight_decay=0.05), Distort((28, 28))),
+        on_request=True,
+    ),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.accuracy", description=__doc__)
+    parser.add_argument("--all", action="store_true", help="add the SVM and the long run, and write the docs")
+    everything = parser.parse_args().all
+    if not full_mnist_at_hand():
+        parser.error("this needs full MNIST, which fastnet.mnist.load_train_data() and load_test_data() download")
+    (X, Y), test_data = mnist_at_hand()
+    for dtype in (np.float64, np.float32):  # so that no recipe pays for compiling
+        Network([784, 10], dtype=dtype).predict(X)
+
+    rows, seconds = [], {}
+    for recipe in RECIPES:
+        if everything or not recipe.on_request:
+            began = time.perf_counter()
+            score = recipe.run((X[: recipe.rows], Y[: recipe.rows]), test_data)
+            seconds[recipe] = time.perf_counter() - began
+            target = "–" if recipe.reach is None else f"{recipe.reach:,}, {verdict(score >= recipe.reach)}"
+            rows.append([recipe.name, f"{recipe.rows:,}", f"{score:,}", figure(seconds[recipe]), recipe.known, target])
+            print(*rows[-1], sep=" | ", flush=True)
+    if everything:
+        share = seconds[SMALL] / seconds[SVM]
+        publish(
+            "accuracy",
+            markdown_table(["Recipe", "Training rows", "Right", "Seconds", "Known", "Target"], rows),
+            f"784-256-10 takes 1/{1 / share:.0f} of the SVM's time (target: 1/100, {verdict(share <= SVM_SHARE)}).",
+            describe_machine(),
+            page=DOCS / "training.md",
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Time `fastnet.mpi.fit` on two single-threaded ranks against one, and model it on many machines."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+
+from bench.data import describe_data, mnist_at_hand
+from bench.isolation import fair_environment
+from bench.machine import describe_machine
+from bench.report import DOCS, figure, markdown_table, publish, verdict
+from bench.timing import seconds
+from bench.workloads import SEED
+from fastnet import Network
+
+SIZES, BATCH_SIZE, SMALL_BATCH, EPOCHS, ROUNDS = [784, 512, 512, 10], 1024, 256, 3, 3
+ROWS = 20 * BATCH_SIZE
+TARGET = 1.5
+
+MACHINES, GIGABITS, BATCHES = (8, 16, 32, 64), (10, 100), (1024, 16_384)
+LATENCY = 20e-6  # seconds for one message: an assumption
+
+
+def time_on_this_rank(batch_size: int) -> None:
+    from mpi4py import MPI
+
+    from fastnet import mpi
+
+    X, Y = (array[:ROWS] for array in mnist_at_hand()[0])
+
+    def fit(epochs: int) -> None:
+        net = Network(SIZES, SEED, activation="relu", output="softmax", threads=1)
+        mpi.fit(net, X, Y, epochs=epochs, batch_size=batch_size, progress=False)
+
+    fit(1)
+    steps = EPOCHS * -(-len(X) // batch_size)
+    step_seconds = seconds(lambda: fit(EPOCHS)) / steps
+    if MPI.COMM_WORLD.rank == 0:
+        print(json.dumps(step_seconds))
+
+
+def seconds_per_step(ranks: int, batch_size: int) -> float:
+    mpiexec = shutil.which("mpiexec", path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]))
+    if mpiexec is None:
+        raise SystemExit("this needs mpiexec: pip install mpi4py mpich")
+    command = [mpiexec, "-n", str(ranks), sys.executable, "-m", "bench.ranks", "--on-rank", str(batch_size)]
+    return json.loads(subprocess.run(command, env=fair_environment(1), stdout=subprocess.PIPE, check=True).stdout)
+
+
+def model(per_row: float, per_step: float, gradient_bytes: int) -> str:
+    def speedup(batch_size: int, gigabits: int, machines: int) -> float:
+        transfer = 2 * (machines - 1) / machines * gradient_bytes * 8 / (gigabits * 1e9)
+        all_reduce = transfer + 2 * (machines.bit_length() - 1) * LATENCY
+        return (per_row * batch_size + per_step) / (per_row * batch_size / machines + per_step + all_reduce)
+
+    return markdown_table(
+        ["Modelled speed-up, not measured", *(f"{machines} machines" for machines in MACHINES)],
+        (
+            [
+                f"Batch {batch_size:,}, {gigabits} Gbit/s",
+                *(f"{speedup(batch_size, gigabits, m):.1f}×" for m in MACHINES),
+            ]
+            for batch_size in BATCHES
+            for gigabits in GIGABITS
+        ),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.ranks", description=__doc__)
+    parser.add_argument("--on-rank", type=int, help=argparse.SUPPRESS)
+    if batch_size := parser.parse_args().on_rank:
+        time_on_this_rank(batch_size)
+        return
+
+    cases = (1, BATCH_SIZE), (2, BATCH_SIZE), (1, SMALL_BATCH)
+    rounds = [[seconds_per_step(*case) for case in cases] for _ in range(ROUNDS)]
+    one, two, small = map(statistics.median, zip(*rounds, strict=True))
+    per_row = (one - small) / (BATCH_SIZE - SMALL_BATCH)
+    per_step = max(0.0, one - per_row * BATCH_SIZE)
+    net = Network(SIZES)
+    gradient_bytes = sum(array.nbytes for array in net.weights + net.biases)
+    publish(
+        "ranks",
+        f"Measured: a step of {'-'.join(map(str, SIZES))} at batch {BATCH_SIZE:,} (float64, Adam) takes "
+        f"{figure(one * 1e3)} ms on one single-threaded rank and {figure(two * 1e3)} ms on two, which is "
+        f"{one / two:.2f}× (target {TARGET}×, {verdict(one / two >= TARGET)}). With the step at batch {SMALL_BATCH}, "
+        f"that gives *r* = {figure(per_row * 1e6)} µs and *s* = {figure(per_step * 1e3)} ms. "
+        f"The gradient has *G* = {figure(gradient_bytes / 1e6)} MB.",
+        model(per_row, per_step, gradient_bytes),
+        f"Medians of {ROUNDS} whole calls of {EPOCHS} epochs, on up to {ROWS:,} rows of {describe_data()}. "
+        + describe_machine(),
+        page=DOCS / "scaling.md",
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""Every kernel, run through the public interface with each buffer between poisoned margins.
+
+A read from a margin would put NaN or a wild index into the run, and a write would show in the poison.
+"""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from fastnet import Network, optim
+from fastnet._engine import layout
+from fastnet._engine.pool import Pool
+from fastnet._engine.workspace import Workspace
+from fastnet.augment import Distort
+from tests.kernels.harness import DTYPES, Arena
+
+pytestmark = pytest.mark.parametrize("dtype", DTYPES, ids=str)
+
+widths = st.sampled_from([1, 2, 3, 5, 7, 9, 15, 17, 31, 33, 67, 131])
+OPTIMIZERS = [optim.SGD(0.01), optim.SGD(0.01, 0.9, True, 0.01), optim.AdamW()]
+
+
+@contextmanager
+def poisoned_margins():
+    """Send the engine's buffers, and all other arrays that it makes for the kernels to fill, through an arena."""
+    arena = Arena()
+
+    def zeros(shape, dtype=float, order="C"):
+        return arena.zeros(np.prod(shape), dtype).reshape(shape, order=order)
+
+    with (
+        patch.object(layout, "zeros", arena.zeros),
+        patch.multiple(np, empty=zeros, zeros=zeros),
+        patch.multiple(Pool, take=lambda *_: None, keep=lambda *_: None),
+    ):
+        yield arena
+    assert arena.is_intact()
+
+
+def use_everything(place, sizes, dtype, X, batch_size, output, optimizer):
+    """The results of every member. `place` is applied to each array that goes in."""
+    rng = np.random.default_rng(0)
+    activation = ["tanh", "sigmoid", "leaky_relu"][: len(sizes) - 2]
+    output = "sigmoid" if (output, sizes[-1]) == ("softmax", 1) else output
+    cost = "quadratic" if output == "identity" else "cross_entropy"
+    net = Network(sizes, 0, activation=activation, output=output, cost=cost, dtype=dtype)
+    net.weights, net.biases = [place(w) for w in net.weights], [place(b) for b in net.biases]
+    rows = X.shape[0]
+    Y = place(rng.random((rows, sizes[-1])).astype(dtype) / sizes[-1])
+    labels = place(rng.integers(0, max(2, sizes[-1]), rows))
+    if scipy.sparse.issparse(X):
+        X = X.copy()
+        X.data, X.indices, X.indptr = place(X.data), place(X.indices), place(X.indptr)
+    else:
+        X = place(X)
+
+    results = [*net.feedforward(X)[1:], net.predict(X[-1:]), net.loss(X, labels), *sum(net.backprop(X, Y), [])]
+    net.update_mini_batch(X, Y, rows, 0.01)
+    net.SGD((X, Y), 3, batch_size, 0.01)
+    history = net.fit(
+        X, labels, epochs=1, batch_size=batch_size, optimizer=optimizer, dropout=0.2, sample_weight=labels + 1
+    )
+    return [*results, *net.weights, *net.biases, history.loss]
+
+
+@settings(max_examples=40)
+@given(
+    inputs=st.sampled_from([1, 3, 17, 65, 259, 787]),
+    upper=st.lists(widths, min_size=1, max_size=4),
+    rows=st.integers(1, 150),
+    batch_size=st.sampled_from([1, 3, 7, 9, 17, 33, 149]),
+    density=st.sampled_from([0.0, 0.02, 0.15, 1.0]),
+    form=st.sampled_from([np.float64, np.float32, np.uint8, scipy.sparse.csr_matrix]),
+    output=st.sampled_from(["sigmoid", "softmax", "identity"]),
+    optimizer=st.sampled_from(OPTIMIZERS),
+)
+@example(787, [131, 3], 299, 149, 0.15, np.float64, "softmax", OPTIMIZERS[2])  # nonzeros sorted by input
+@example(787, [515, 259, 3], 299, 299, 1.0, np.float32, "sigmoid", OPTIMIZERS[0])  # packed operands
+@example(17, [9, 3], 2101, 1051, 1.0, np.float64, "identity", OPTIMIZERS[1])  # a batch in pieces
+def test_training_and_inference(dtype, inputs, upper, rows, batch_size, density, form, output, optimizer):
+    X = form((np.random.default_rng(1).random((rows, inputs)) < density).astype(float))
+    arguments = [inputs, *upper], dtype, X, batch_size, output, optimizer
+    expected = use_everything(np.copy, *arguments)
+    with poisoned_margins() as arena:
+        results = use_everything(arena.copy, *arguments)
+    for result, clean in zip(results, expected, strict=True):
+        assert np.isfinite(result).all()
+        np.testing.assert_array_equal(result, clean)
+
+
+@settings(max_examples=25)
+@given(widths, widths, st.integers(1, 40), st.sampled_from([1, 1e3, 1e30]))
+def test_distortion(dtype, height, width, count, shift):
+    images = np.random.default_rng(0).random((count, height, width)).astype(dtype)
+    distort = Distort((height, width), rotation=180, scale=0.9, shift=shift, elastic=3)
+    expected = distort(images, np.random.default_rng(1))
+    with poisoned_margins() as arena:
+        result = distort(arena.copy(images), np.random.default_rng(1))
+    assert np.isfinite(result).all()
+    np.testing.assert_array_equal(result, expected)
+
+
+def test_the_margins_catch_buffers_that_are_too_short(dtype):
+    def one_row(workspace, number):
+        return layout.zeros(workspace.layers[number].stride, dtype)
+
+    net = Network([2, 2], 0, dtype=dtype)
+    with patch.object(Workspace, "_batch_matrix", one_row), pytest.raises(AssertionError), poisoned_margins():
+        net.loss(np.ones((2, 2)), [0, 1])

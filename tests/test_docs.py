@@ -1,0 +1,52 @@
+"""The docs' examples run, their links lead somewhere, and every public name has a docstring."""
+
+import importlib
+import inspect
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = ["", ".augment", ".baselines", ".mnist", ".onnx", ".optim", ".plots", ".reference", ".sklearn"]
+OPTIONAL = ["distributed", "mpi4py"]
+# Tests download nothing, so the sample stands in for full MNIST.
+PRELUDE = "import fastnet.mnist\nfastnet.mnist.load_matrix_data = fastnet.mnist.load_sample\n"
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    code = "\n".join(examples(page))
+    if missing := [name for name in OPTIONAL if f"from {name} import" in code and not find_spec(name)]:
+        pytest.skip(f"needs {missing}")
+    # Not a file, which worker processes would import and run again.
+    command = [sys.executable, "-c", PRELUDE + code]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=240, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("name", [f"fastnet{suffix}" for suffix in MODULES])
+def test_public_names_have_docstrings(name):
+    module = importlib.import_module(name)
+    for public in (getattr(module, name) for name in module.__all__):
+        assert inspect.getdoc(public), public
+        for member_name, member in inspect.getmembers(public, inspect.isfunction) if inspect.isclass(public) else ():
+            assert member_name.startswith("_") or inspect.getdoc(member), member

@@ -1,0 +1,166 @@
+"""`fastnet.mpi.fit` under a real `mpiexec`. Each job runs one function of this file on every rank."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fastnet import EarlyStopping, Network, optim
+from fastnet.augment import Distort
+
+MPIEXEC = shutil.which("mpiexec", path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]))
+pytestmark = pytest.mark.skipif(not (MPIEXEC and find_spec("mpi4py")), reason="needs mpi4py and mpiexec")
+
+ROWS = 24 * 25 + 1  # 25 steps an epoch: shares of 25 rows are uneven, and the last batch has one row
+RECIPES = {
+    "adam": {},
+    "plain": {"optimizer": optim.SGD(0.1), "shuffle": False},
+    "everything": {
+        "optimizer": optim.SGD(0.05, 0.9, True, 1e-3),
+        "schedule": optim.Plateau(0.5, 0),
+        "dropout": 0.2,
+        "class_weight": "balanced",
+        "validation": 0.1,
+        "augment": Distort((10, 10)),
+    },
+}
+
+
+def network(seed=0):
+    return Network([100, 33, 17, 4], seed, activation="relu", output="softmax")
+
+
+def examples():
+    rng = np.random.default_rng(1)
+    return rng.random((ROWS, 100)) * (rng.random((ROWS, 100)) < 0.15), rng.integers(0, 4, ROWS)
+
+
+def launch(ranks, job, folder):
+    network().predict(examples()[0])  # compiles once, rather than on every rank
+    command = [MPIEXEC, "-n", str(ranks), sys.executable, __file__, job.__name__]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120, check=False)
+
+
+def succeed(ranks, job, folder):
+    done = launch(ranks, job, folder)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def distance(one, other):
+    return max(np.abs(a - b).max() for a, b in zip(one.weights + one.biases, other.weights + other.biases, strict=True))
+
+
+def fit_every_recipe(fit, rank):
+    X, y = examples()
+    np.save(f"X{rank}.npy", X)
+    for name, options in RECIPES.items():
+        net = network(seed=rank)  # only rank 0's may count
+        fit(net, np.load(f"X{rank}.npy", mmap_mode="r"), y, epochs=5, batch_size=25, **options)
+        net.save(f"{name}{rank}.npz")
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_ranks_match_one_process_over_more_than_100_steps(ranks, tmp_path):
+    succeed(ranks, fit_every_recipe, tmp_path)
+    for name, options in RECIPES.items():
+        alone = network()
+        history = alone.fit(*examples(), epochs=5, batch_size=25, **options)
+        first, *others = (Network.load(tmp_path / f"{name}{rank}.npz") for rank in range(ranks))
+        assert distance(first, network()) > 0.01
+        assert distance(first, alone) < 1e-9
+        assert all(distance(first, other) == 0 for other in others)
+        for field in ("loss", "val_loss", "val_accuracy", "lr"):
+            np.testing.assert_allclose(getattr(first.history, field), getattr(history, field), rtol=1e-9)
+
+
+def stop_early(fit, rank):
+    by_callback = fit(
+        network(), *examples(), epochs=9, callbacks=[lambda _, h: rank == 1 and len(h) == 2], progress=True
+    )
+    options = {"validation": 0.3, "early_stopping": EarlyStopping(2), "optimizer": optim.Adam(0.02)}
+    Path(f"{rank}.txt").write_text(f"{len(by_callback)} {len(fit(network(), *examples(), epochs=99, **options))}")
+
+
+def test_ranks_stop_together_and_only_one_reports(tmp_path):
+    done = succeed(3, stop_early, tmp_path)
+    [lengths] = {(tmp_path / f"{rank}.txt").read_text() for rank in range(3)}
+    by_callback, by_rule = map(int, lengths.split())
+    assert by_callback == 2
+    assert by_rule < 99
+    assert done.stderr.count(" 0/9 ") == 1
+
+
+def bad_input_on_one_rank(fit, rank):
+    X, y = examples()
+    X[7, 3] = np.nan if rank else 0
+    fit(network(), X, y, epochs=2)
+
+
+def exception_on_one_rank(fit, rank):
+    fit(network(), *examples(), epochs=5, callbacks=[lambda *_: 1 / (1 - rank)])
+
+
+def other_options_on_one_rank(fit, rank):
+    fit(network(), *examples(), epochs=2 + rank)
+
+
+def other_data_on_one_rank(fit, rank):
+    X, y = examples()
+    fit(network(), np.roll(X, rank, axis=0), y, epochs=2)
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        (bad_input_on_one_rank, "got NaN in row 7"),
+        (exception_on_one_rank, "ZeroDivisionError"),
+        (other_options_on_one_rank, "epochs must be the same on every rank, got 3 here and 2 on rank 0"),
+        (other_data_on_one_rank, "X must be the same on every rank"),
+    ],
+)
+def test_a_fault_on_one_rank_ends_the_job_with_its_message(job, message, tmp_path):
+    done = launch(2, job, tmp_path)
+    assert done.returncode != 0
+    assert "rank 1 ends the job" in done.stderr
+    assert message in done.stderr
+
+
+def train_with_checkpoints(fit, rank):
+    def checkpoint(net, _):
+        if len(net.history) == 3 and Path("doomed").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        if rank == 0:
+            net.save("net.npz")
+
+    net = Network.load("net.npz") if Path("net.npz").exists() else network()
+    options = {"schedule": optim.Cosine(), "dropout": 0.1, "validation": 0.2, "callbacks": [checkpoint]}
+    fit(net, *examples(), epochs=6 - len(net.history), batch_size=25, **options)
+
+
+def test_a_killed_job_resumes_with_the_same_result(tmp_path):
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    whole.mkdir(), killed.mkdir(), (killed / "doomed").touch()
+    succeed(2, train_with_checkpoints, whole)
+    assert launch(2, train_with_checkpoints, killed).returncode != 0
+    assert len(Network.load(killed / "net.npz").history) == 2
+    (killed / "doomed").unlink()
+    succeed(2, train_with_checkpoints, killed)
+    resumed, straight = Network.load(killed / "net.npz"), Network.load(whole / "net.npz")
+    assert distance(resumed, straight) == 0
+    assert resumed.history.val_loss == straight.history.val_loss
+
+
+if __name__ == "__main__":
+    from mpi4py import MPI
+
+    from fastnet import mpi
+
+    globals()[sys.argv[1]](mpi.fit, MPI.COMM_WORLD.rank)
