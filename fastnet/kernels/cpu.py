@@ -62,15 +62,21 @@ def _reinterpret_as(pointer: Any) -> Callable[[Any], Any]:
 as_reals, as_float64s, as_float32s, as_ints, as_int32s = map(_reinterpret_as, (Reals, Float64s, Float32s, Ints, Int32s))
 
 
-def emit_prefetch(builder: Any, address: Any) -> None:
-    read, keep, data = INT32(0), INT32(3), INT32(1)
-    emit_call(builder, "llvm.prefetch.p0", _VOID, builder.bitcast(address, _ADDRESS), read, keep, data)
+def emit_prefetch(builder: Any, address: Any, to_write: bool = False) -> None:
+    keep, data = INT32(3), INT32(1)
+    emit_call(builder, "llvm.prefetch.p0", _VOID, builder.bitcast(address, _ADDRESS), INT32(int(to_write)), keep, data)
 
 
 @primitive
 def prefetch(builder: Any, address: Any) -> None:
     """Start to bring a cache line in. Any address, of any type, is safe."""
     emit_prefetch(builder, address)
+
+
+@primitive
+def prefetch_to_write(builder: Any, address: Reals) -> None:
+    """Also take the line away from other cores, which stores would do one slow trip at a time."""
+    emit_prefetch(builder, address, to_write=True)
 
 
 @primitive

@@ -3,9 +3,12 @@
 import math
 
 from .compiler import inline, kernel
+from .cpu import prefetch_to_write
 from .job import Job, Rule
 from .simd import fma, lanes, load, splat, sqrt, store
 from .values import Real, Reals
+
+_AHEAD = 128  # parameters. Other cores have just read them.
 
 
 @inline
@@ -16,6 +19,7 @@ def _momentum(job: Job, block: Reals, rows: int, width: int, stride: int, decay:
     for row in range(rows):
         for j in range(0, width, lanes()):
             at = block + (row * stride + j)
+            prefetch_to_write(at + _AHEAD)
             parameter = load(at)
             direction = fma(decay, parameter, load(at + plane))
             if has_velocity:
@@ -37,6 +41,7 @@ def _adam(job: Job, step: int, block: Reals, rows: int, width: int, stride: int,
     for row in range(rows):
         for j in range(0, width, lanes()):
             at = block + (row * stride + j)
+            prefetch_to_write(at + _AHEAD)
             parameter = load(at)
             gradient = fma(decay, parameter, load(at + plane))
             mean = fma(beta1, load(at + 2 * plane), (1 - beta1) * gradient)

@@ -5,7 +5,7 @@ L1 while all the batch's rows pass over it.
 """
 
 from .compiler import inline, kernel
-from .cpu import as_int32s, as_ints, prefetch
+from .cpu import as_int32s, as_ints, prefetch, prefetch_to_write
 from .job import Job, Op
 from .simd import lanes, real_bytes
 from .tables import LOOKAHEAD, row_at
@@ -22,9 +22,9 @@ SCRATCH_BYTES = 12 * _BIN_ITEMS + 8 * (_BINS + 2 * _BIN_ROWS)
 
 
 @inline
-def _prefetch_strip(start: Reals) -> None:
-    for byte in range(0, STRIP_VECTORS * VECTOR_BYTES, CACHE_LINE):
-        prefetch(start + byte // real_bytes())
+def _claim_strip(start: Reals, width: int) -> None:
+    for byte in range(0, width * VECTOR_BYTES, CACHE_LINE):
+        prefetch_to_write(start + byte // real_bytes())
 
 
 @inline
@@ -66,6 +66,8 @@ def gather(job: Job, op: Op, first: int, stop: int, bias: Reals, z: Reals) -> No
             for row in range(op.row, stop):
                 if from_memory:
                     _prefetch_slice(job, first + row, part)
+                if part == op.slice:
+                    _claim_strip(z + (row * stride + left), width)
                 cuts = _cuts(job, first, row)
                 item = cuts[part]
                 gather_strip(
@@ -135,7 +137,7 @@ def gather_by_input(job: Job, op: Op, first: int, stop: int, sink: Reals, bins: 
                 deltas = layer.deltas + (top * stride + left)
                 for i in range(inputs):
                     item, weights = i * _BIN_PITCH, sink + ((first_input + i) * stride + left)
-                    _prefetch_strip(weights + 2 * stride)
+                    _claim_strip(weights + 2 * stride, STRIP_VECTORS)
                     if tops[i] > item:
                         gather_strip(
                             width, bins + item, bin_rows + item, tops[i] - item, deltas, stride, weights, weights

@@ -17,6 +17,7 @@ from .simd import INT64, emit_fma, emit_load, emit_splat, emit_store, vector_typ
 from .target import CACHE_LINE, TILE_ROWS, VECTOR_BYTES, WIDEST_STRIP
 from .values import Int32s, Real, Reals
 
+_PER_LINE = CACHE_LINE // VECTOR_BYTES  # vectors
 _WIDTHS = len(TILE_ROWS)
 # Independent sums that keep two FMA units with a latency of four cycles busy.
 _CHAINS = 8
@@ -72,7 +73,7 @@ def _accumulate(builder: Any, sums: list[Any], factor: Any, vectors: list[Any]) 
 
 
 def _prefetch_next_strip(builder: Any, start: Any, width: int) -> None:
-    for address in _strip(builder, start, 2 * width)[: width - 1 : -(CACHE_LINE // VECTOR_BYTES)]:
+    for address in _strip(builder, start, 2 * width)[: width - 1 : -_PER_LINE]:
         emit_prefetch(builder, address)
 
 
@@ -96,7 +97,9 @@ def multiply_tiles(
             c_top = _at(builder, c, top, c_stride)
             sums = [_accumulators(builder, vectors) for _ in range(rows)]
             for row in range(rows):
-                _prefetch_next_strip(builder, _at(builder, c_top, row, c_stride), vectors)
+                # Another core may share these lines, and stores would win them back one slow trip at a time.
+                for address in _strip(builder, _at(builder, c_top, row, c_stride), 2 * vectors)[::_PER_LINE]:
+                    emit_prefetch(builder, address, to_write=True)
             with _loop(builder, depth) as k:
                 b_start = _at(builder, b, k, b_stride)
                 _prefetch_next_strip(builder, b_start, vectors)

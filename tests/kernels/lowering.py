@@ -11,6 +11,11 @@ from llvmlite import binding
 from numba.core import codegen
 
 
+def optimise_only(library, name):
+    library._ensure_finalized()
+    return 1
+
+
 def main(architecture, triple, cpu, features, dtype):
     with (
         patch("platform.machine", return_value=architecture),
@@ -23,7 +28,9 @@ def main(architecture, triple, cpu, features, dtype):
     machine = binding.Target.from_triple(triple).create_target_machine(cpu=cpu, features=features, opt=3)
     with (
         patch.multiple(codegen.JITCPUCodegen, _add_module=lambda *_: None, set_env=lambda *_: None),
-        patch.multiple(codegen.JITCodeLibrary, _finalize_specific=lambda _: None, get_pointer_to_function=lambda *_: 1),
+        patch.multiple(
+            codegen.JITCodeLibrary, _finalize_specific=lambda _: None, get_pointer_to_function=optimise_only
+        ),
         entry.compiling_for(dtype),
     ):
         for function in (tasks.train, tasks.infer, survey.survey, distort.warp, direct.forward_rows, launch.run_serial):

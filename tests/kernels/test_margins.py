@@ -4,6 +4,7 @@ A read from a margin would put NaN or a wild index into the run, and a write wou
 """
 
 from contextlib import contextmanager
+from itertools import chain
 from unittest.mock import patch
 
 import numpy as np
@@ -59,7 +60,7 @@ def use_everything(place, sizes, dtype, X, batch_size, output, optimizer):
     else:
         X = place(X)
 
-    results = [*net.feedforward(X)[1:], net.predict(X[-1:]), net.loss(X, labels), *sum(net.backprop(X, Y), [])]
+    results = [*net.feedforward(X)[1:], net.predict(X[-1:]), net.loss(X, labels), *chain(*net.backprop(X, Y))]
     net.update_mini_batch(X, Y, rows, 0.01)
     net.SGD((X, Y), 3, batch_size, 0.01)
     history = net.fit(
