@@ -79,7 +79,7 @@ def _share_of_cores(comm: Any) -> int:
 def _digest(matrix: tables.Matrix) -> str:
     sample = matrix[:: 1 + matrix.shape[0] // _SAMPLE_ROWS]
     values = np.ascontiguousarray(sample if tables.is_dense(sample) else sample.data)
-    return f"shape {matrix.shape} with checksum {zlib.crc32(values):08x}"
+    return f"shape {matrix.shape} with checksum {zlib.crc32(values.tobytes()):08x}"
 
 
 def _require_agreement(comm: Any, run: Fit) -> None:

@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = ["", ".augment", ".baselines", ".mnist", ".onnx", ".optim", ".plots", ".reference", ".sklearn"]
 OPTIONAL = ["distributed", "mpi4py"]
 # Tests download nothing, so the sample stands in for full MNIST.
-PRELUDE = "import fastnet.mnist\nfastnet.mnist.load_matrix_data = fastnet.mnist.load_sample\n"
+PRELUDE = "from fastnet import mnist\nmnist._default_folder = lambda: mnist._SAMPLE_FOLDER\n"
 
 
 def examples(page):

@@ -16,7 +16,9 @@ from .workspace import PARAMETERS, Shape, Workspace
 
 Arrays = Sequence[np.ndarray]
 
-_SET_UP_CYCLES = 200_000  # of a workspace, besides copying the weights in
+_MOST_DIRECT_ROWS = 32
+_WIDEST_EXPANDED = 4096  # a few sparse rows up to this width take that path too, and so give the same bits
+_SET_UP_CYCLES = 150_000  # of a workspace, besides copying the weights in
 _CHUNK_ROWS = 96  # that a thread takes at a time
 _THREAD_CYCLES = 300_000  # the least work that pays for starting a thread
 _SAMPLE_ROWS = 16  # to estimate the density
@@ -38,7 +40,7 @@ def _row_steps(spec: Spec) -> list[tuple[int, ...]]:
 @lru_cache(maxsize=64)
 def _most_direct_rows(spec: Spec) -> int:
     """Up to here, reading the weights where they lie, once a row, beats laying them out for the tiles."""
-    return 4 + _SET_UP_CYCLES // (4 * rules.batch_cycles(spec, 1, training=False) // 3)
+    return min(_MOST_DIRECT_ROWS, 4 + _SET_UP_CYCLES // rules.batch_cycles(spec, 1, training=False))
 
 
 def _few_rows(spec: Spec, weights: Arrays, biases: Arrays, X: np.ndarray) -> list[np.ndarray] | None:
@@ -74,8 +76,8 @@ def propagate(
 
     Raises NotFiniteError or ParametersNotFiniteError.
     """
-    if y is None and X.shape[0] <= _most_direct_rows(spec) and tables.is_dense(X):
-        few = _few_rows(spec, weights, biases, _contiguous(X, spec.dtype))
+    if y is None and X.shape[0] <= _most_direct_rows(spec) and (tables.is_dense(X) or X.shape[1] <= _WIDEST_EXPANDED):
+        few = _few_rows(spec, weights, biases, _contiguous(X if tables.is_dense(X) else X.toarray(), spec.dtype))
         if few is not None:
             return [few[layer - 1][:, : spec.sizes[layer]].copy() for layer in layers]
     results = {layer: np.empty((X.shape[0], spec.sizes[layer]), spec.dtype) for layer in layers}
