@@ -77,8 +77,8 @@ def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:
     for standing in standings:
         workload, X = standing.workload, examples_for(standing.workload).X
         density = np.count_nonzero(X) / X.size
-        passes = 0 if workload.task == "predict" else workload.epochs
-        skips = skips_zeros(Network(workload.sizes, dtype=workload.dtype)._spec, density, workload.batch_size, passes)
+        training = workload.task != "predict"
+        skips = skips_zeros(Network(workload.sizes, dtype=workload.dtype)._spec, density, workload.batch_size, training)
         # Lone small steps never skip zeros.
         flops = len(X) * flops_per_row(workload, density if skips and workload.task != "update_mini_batch" else 1)
         standing.share_of_peak = flops / standing.seconds / (peaks[workload.dtype] * 1e9)

@@ -94,7 +94,8 @@ def _canonical_csr(name: str, X: Any) -> Matrix:
     in_range = not len(columns) or 0 <= columns.min() <= columns.max() < X.shape[1]
     if not (in_order and in_range and starts[-1] <= len(columns) == len(X.data)):
         raise ValueError(f"{name} must be a valid sparse matrix, got indices that do not fit its shape {X.shape}")
-    if not (X.has_canonical_format and X.data.all() and starts[-1] == len(columns)):
+    X = type(X)((X.data, columns, starts), X.shape)  # the caller's remembers being canonical, even after edits
+    if not (X.has_canonical_format and X.data.all()):
         X = X.copy()
         X.sum_duplicates()
         X.eliminate_zeros()

@@ -16,6 +16,7 @@ import numpy as np
 from . import _arrays, _targets, optim
 from ._checks import finite_number, flag, function, whole_number
 from ._engine import machine, tables
+from ._engine.rules import Reading
 from ._engine.training import ALONE, Team
 from ._history import EarlyStopping, History
 from ._training import Optimizer, Training, claim
@@ -144,9 +145,11 @@ class Fit:
     def run(self) -> History:
         net, options, history = self.net, self.options, History()
         last = len(net.history) + options.epochs
+        # Augmentation may fill the zeros in.
+        reading = self.whole[0].reading if options.augment is None else Reading()
         with (
             claim(net),
-            Training(net, self.batch_size, self.optimizer, options.dropout, self.team) as training,
+            Training(net, self.batch_size, reading, self.optimizer, options.dropout, self.team) as training,
             _progress_bar(options.epochs, options.progress if self.team.rank == 0 else False) as show,
         ):
             for epoch in range(len(net.history), last):

@@ -84,13 +84,14 @@ class Training:
         self,
         net: Network,
         batch_size: int,
+        reading: rules.Reading,
         optimizer: Optimizer | None = None,
         dropout: float = 0.0,
         team: Team = ALONE,
     ) -> None:
         self.net, self.optimizer = net, optimizer
         update = PLAIN_SGD if optimizer is None else update_of(optimizer)
-        self.trainer = Trainer(net._spec, batch_size, net.threads, update, dropout, team)
+        self.trainer = Trainer(net._spec, batch_size, reading, net.threads, update, dropout, team)
         self._ahead = False  # whether the engine has steps that the network has not
         self._steps_published = 0  # the engine's count, when it was last level with the network
 

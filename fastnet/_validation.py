@@ -63,9 +63,8 @@ class Validation:
         sizes = self.net._spec.sizes
         count = len(self.y if self.rows is None else self.rows)
         totals = np.zeros(2)
-        for part in _predict.windows(
-            *team.share(0, count), sizes[-1] if self.rows is None else max(sizes[0], sizes[-1])
-        ):
+        gathered = 0 if self.rows is None else self.X.size // self.X.shape[0]  # a sparse matrix's size is its nonzeros
+        for part in _predict.windows(*team.share(0, count), max(gathered, sizes[-1])):
             rows = part if self.rows is None else self.rows[part]
             outputs, costs = _predict.activations(self.net, "validation", self.X[rows], (len(sizes) - 1,), self.y[rows])
             totals += costs.sum(), 0 if self.answers is None else _targets.count_right(outputs, self.answers[rows])

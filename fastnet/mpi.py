@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _storage
-from ._engine import machine, tables
+from ._engine import layout, machine, tables
 from ._engine.training import Team
 from ._extras import require
 from ._fit import Fit, Options
@@ -69,11 +69,12 @@ def _fit(net: Network, X: Any, y: Any, comm: Any, options: Options) -> History:
 
 
 def _share_of_cores(comm: Any) -> int:
-    """The ranks on one machine divide its cores among them."""
+    """Ranks that may run on the same cores divide them."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
     neighbours = comm.Split_type(MPI.COMM_TYPE_SHARED)
-    count = neighbours.size
+    rivals = sum(not cores.isdisjoint(theirs) for theirs in neighbours.allgather(cores))
     neighbours.Free()
-    return max(1, (os.cpu_count() or 1) // count)
+    return max(1, machine.allowed_threads(None) // rivals)
 
 
 def _digest(matrix: tables.Matrix) -> str:
@@ -85,6 +86,7 @@ def _digest(matrix: tables.Matrix) -> str:
 def _require_agreement(comm: Any, run: Fit) -> None:
     """Ranks that disagree would hang, or add up gradients that do not belong together."""
     facts = {"X": _digest(run.X), "y": _digest(run.y), "optimizer": repr(run.optimizer)}
+    facts["the CPU's vector width"] = f"{8 * layout.VECTOR_BYTES} bits"  # it sets the gradient's padding
     for field in fields(run.options):
         value = getattr(run.options, field.name)
         if field.name not in ("optimizer", "callbacks", "progress"):

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _arrays, _predict, _storage, _targets
 from ._checks import finite_number, whole_number
 from ._engine import machine
+from ._engine.rules import is_small_step
 from ._engine.tables import Inputs, Matrix, table_of
 from ._engine.training import Trainer, Update
 from ._engine.workspace import GRADIENT
@@ -125,17 +126,23 @@ class Network:
             f"output={self.output!r}, cost={self.cost!r}, dtype={self.dtype.name!r})"
         )
 
-    def _inputs(self, caller: str, name: str, X: Any) -> tuple[Matrix, bool]:
+    def _inputs(self, caller: str, name: str, X: Any, stacklevel: int = 3) -> tuple[Matrix, bool]:
         refuse_overrides(self, caller)
         X, is_vector = _arrays.inputs(self._spec, name, X)
-        _arrays.warn_of_raw_pixels(name, X, stacklevel=3, floats_too=caller == "SGD")
+        _arrays.warn_of_raw_pixels(name, X, stacklevel, floats_too=caller == "SGD")
         return X, is_vector
 
-    def _examples(self, X: Matrix, Y: Any, names: tuple[str, str], batch_size: int, passes: int) -> tuple[Inputs, Any]:
-        spec = self._spec
-        Y = _targets.targets(spec, names[1], Y, X.shape[0], names[0], labels_too=False)
-        X, density = _arrays.finite(spec, names[0], X, self.threads)
-        return Inputs(spec, X, density, batch_size, passes, self.threads), table_of(Y)
+    def _examples(self, X: Matrix, Y: Any, names: tuple[str, str]) -> tuple[Matrix, float, Any]:
+        """Readable inputs, their density, and the table of their targets."""
+        Y = _targets.targets(self._spec, names[1], Y, X.shape[0], names[0], labels_too=False)
+        return *_arrays.finite(self._spec, names[0], X, self.threads), table_of(Y)
+
+    def _one_batch(self, caller: str, X_train: Any, Y_train: Any) -> tuple[Inputs, Any]:
+        X, _ = self._inputs(caller, "X_train", X_train, stacklevel=4)
+        X, density, targets = self._examples(X, Y_train, ("X_train", "Y_train"))
+        if is_small_step(self._spec, X.shape[0]):
+            density = 1.0  # as `step_quickly` reads it
+        return Inputs(self._spec, X, density, X.shape[0], 1, self.threads), targets
 
     # The textbook's members
 
@@ -148,11 +155,10 @@ class Network:
 
     def backprop(self, X_train: ArrayLike, Y_train: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """`(nabla_b, nabla_w)`: the gradient of the cost, summed over the rows."""
-        X, _ = self._inputs("backprop", "X_train", X_train)
-        examples = self._examples(X, Y_train, ("X_train", "Y_train"), X.shape[0], 1)
-        with Trainer(self._spec, X.shape[0], self.threads, Update()) as trainer:
+        inputs, targets = self._one_batch("backprop", X_train, Y_train)
+        with Trainer(self._spec, targets.positions, inputs.reading, self.threads, Update()) as trainer:
             load_parameters(self, trainer)
-            trainer.train(*examples, None, 0.0)
+            trainer.train(inputs, targets, None, 0.0)
             gradient, finite = trainer.workspace.get(GRADIENT)
             if not finite:
                 raise FloatingPointError("the gradient overflowed. Scale the data or the weights down.")
@@ -165,10 +171,9 @@ class Network:
         refuse_overrides(self, "update_mini_batch")
         if step_quickly(self, X_train, Y_train, rate):
             return
-        X, _ = self._inputs("update_mini_batch", "X_train", X_train)
-        examples = self._examples(X, Y_train, ("X_train", "Y_train"), X.shape[0], 1)
-        with claim(self), Training(self, X.shape[0]) as training:
-            training.train(*examples, None, rate)
+        inputs, targets = self._one_batch("update_mini_batch", X_train, Y_train)
+        with claim(self), Training(self, targets.positions, inputs.reading) as training:
+            training.train(inputs, targets, None, rate)
             training.finish("this step")
 
     def SGD(
@@ -195,14 +200,15 @@ class Network:
         if test_data is not None:
             score, total = self._scorer(test_data)
         batch_size = min(mini_batch_size, X.shape[0])
-        examples = self._examples(X, Y, ("train_data's X", "train_data's Y"), batch_size, epochs)
+        X, density, targets = self._examples(X, Y, ("train_data's X", "train_data's Y"))
+        inputs = Inputs(self._spec, X, density, batch_size, epochs, self.threads)
 
         order, mask = np.arange(X.shape[0]), np.arange(X.shape[0])
-        with claim(self), Training(self, batch_size) as training:
+        with claim(self), Training(self, batch_size, inputs.reading) as training:
             for epoch in range(epochs):
                 self.rng.shuffle(mask)
                 order = order[mask]  # the textbook's shuffles compound
-                training.train(*examples, order, rate)
+                training.train(inputs, targets, order, rate)
                 training.finish(f"epoch {epoch}")
                 if test_data is None:
                     print(f"Epoch {epoch} complete")

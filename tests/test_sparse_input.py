@@ -118,3 +118,13 @@ print(len(net.history), net.predict([0, 1]).shape)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300)
     assert result.stdout == "3 (2,)\n", result.stderr
+
+
+def test_columns_that_were_reordered_after_an_earlier_call():
+    X, Y = random_data([784, 3], 128, 0.1)
+    matrix, net, dense = sparse.csr_array(X), Network([784, 130, 3], 0), Network([784, 130, 3], 0)
+    assert matrix.has_canonical_format  # which SciPy now remembers
+    matrix.indices[:] = 783 - matrix.indices
+    net.fit(matrix, Y, epochs=1)
+    dense.fit(X[:, ::-1], Y, epochs=1)
+    assert_array_equal(parameters(net), parameters(dense))

@@ -105,7 +105,7 @@ def _run(
     count, allowed = X.shape[0], machine.allowed_threads(threads)
     density = _density(X)
     team = max(1, min(allowed, count // 8, rules.batch_cycles(spec, count, training=False) // _THREAD_CYCLES))
-    rows = min(_CHUNK_ROWS, rules.piece_rows(spec), layout.round_up(layout.ceil_div(count, team), 6))
+    rows = min(_CHUNK_ROWS, rules.piece_rows(spec, 1.0), layout.round_up(layout.ceil_div(count, team), 6))
     in_place = not tables.is_dense(X) or tables.is_readable(X)
     window = count if in_place else max(rows * team, _WINDOW_BYTES // (8 * spec.sizes[0]))
 

@@ -84,7 +84,7 @@ _outer_limit: ContextVar[int | None] = ContextVar("threads", default=None)
 @contextmanager
 def limit_threads(at_most: int | None) -> Iterator[None]:
     """Lend a network's limit to code that has none of its own."""
-    token = _outer_limit.set(at_most)
+    token = _outer_limit.set(at_most or _outer_limit.get())
     try:
         yield
     finally:

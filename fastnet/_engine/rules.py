@@ -1,7 +1,7 @@
 """The rules that choose a path from shapes and density, and the estimates of cost behind them.
 
-Nothing here may depend on a clock, and nothing that changes a sum's rounding on the number of threads.
-docs/architecture.md lists the rules.
+Nothing that changes a sum's rounding may depend on the number of threads, nor on the number of epochs, or a
+resumed run would differ. docs/architecture.md lists the rules.
 """
 
 from functools import lru_cache
@@ -21,7 +21,6 @@ _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more,
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
 _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
 _SORT_VECTORS, _SORT_NONZEROS = 7, 6  # the fewest in a row of weights, and in an input's column, that repay a sort
-MOST_UNSTORED_PASSES = 2  # for more, the nonzeros are found once and stored
 
 
 class Reading(NamedTuple):
@@ -33,11 +32,11 @@ class Reading(NamedTuple):
     sorts: bool = False  # whether MBP4 sorts the nonzeros by input
 
 
-def skips_zeros(spec: Spec, density: float, batch_size: int, passes: int) -> bool:
-    """For so many passes of training, or for inference if none. The costs are in cycles for each input."""
-    fmas = layout.ceil_div(spec.sizes[1], layout.lanes(spec.dtype)) * (2 if passes else 1)
+def skips_zeros(spec: Spec, density: float, batch_size: int, training: bool) -> bool:
+    """The costs are in cycles for each input."""
+    fmas = layout.ceil_div(spec.sizes[1], layout.lanes(spec.dtype)) * (2 if training else 1)
     dense = fmas * (0.5 + 1 / batch_size)  # a small batch gives a tile few rows to share its loads
-    finding_one = 11 / passes if passes > MOST_UNSTORED_PASSES else 11
+    finding_one = 2 if training else 11  # training mostly finds it once for many epochs
     return density * (1.6 * fmas + finding_one) < dense
 
 
@@ -101,6 +100,6 @@ def batches_per_call(cycles: int) -> int:
 
 
 @lru_cache(maxsize=256)
-def piece_rows(spec: Spec) -> int:
+def piece_rows(spec: Spec, share: float) -> int:
     """The most rows that go through the network together."""
-    return max(16, min(_PIECE_ROWS, _PIECE_CYCLES * _PIECE_ROWS // batch_cycles(spec, _PIECE_ROWS)))
+    return max(16, min(_PIECE_ROWS, _PIECE_CYCLES * _PIECE_ROWS // batch_cycles(spec, _PIECE_ROWS, share)))

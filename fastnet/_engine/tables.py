@@ -22,6 +22,7 @@ _FORMATS = {
     np.dtype(np.uint8): Format.UINT8,
 }
 _SAMPLE_ROWS = 256  # enough to balance the slices
+_MOST_UNSTORED_PASSES = 2  # for more, the nonzeros are found once and stored
 _THREAD_ITEMS = 200_000  # the least to survey that pays for starting threads
 _CALL_ITEMS = 16_000_000  # in one compiled call, since Ctrl-C waits for its end
 
@@ -134,15 +135,14 @@ def nonzeros_of(bounds: tuple[int, ...], values: np.ndarray, columns: np.ndarray
 
 
 class Inputs:
-    """A readable matrix of inputs, and how the first layer will read it."""
+    """A readable matrix of inputs, and how the first layer will read it in so many `passes` of training, or none."""
 
     def __init__(
         self, spec: Spec, matrix: Matrix, density: float, batch_size: int, passes: int, at_most: int | None
     ) -> None:
         self.table, self.reading = table_of(matrix), rules.Reading()
         self.nonzeros: Nonzeros | None = None
-        is_lone_step = passes == 1 and matrix.shape[0] == batch_size and rules.is_small_step(spec, batch_size)
-        if is_lone_step or not rules.skips_zeros(spec, density, batch_size, passes):
+        if not rules.skips_zeros(spec, density, batch_size, training=passes > 0):
             return
         # Only training shares slices out among threads, and only many rows repay the count.
         balance = passes > 0 and matrix.shape[0] >= 4 * _SAMPLE_ROWS
@@ -151,7 +151,7 @@ class Inputs:
             self.nonzeros = nonzeros_of(
                 bounds, self.table.target("data"), self.table.target("columns"), matrix.indptr[:-1]
             )
-        elif passes > rules.MOST_UNSTORED_PASSES and not _is_mapped(matrix):
+        elif passes > _MOST_UNSTORED_PASSES and not _is_mapped(matrix):
             width = matrix.shape[1]
             row_bytes = density * width * (spec.dtype.itemsize + 4) + 8 * (len(bounds) + 6)  # with the shuffle's
             if row_bytes < 0.9 * width * matrix.itemsize:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._spec import Spec
 from ..kernels.job import Rule, Table
-from . import machine, plan, rules
+from . import layout, machine, plan, rules
 from .pace import pace_of
 from .tables import Inputs
 from .workspace import GRADIENT, MOMENTS, Shape, Workspace
@@ -61,12 +61,19 @@ class Trainer:
     """Use as a context manager. The parameters go in and come out through `workspace`."""
 
     def __init__(
-        self, spec: Spec, batch_size: int, threads: int | None, update: Update, dropout: float = 0.0, team: Team = ALONE
+        self,
+        spec: Spec,
+        batch_size: int,
+        reading: rules.Reading,
+        threads: int | None,
+        update: Update,
+        dropout: float = 0.0,
+        team: Team = ALONE,
     ) -> None:
         allowed = machine.allowed_threads(threads)
         self.spec, self.batch_size, self.allowed, self.update, self.team = spec, batch_size, allowed, update, team
-        share = -(-batch_size // team.size)
-        self.rows = -(-share // -(-share // rules.piece_rows(spec)))  # in even pieces
+        own_rows = layout.ceil_div(batch_size, team.size)
+        self.rows = layout.ceil_div(own_rows, layout.ceil_div(own_rows, rules.piece_rows(spec, reading.share)))
         self._step_cycles = rules.step_cycles(spec)
         self.in_pieces = self.rows < batch_size or team.size > 1
         # Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters.

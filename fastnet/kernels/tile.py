@@ -1,11 +1,12 @@
 """The micro-kernels, in LLVM IR: one unrolled copy for each shape that fits the registers.
 
-All widths are in whole vectors and all strides in reals. Each sum runs in the order of its terms, whatever
+All widths are in whole vectors and all strides in reals. The order of a sum never depends on
 the shape, so the way a matrix is cut into tiles never changes a bit of the result.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -19,8 +20,7 @@ from .values import Int32s, Real, Reals
 
 _PER_LINE = CACHE_LINE // VECTOR_BYTES  # vectors
 _WIDTHS = len(TILE_ROWS)
-# Independent sums that keep two FMA units with a latency of four cycles busy.
-_CHAINS = 8
+_NARROW = 4  # vectors: half of the sums that two FMA units with a latency of four cycles need
 
 
 def _switch(builder: Any, selector: Any, cases: Iterable[int], emit: Callable[[int], None]) -> None:
@@ -129,29 +129,32 @@ def gather_strip(
     builder: Any, width: int, values: Reals, columns: Int32s, count: int,
     w: Reals, stride: int, base: Reals, z: Reals,
 ) -> None:  # fmt: skip
-    """z = base + Σᵢ values[i] · W[columns[i]] for i < count, over `width` vectors."""
+    """z = base + Σᵢ values[i] · W[columns[i]] for i < count, over `width` vectors.
 
-    def emit(vectors: int) -> None:
-        def add_item(sums: list[Any], item: Any) -> None:
-            strip = _weight_strip(builder, w, stride, columns, item, vectors)
-            _accumulate(builder, sums, builder.gep(values, [item]), [emit_load(builder, at) for at in strip])
+    If W's whole rows are too narrow to keep the FMA units busy, even and odd terms are summed apart.
+    """
 
-        even, odd = _accumulators(builder, vectors), _accumulators(builder, vectors)
-        pairs = builder.lshr(count, INT64(1))
-        with _loop(builder, pairs) as pair:
-            item = builder.shl(pair, INT64(1))
-            add_item(even, item)
-            add_item(odd if 2 * vectors <= _CHAINS else even, builder.add(item, INT64(1)))
+    def emit(case: int) -> None:
+        vectors, chains = (case - WIDEST_STRIP, 2) if case > WIDEST_STRIP else (case, 1)
+        sums = [_accumulators(builder, vectors) for _ in range(chains)]
+
+        def add_item(chain: int, item: Any) -> None:
+            strip = [emit_load(builder, at) for at in _weight_strip(builder, w, stride, columns, item, vectors)]
+            _accumulate(builder, sums[chain % chains], builder.gep(values, [item]), strip)
+
+        with _loop(builder, builder.lshr(count, INT64(1))) as pair:
+            for chain in (0, 1):
+                add_item(chain, builder.add(builder.shl(pair, INT64(1)), INT64(chain)))
         with builder.if_then(builder.trunc(count, cgutils.bool_t)):
-            add_item(even, builder.sub(count, INT64(1)))
-        strips = zip(even, odd, _strip(builder, base, vectors), _strip(builder, z, vectors), strict=True)
-        for first, second, source, target in strips:
-            total = builder.load(first)
-            if 2 * vectors <= _CHAINS:
-                total = builder.fadd(total, builder.load(second))
+            add_item(0, builder.sub(count, INT64(1)))
+        ends = zip(_strip(builder, base, vectors), _strip(builder, z, vectors), *sums, strict=True)
+        for source, target, *parts in ends:
+            total = reduce(builder.fadd, map(builder.load, parts))
             emit_store(builder, target, builder.fadd(emit_load(builder, source), total))
 
-    _switch(builder, width, range(1, WIDEST_STRIP + 1), emit)
+    is_narrow = builder.icmp_signed("<=", stride, INT64(_NARROW * vector_type().count))
+    case = builder.add(width, builder.select(is_narrow, INT64(WIDEST_STRIP), INT64(0)))
+    _switch(builder, case, range(1, WIDEST_STRIP + _NARROW + 1), emit)
 
 
 @primitive
