@@ -22,7 +22,7 @@ CHART = DOCS / "speed.svg"
 SCREENING_ROWS = 15_000  # few enough to be quick; enough that MNIST does not fit in a cache
 LOOP_ROWS = 500  # the loop version takes minutes on a wide network, and the same time for every row
 SCREENING_MARGIN = 1.1  # trades the run's length against overlooking the fastest peer through noise
-FASTNET_CALLS = 3  # on all cores; fewer threads get one call
+FASTNET_CALLS = 3  # at each thread count
 FASTNET_THREADS = sorted({1, min(2, CORES), CORES})
 
 
@@ -61,9 +61,11 @@ def time_whole_calls(standing: Standing, with_fastnet: bool) -> None:
             (seconds,) = measure(peer, [workload], screened.threads)
             standing.peers[peer] = Timing(seconds, screened.threads, True)
     if with_fastnet:
-        for threads in reversed(FASTNET_THREADS):
-            calls = FASTNET_CALLS if threads == CORES else 1
-            (standing.fastnet[threads],) = measure(FASTNET, [workload], threads, calls)
+        # In turns, so that a slow spell of the machine does not fall on one thread count alone.
+        rounds = [
+            [measure(FASTNET, [workload], threads)[0] for threads in FASTNET_THREADS] for _ in range(FASTNET_CALLS)
+        ]
+        standing.fastnet = dict(zip(FASTNET_THREADS, np.median(rounds, axis=0).tolist(), strict=True))
 
 
 def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:

@@ -1,8 +1,7 @@
 """The CPU's measured peak: fused multiply-adds on full vectors, with nothing else in the loop."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+import timeit
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from fastnet.kernels.target import VECTOR_BYTES
 from fastnet.kernels.values import Reals
 
 CHAINS = 12  # independent sums, more than any current core needs to hide the latency
-ROUNDS = 20_000_000
-TRIES = 5
+ROUNDS = 2_000_000
+TRIES = 300
 
 
 def _spin(at: Reals, rounds: int) -> None:
@@ -31,15 +30,11 @@ def _spin(at: Reals, rounds: int) -> None:
 @cache
 def _compiled(dtype: np.dtype) -> Any:
     with entry.compiling_for(dtype):
-        return compiler.njit(_spin, nogil=True)
+        return compiler.njit(_spin)
 
 
 def peak_gflops(dtype: np.dtype, threads: int) -> float:
-    """The best of a few tries, summed over the threads."""
-    spin, best = _compiled(dtype).entry_point, np.inf
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(TRIES):
-            began = time.perf_counter()
-            list(pool.map(lambda _: spin(np.ones(64, dtype), ROUNDS), range(threads)))
-            best = min(best, time.perf_counter() - began)
+    """That many times one core's best try, which no crowded moment can pull below what the kernels reach."""
+    spin = partial(_compiled(dtype).entry_point, np.ones(64, dtype), ROUNDS)
+    best = min(timeit.repeat(spin, number=1, repeat=TRIES))
     return 2 * CHAINS * ROUNDS * threads * (VECTOR_BYTES // dtype.itemsize) / best / 1e9
