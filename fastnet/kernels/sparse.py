@@ -1,7 +1,7 @@
 """The first layer's products over each row's nonzeros.
 
-Both go through the weights one block at a time: a slice of inputs by a strip of columns, sized to stay in
-L1 while all the batch's rows pass over it.
+`gather` and `scatter` go through the weights one block at a time: a slice of inputs by a strip of columns, sized
+to stay mostly in L1 while all the batch's rows pass over it.
 """
 
 from .compiler import inline, kernel

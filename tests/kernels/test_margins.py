@@ -84,7 +84,8 @@ def use_everything(place, sizes, dtype, X, batch_size, output, optimizer):
 @example(787, [515, 259, 3], 299, 299, 1.0, np.float32, "sigmoid", OPTIMIZERS[0])  # packed operands
 @example(17, [9, 3], 2101, 1051, 1.0, np.float64, "identity", OPTIMIZERS[1])  # a batch in pieces
 def test_training_and_inference(dtype, inputs, upper, rows, batch_size, density, form, output, optimizer):
-    X = form((np.random.default_rng(1).random((rows, inputs)) < density).astype(float))
+    flags = np.random.default_rng(1).random((rows, inputs)) < density
+    X = form(flags, dtype=float) if form is scipy.sparse.csr_matrix else flags.astype(form)
     arguments = [inputs, *upper], dtype, X, batch_size, output, optimizer
     expected = use_everything(np.copy, *arguments)
     with poisoned_margins() as arena:

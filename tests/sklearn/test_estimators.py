@@ -82,7 +82,7 @@ def test_float32_stays_float32(given, kept):
 
 
 def test_pipeline_with_a_validation_set():
-    pipeline = clone(make_pipeline(StandardScaler(), small(learning_rate_init=0.03)))
+    pipeline = clone(make_pipeline(StandardScaler(), small(learning_rate_init=0.03), transform_input=None))
     pipeline.fit(RAW_X, y, mlpclassifier__X_val=X, mlpclassifier__y_val=y)
     assert pipeline.score(RAW_X, y) == pipeline[-1].validation_scores_[-1] > 0.9
 
