@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler, scale
 
 import fastnet.sklearn
 from bench.data import Pair, describe_data, mnist_at_hand
-from bench.isolation import THREAD_COUNTS, run_isolated
+from bench.isolation import CORES, THREAD_COUNTS, run_isolated
 from bench.machine import describe_machine
 from bench.report import DOCS, figure, markdown_table, publish, verdict
 from bench.timing import seconds
@@ -24,6 +24,7 @@ BUNDLED = {
     "diabetes": datasets.load_diabetes,
 }
 SEEDS = 5
+ROUNDS = 3  # in which the libraries take turns, so that a noisy moment cannot decide a ratio
 MNIST_EPOCHS = 10  # scikit-learn would take minutes to stop by itself at every thread count
 TARGET = 4
 
@@ -77,12 +78,14 @@ def row(name: str, ours: Result, theirs: Result) -> list[str]:
 
 def main() -> None:
     argparse.ArgumentParser("python -m bench.estimators", description=__doc__).parse_args()
-    ours = run_isolated(measure_all, "fastnet")
-    by_threads = [run_isolated(measure_all, "scikit-learn", threads=threads) for threads in THREAD_COUNTS]
+    entrants = [("fastnet", CORES), *(("scikit-learn", threads) for threads in THREAD_COUNTS)]
+    rounds = [[run_isolated(measure_all, name, threads=threads) for name, threads in entrants] for _ in range(ROUNDS)]
+    ours, *by_threads = ([Result(*result) for result in results] for results in np.median(rounds, axis=0))
     theirs = [min(results) for results in zip(*by_threads, strict=True)]
     publish(
         "estimators",
-        "Each pair is fastnet / scikit-learn, and scikit-learn has its fastest thread count.",
+        "Each pair is fastnet / scikit-learn, and scikit-learn has its fastest thread count. Times are medians of "
+        f"{ROUNDS} rounds, taken in turns.",
         markdown_table(
             ["Data", "`fit`, ms", "Epochs", "Test score", f"Speed-up (target {TARGET}×)"],
             map(row, (*BUNDLED, "MNIST"), ours, theirs),

@@ -17,8 +17,7 @@ from bench.timing import seconds
 from bench.workloads import SEED
 from fastnet import Network
 
-SIZES, BATCH_SIZE, SMALL_BATCH, EPOCHS, ROUNDS = [784, 512, 512, 10], 1024, 256, 3, 3
-ROWS = 20 * BATCH_SIZE
+SIZES, BATCH_SIZE, STEPS, EPOCHS, ROUNDS = [784, 512, 512, 10], 1024, 20, 3, 3
 TARGET = 1.5
 
 MACHINES, GIGABITS, BATCHES = (8, 16, 32, 64), (10, 100), (1024, 16_384)
@@ -30,7 +29,7 @@ def time_on_this_rank(batch_size: int) -> None:
 
     from fastnet import mpi
 
-    X, Y = (array[:ROWS] for array in mnist_at_hand()[0])
+    X, Y = (array[: STEPS * batch_size] for array in mnist_at_hand()[0])
 
     def fit(epochs: int) -> None:
         net = Network(SIZES, SEED, activation="relu", output="softmax", threads=1)
@@ -77,22 +76,22 @@ def main() -> None:
         time_on_this_rank(batch_size)
         return
 
-    cases = (1, BATCH_SIZE), (2, BATCH_SIZE), (1, SMALL_BATCH)
+    cases = (1, BATCH_SIZE), (2, BATCH_SIZE), (1, 1)
     rounds = [[seconds_per_step(*case) for case in cases] for _ in range(ROUNDS)]
-    one, two, small = map(statistics.median, zip(*rounds, strict=True))
-    per_row = (one - small) / (BATCH_SIZE - SMALL_BATCH)
-    per_step = max(0.0, one - per_row * BATCH_SIZE)
+    one, two, single_row = map(statistics.median, zip(*rounds, strict=True))
+    per_row = (one - single_row) / (BATCH_SIZE - 1)
+    per_step = single_row - per_row
     net = Network(SIZES)
     gradient_bytes = sum(array.nbytes for array in net.weights + net.biases)
     publish(
         "ranks",
         f"Measured: a step of {'-'.join(map(str, SIZES))} at batch {BATCH_SIZE:,} (float64, Adam) takes "
         f"{figure(one * 1e3)} ms on one single-threaded rank and {figure(two * 1e3)} ms on two, which is "
-        f"{one / two:.2f}× (target {TARGET}×, {verdict(one / two >= TARGET)}). With the step at batch {SMALL_BATCH}, "
+        f"{one / two:.2f}× (target {TARGET}×, {verdict(one / two >= TARGET)}). With a step of one row, "
         f"that gives *r* = {figure(per_row * 1e6)} µs and *s* = {figure(per_step * 1e3)} ms. "
         f"The gradient has *G* = {figure(gradient_bytes / 1e6)} MB.",
         model(per_row, per_step, gradient_bytes),
-        f"Medians of {ROUNDS} whole calls of {EPOCHS} epochs, on up to {ROWS:,} rows of {describe_data()}. "
+        f"Medians of {ROUNDS} whole calls of {EPOCHS} epochs, on up to {STEPS} batches of {describe_data()}. "
         + describe_machine(),
         page=DOCS / "scaling.md",
     )

@@ -21,8 +21,8 @@ from bench.report import DOCS, figure, markdown_table, publish, verdict
 from bench.timing import seconds
 
 GRID = {"alpha": [1e-4, 1e-2], "learning_rate_init": [1e-3, 2e-3, 5e-3, 1e-2]}
-FOLDS, ROWS, HIDDEN, EPOCHS = 4, 3_000, 30, 20
-WARM_UP_ROWS = 400
+FOLDS, HIDDEN = 4, 30
+WARM_UP, SHORT, LONG = (400, 1), (3_000, 20), (60_000, 10)  # the most rows, and the epochs
 REPEATS = {"fastnet": 3, "scikit-learn": 1}  # the shorter times are the noisier
 BACKENDS = {"sequential": "One", "threading": "Two threads", "loky": "Two processes", "dask": "Two on Dask"}
 TARGET = 1.7
@@ -59,35 +59,43 @@ def search(library: str, rows: int, epochs: int, repeats: int) -> Result:
     return Result(statistics.median(times), searcher.cv_results_["mean_test_score"].tolist())
 
 
-def measure(backend: str) -> list[Result]:
+def measure(backend: str, rows: int, epochs: int) -> list[Result]:
     """Return each library's result on the same workers. With one thread each, none leaves another spinning."""
     warnings.simplefilter("ignore", ConvergenceWarning)
     with two_workers(backend):
         for library in LIBRARIES:
-            search(library, WARM_UP_ROWS, 1, 1)  # starts the workers, and loads the code in each
-        return [search(library, ROWS, EPOCHS, REPEATS[library]) for library in LIBRARIES]
+            search(library, *WARM_UP, 1)  # starts the workers, and loads the code in each
+        return [search(library, rows, epochs, REPEATS[library]) for library in LIBRARIES]
 
 
-def main() -> None:
-    argparse.ArgumentParser("python -m bench.search", description=__doc__).parse_args()
+def report(rows: int, epochs: int) -> Iterator[str]:
     backends = [backend for backend in BACKENDS if backend != "dask" or find_spec("distributed")]
-    ours, theirs = zip(*(run_isolated(measure, backend, threads=1) for backend in backends), strict=True)
-    rows = []
+    ours, theirs = zip(*(run_isolated(measure, backend, rows, epochs, threads=1) for backend in backends), strict=True)
+    lines = []
     for backend, mine, peer in zip(backends, ours, theirs, strict=True):
         speedup, peer_speedup = ours[0].seconds / mine.seconds, theirs[0].seconds / peer.seconds
         cells = f"{speedup:.2f}×, {verdict(speedup >= TARGET)}", f"{peer_speedup:.2f}×"
         gain, peer_gain = ("–", "–") if backend == "sequential" else cells
-        rows.append([BACKENDS[backend], figure(mine.seconds), gain, figure(peer.seconds), peer_gain])
+        lines.append([BACKENDS[backend], figure(mine.seconds), gain, figure(peer.seconds), peer_gain])
     identical = all(result.scores == ours[0].scores for result in ours)
+    yield (
+        f"With {epochs} epochs on up to {rows:,} rows, fastnet's scores are "
+        f"{'identical' if identical else '**not identical**'} on all workers. Its best accuracy is "
+        f"{max(ours[0].scores):.3f}, and scikit-learn's {max(theirs[0].scores):.3f}."
+    )
+    yield markdown_table(
+        ["Workers", "fastnet, s", f"Speed-up (target {TARGET}×)", "scikit-learn, s", "Its speed-up"], lines
+    )
+
+
+def main() -> None:
+    argparse.ArgumentParser("python -m bench.search", description=__doc__).parse_args()
     publish(
         "search",
-        f"{len(ParameterGrid(GRID)) * FOLDS} fits of 784-{HIDDEN}-10 for {EPOCHS} epochs, in {FOLDS} folds of the "
-        f"first {ROWS:,} rows of {describe_data()}. Each worker has one thread, and is started before the clock.",
-        markdown_table(
-            ["Workers", "fastnet, s", f"Speed-up (target {TARGET}×)", "scikit-learn, s", "Its speed-up"], rows
-        ),
-        f"fastnet's scores were {'identical' if identical else '**not identical**'} on all of them. The best accuracy "
-        f"was {max(ours[0].scores):.3f}, and scikit-learn's {max(theirs[0].scores):.3f}.",
+        f"{len(ParameterGrid(GRID)) * FOLDS} fits of 784-{HIDDEN}-10, in {FOLDS} folds of {describe_data()}. "
+        "Each worker has one thread, and is started before the clock.",
+        *report(*LONG),
+        *report(*SHORT),
         describe_machine(),
         page=DOCS / "scaling.md",
     )
