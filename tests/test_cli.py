@@ -9,6 +9,7 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pooch
@@ -389,6 +390,11 @@ def test_ctrl_c_in_a_callback_from_c_is_not_lost(refuse, monkeypatch):
         assert refuse(SMALL, status=130) == "fastnet: error: interrupted"
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def test_info_works_for_a_user_without_a_home(run):
+    with patch("fastnet.kernels.cache.folder", side_effect=RuntimeError("no home")):
+        assert "Cache folder:  none (no home)" in run("info")
 
 
 def test_info_compiles_nothing(tmp_path):

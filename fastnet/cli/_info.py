@@ -19,6 +19,13 @@ def version(package: str) -> str:
         return "not installed"
 
 
+def _cache_folder() -> str:
+    try:
+        return str(cache.folder())
+    except cache.NO_FOLDER as error:
+        return f"none ({error})"
+
+
 def info(options: Namespace) -> None:
     facts = {
         **{package: version(package) for package in _PACKAGES},
@@ -27,7 +34,7 @@ def info(options: Namespace) -> None:
         "CPU": target.CPU_NAME,
         "Vector width": f"{8 * target.VECTOR_BYTES} bits",
         "Threads": machine.allowed_threads(None),
-        "Cache folder": cache.folder(),
+        "Cache folder": _cache_folder(),
         **{name: value for name, value in sorted(os.environ.items()) if name.startswith(_SETTING_PREFIXES)},
     }
     for name, fact in facts.items():

@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 from .._files import write_atomically
 from . import target
 
-_NO_FOLDER = (OSError, RuntimeError)  # the second, for a user without a home
+NO_FOLDER = (OSError, RuntimeError)  # the second, for a user without a home
 _warned = False
 
 
@@ -52,7 +52,7 @@ def read(bundle: str) -> Any:
     """What `write` stored, or None if it is missing or damaged."""
     try:
         contents = path(bundle).read_bytes()
-    except _NO_FOLDER:
+    except NO_FOLDER:
         return None
     checksum, payload = contents[:32], contents[32:]
     return pickle.loads(payload) if checksum == _checksum(bundle, payload) else None
@@ -66,7 +66,7 @@ def write(bundle: str, compiled: Any) -> None:
         folder().mkdir(parents=True, exist_ok=True)
         with write_atomically(path(bundle)) as file:
             file.write(_checksum(bundle, payload) + payload)
-    except _NO_FOLDER as error:
+    except NO_FOLDER as error:
         if not _warned:
             advice = "fastnet cannot store its kernels, so every run compiles. Set NUMBA_CACHE_DIR to a writable folder"
             logging.getLogger("fastnet").warning("%s (%s)", advice, error)
