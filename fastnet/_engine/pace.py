@@ -9,7 +9,8 @@ from functools import lru_cache
 from . import rules
 
 _FIRST_WAIT, _LONGEST_WAIT = 4, 32  # calls between trials. The wait doubles while they fail.
-_TRIAL_SHARE = 8  # a trial is this many times shorter than a full call
+_TRIAL_CALLS = 2  # the first may have to wake threads and fill their caches
+_TRIAL_SHARE = 16  # each is this many times shorter than a full call
 _MEETINGS_MATTER = 2_000_000  # cycles a batch. Beyond this, a trial would cost more than it could find.
 
 
@@ -28,10 +29,12 @@ class Pace:
         self._calls_left -= 1
         if self._calls_left >= 0 or len(self._options) == 1:
             return self._options[self._best], self._batches
-        self._wait = self._calls_left = min(2 * self._wait, _LONGEST_WAIT)
-        self._trials += 1
         rivals = [i for i in (self._best - 1, self._best + 1) if 0 <= i < len(self._options)]
-        return self._options[rivals[self._trials % len(rivals)]], max(1, self._batches // _TRIAL_SHARE)
+        rival = rivals[self._trials % len(rivals)]
+        if self._calls_left <= -_TRIAL_CALLS:
+            self._wait = self._calls_left = min(2 * self._wait, _LONGEST_WAIT)
+            self._trials += 1
+        return self._options[rival], max(1, self._batches // _TRIAL_SHARE)
 
     def record(self, threads: int, seconds_per_batch: float) -> None:
         if threads == self._options[self._best]:
