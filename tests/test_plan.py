@@ -17,14 +17,15 @@ def spec_of(sizes):
     return Network(sizes)._spec
 
 
-def accesses(op, in_two_parts):
+def accesses(op, in_two_parts, halved):
     """What an op reads and what it writes, each as (matrix, layer, rows, columns)."""
     action, layer, *edges = op.tolist()
     rows, inputs, columns = zip(edges[0:6:2], edges[1:6:2], strict=True)
     whole = (0, 10**9)
     A, Z, below = ("A", layer, rows, columns), ("Δ", layer, rows, columns), ("A", layer - 1, rows, inputs)
-    W, G = ("W", layer, inputs, columns), ("G", layer, inputs, columns)
-    b, g = (("b", layer, whole, columns), ("g", layer, whole, columns))
+    W, b = ("W", layer, inputs, columns), ("b", layer, whole, columns)
+    G, g = ([(name + half, *block[1:]) for half in "12"] for name, block in (("G", W), ("g", b)))
+    half = int(rows[0] > 0)
     if action in (Action.LOAD, Action.COMPRESS):
         return [], [A]
     if action == Action.FORWARD:
@@ -36,30 +37,32 @@ def accesses(op, in_two_parts):
     if action == Action.MBP2:
         return [("Δ", layer, rows, whole), ("W", layer, inputs, whole), below], [("Δ", layer - 1, rows, inputs)]
     if action == Action.MBP3:
-        return [Z], [b, g]
+        return [Z], [g[half] if halved else b]
     if action == Action.MBP4:
-        return [below, Z], [W, G]
-    return [], [W, G, *[b, g] * (inputs[0] == 0)]
+        return [below, Z], [G[half] if halved else W]
+    return [], [W, *G, *[b, *g] * (inputs[0] == 0)]
 
 
 def overlap(one, other):
     return one[:2] == other[:2] and all(a[0] < b[1] and b[0] < a[1] for a, b in zip(one[2:], other[2:], strict=True))
 
 
-@settings(max_examples=150)
+@settings(max_examples=200)
 @given(
     sizes=st.lists(st.sampled_from([1, 7, 30, 100, 300, 784]), min_size=2, max_size=5),
     rows=st.sampled_from([1, 10, 33, 128, 500]),
     threads=st.sampled_from([2, 3, 5, 16]),
     slices=st.sampled_from([0, 1, 2, 6]),
     staged=st.booleans(),
+    halved=st.booleans(),
 )
-def test_tasks_of_a_phase_do_not_race(sizes, rows, threads, slices, staged):
+def test_tasks_of_a_phase_do_not_race(sizes, rows, threads, slices, staged, halved):
     bounds = tuple(sorted({sizes[0] * i // slices for i in range(slices + 1)})) if slices else ()
-    schedule = plan.training(spec_of(sizes), rows, rules.Reading(bounds, staged or not bounds), threads, True)
+    halved = halved and rows > 1 and not bounds
+    schedule = plan.training(spec_of(sizes), rows, rules.Reading(bounds, staged or not bounds), threads, True, halved)
     assert schedule.threads <= threads
     tasks = [
-        [accesses(op, schedule.in_two_parts) for op in schedule.ops[start:stop]]
+        [accesses(op, schedule.in_two_parts, halved) for op in schedule.ops[start:stop]]
         for start, stop in pairwise(schedule.tasks)
     ]
     for start, stop in pairwise(schedule.phases):
@@ -94,3 +97,13 @@ def test_the_pace_follows_whichever_thread_count_is_fastest():
 
     assert usual_choice({8: 4.0, 4: 3.0, 2: 1.0, 1: 2.0}) == 2
     assert usual_choice({8: 1.0, 4: 2.0, 2: 3.0, 1: 4.0}) == 8
+
+
+def test_the_pace_sees_past_the_cost_of_waking_a_thread():
+    pace, choices = Pace(100_000, 2), [2]
+    for call in range(300):
+        choices.append(pace.next_call()[0])
+        is_crowded, is_waking = call < 100, choices[-2:] == [1, 2]
+        pace.record(choices[-1], 2.0 if choices[-1] == 1 else 3.0 if is_crowded or is_waking else 1.0)
+    assert np.mean(choices[50:100]) < 1.2
+    assert np.mean(choices[-50:]) > 1.8

@@ -22,6 +22,8 @@ _BLOCK_CYCLES = 1_000  # a product smaller than this is not shared
 _FEWEST_ROWS = 8  # that pay for moving their activations to another core
 _CHUNK_ROWS = 48  # the fewest that pay for reading a large layer's weights
 
+_GRADIENT = Action.MBP3, Action.MBP4
+
 Range = tuple[int, int]
 
 
@@ -68,6 +70,8 @@ class _Planner:
 
     def add(self, cut: Hashable, tasks: list[list[Op]]) -> None:
         """Tasks that are cut like those before need only what those made, so they join them, with no meeting."""
+        if self.threads == 1:
+            tasks = [[op for task in tasks for op in task]]
         cut = cut if len(tasks) > 1 else "whole"
         if cut is None or cut != self._cut:
             self.phases.append([[] for _ in tasks])
@@ -119,8 +123,6 @@ class _Planner:
                 self.add_by_rows(Action.COMPRESS if self.reading.bounds else Action.LOAD, 0)
             else:  # each task loads just what it reads
                 tasks = [[Op(Action.LOAD, 0, op.rows, columns=op.inputs), op] for [op] in tasks]
-        if self.threads == 1:
-            tasks = [[op for task in tasks for op in task]]
         self.add(self.cut_of(grid) if len(parts) == 1 else None, tasks)
         self.add_by_rows(Action.ACTIVATE, layer)
 
@@ -128,30 +130,38 @@ class _Planner:
         grid = self.grid(layer, layer - 1, self.threads)
         self.add(self.cut_of(grid), [[Op(Action.MBP2, layer, rows, inputs)] for rows, inputs in grid])
 
-    def weight_blocks(self) -> Iterator[tuple[int, Op]]:
+    def weight_blocks(self, rows: Range, threads: int) -> Iterator[tuple[int, Op]]:
         """Every block of every layer's weights, with the thread that should own it."""
         spare = 0
         for layer in range(1, self.depth + 1):
             cycles = rules.product_cycles(self.spec, layer, self.rows, self.reading.share)
-            count = max(1, min(self.threads, int(cycles // _BLOCK_CYCLES)))
+            count = max(1, min(threads, int(cycles // _BLOCK_CYCLES)))
             input_blocks = self.input_blocks(layer, count)
             blocks = list(product(input_blocks, self.column_blocks(layer, count // len(input_blocks))))
             for index, ((inputs, slices), columns) in enumerate(blocks):
-                yield (spare + index) % self.threads, Op(Action.MBP4, layer, (0, self.rows), inputs, columns, slices)
+                yield (spare + index) % threads, Op(Action.MBP4, layer, rows, inputs, columns, slices)
             spare += len(blocks)
 
-    def update(self, actions: tuple[Action, ...]) -> None:
-        tasks: list[list[Op]] = [[] for _ in range(self.threads)]
-        for thread, block in self.weight_blocks():
+    def weight_tasks(self, actions: tuple[Action, ...], rows: Range, threads: int) -> list[list[Op]]:
+        tasks: list[list[Op]] = [[] for _ in range(threads)]
+        for thread, block in self.weight_blocks(rows, threads):
             needed = (action for action in actions if action != Action.MBP3 or block.inputs[0] == 0)
             tasks[thread].extend(block._replace(action=action) for action in needed)
-        self.add(None, [task for task in tasks if task])
+        return [task for task in tasks if task]
+
+    def update(self, *actions: Action) -> None:
+        self.add(None, self.weight_tasks(actions, (0, self.rows), self.threads))
+
+    def sum_halves(self) -> None:
+        halves, threads = split(self.rows, 2), max(1, self.threads // 2)
+        tasks = [task for rows in halves for task in self.weight_tasks(_GRADIENT, rows, threads)]
+        self.add("rows" if self.threads == 2 and halves == self.chunks else None, tasks)
 
 
 @lru_cache(maxsize=64)
-def training(spec: Spec, rows: int, reading: Reading, threads: int, optimizing: bool) -> Plan:
+def training(spec: Spec, rows: int, reading: Reading, threads: int, optimizing: bool, halved: bool = False) -> Plan:
+    """If `halved`, each half of the batch has a gradient of its own, and the optimizer adds the two."""
     planner = _Planner(spec, rows, reading, threads)
-    update = (Action.MBP3, Action.MBP4, Action.STEP)[: 2 + optimizing]
     layers = range(1, planner.depth + 1)
     in_two_parts = frozenset(layer for layer in layers if len(planner.parts(layer)) == 2)
     for layer in layers:
@@ -159,7 +169,11 @@ def training(spec: Spec, rows: int, reading: Reading, threads: int, optimizing: 
     planner.add_by_rows(Action.MBP1, planner.depth)
     for layer in reversed(layers[1:]):
         planner.backward(layer)
-    planner.update(update)
+    if halved:
+        planner.sum_halves()
+        planner.update(Action.STEP)
+    else:
+        planner.update(*_GRADIENT, *[Action.STEP] * optimizing)
     return _pack(planner.phases, in_two_parts)
 
 
@@ -167,7 +181,7 @@ def training(spec: Spec, rows: int, reading: Reading, threads: int, optimizing: 
 def stepping(spec: Spec, rows: int, allowed: int) -> Plan:
     """The optimizer alone, for a gradient that was summed over pieces or processes."""
     planner = _Planner(spec, rows, Reading(), rules.threads_that_pay(rules.step_cycles(spec), allowed))
-    planner.update((Action.STEP,))
+    planner.update(Action.STEP)
     return _pack(planner.phases)
 
 

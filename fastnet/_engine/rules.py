@@ -20,6 +20,7 @@ _PIECE_ROWS = 1024  # likewise, to bound the buffers
 _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more, but each pass has a cost.
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
 _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
+_HALVED_ROWS = 64  # the fewest in a batch that repay a second gradient
 _SORT_VECTORS, _SORT_NONZEROS = 7, 6  # the fewest in a row of weights, and in an input's column, that repay a sort
 
 
@@ -67,6 +68,11 @@ def is_large(spec: Spec, layer: int) -> bool:
 def is_tall(spec: Spec, layer: int, rows: int) -> bool:
     """Whether to sum a layer over each half of its inputs, so that each half of W stays with one core."""
     return is_large(spec, layer) and spec.sizes[layer - 1] > 2 * rows
+
+
+def sums_half_batches(spec: Spec, rows: int, reading: Reading) -> bool:
+    """Whether to sum the gradient over each half of the batch, so that each half's activations stay with one core."""
+    return not reading.bounds and rows >= _HALVED_ROWS and rows * sum(spec.sizes) > 3 * spec.parameter_count
 
 
 def product_cycles(spec: Spec, layer: int, rows: int, share: float) -> float:

@@ -78,11 +78,14 @@ class Trainer:
         self.in_pieces = self.rows < batch_size or team.size > 1
         # Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters.
         self.direct = update == PLAIN_SGD and not self.in_pieces
-        planes = 1 if self.direct else MOMENTS + update.moments
+        steps_each_batch = update.rule != Rule.KEEP and not (self.direct or self.in_pieces)
+        halved = steps_each_batch and rules.sums_half_batches(spec, self.rows, reading)
+        planes = 1 if self.direct else MOMENTS + update.moments + halved
         self.workspace = Workspace.take(Shape(spec, self.rows, allowed, planes, dropout > 0))
 
         job, optimizer = self.workspace.job, self.workspace.optimizer
         job.dropout, job.sink = dropout, 0 if self.direct else job.plane
+        job.second_sink = (planes - 1) * job.plane if halved else 0
         self.workspace.steps[0] = 0
         if not self.direct:
             self.workspace.planes[GRADIENT:] = 0
@@ -138,12 +141,13 @@ class Trainer:
     def _run(self, inputs: Inputs, start: int, stop: int, rule: Rule) -> None:
         spec, rows, workspace, optimizing = self.spec, self.rows, self.workspace, rule != Rule.KEEP
         cycles = rules.batch_cycles(spec, rows, inputs.reading.share) + optimizing * self._step_cycles
+        halved = bool(workspace.job.second_sink) and not inputs.reading.bounds  # augmented rows may be sparse
         pace = pace_of(cycles, self.allowed)
         workspace.optimizer.rule = rule
         while start < stop:
             threads, batches = pace.next_call()
             end = min(start + rows * batches, stop)
-            schedule = plan.training(spec, rows, inputs.reading, threads, optimizing)
+            schedule = plan.training(spec, rows, inputs.reading, threads, optimizing, halved)
             began = time.perf_counter()
             workspace.run(workspace.kernels.train, schedule, start, end, rows)
             if end - start >= rows:

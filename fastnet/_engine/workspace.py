@@ -16,7 +16,7 @@ from .plan import Plan
 from .pool import Pool
 from .tables import Inputs, nonzeros_of
 
-# The planes of the parameter buffer.
+# The planes of the parameter buffer. After the moments may come the gradient of the batch's second half.
 PARAMETERS, GRADIENT, MOMENTS = 0, 1, 2
 
 _SCRATCH_BYTES = max(dense.SCRATCH_BYTES, sparse.SCRATCH_BYTES)
@@ -80,7 +80,8 @@ class Workspace:
 
     def _batch_matrix(self, number: int) -> np.ndarray:
         dtype = self.shape.spec.dtype
-        return layout.zeros(layout.round_up(self.shape.rows, layout.lanes(dtype)) * self.layers[number].stride, dtype)
+        rows = self.shape.rows + layout.lanes(dtype) - 1  # a transpose reads whole squares, from any row on
+        return layout.zeros(rows * self.layers[number].stride, dtype)
 
     def _build_layer(self, number: int, block: np.ndarray, height: int) -> None:
         spec, layer = self.shape.spec, self.layers[number]

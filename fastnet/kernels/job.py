@@ -161,6 +161,7 @@ class Job(Struct):
     # MBP3 and MBP4 add `alpha` times their sums, `sink` reals after the parameter. Plain SGD has a sink of 0.
     alpha: float
     sink: int
+    second_sink: int  # likewise, for a sum over the second half of the batch; 0 if there is none
     optimizer: Optimizer
 
     ops: Sequence[Op]

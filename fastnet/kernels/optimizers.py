@@ -52,11 +52,24 @@ def _adam(job: Job, step: int, block: Reals, rows: int, width: int, stride: int,
             store(at + 3 * plane, square)
 
 
+@inline
+def _add_second_half(job: Job, block: Reals, rows: int, width: int, stride: int) -> None:
+    gradient, second = block + job.plane, block + job.second_sink
+    for row in range(rows):
+        for at in range(row * stride, row * stride + width, lanes()):
+            prefetch_to_write(gradient + (at + _AHEAD))
+            prefetch_to_write(second + (at + _AHEAD))
+            store(gradient + at, load(gradient + at) + load(second + at))
+            store(second + at, 0.0)
+
+
 @kernel
 def update(job: Job, step: int, block: Reals, rows: int, width: int, stride: int, decays: bool) -> None:
     """Take the optimizer's `step`-th step, counted from 1."""
     optimizer = job.optimizer
     decay = optimizer.decay if decays else 0.0
+    if job.second_sink:
+        _add_second_half(job, block, rows, width, stride)
     if optimizer.rule == Rule.ADAM:
         _adam(job, step, block, rows, width, stride, decay, optimizer.shrink if decays else 1.0)
     else:

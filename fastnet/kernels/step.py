@@ -93,14 +93,19 @@ def mbp2(job: Job, op: Op, stop: int, scratch: Reals) -> None:
             store(delta + at, load(delta + at) * (slope * load(kept + at) if dropped else slope))
 
 
+@inline
+def _sink(job: Job, op: Op) -> int:
+    return job.second_sink if op.row else job.sink
+
+
 @kernel
 def mbp3(job: Job, op: Op, stop: int) -> None:
     """∂C/∂bˡ = the column sums of Δˡ."""
     layer = job.layers[op.layer]
-    sink = layer.biases + job.sink
+    sink = layer.biases + _sink(job, op)
     for j in range(op.column, op.column_stop, lanes()):
         total = splat(0.0)
-        for row in range(stop):
+        for row in range(op.row, stop):
             total += load(layer.deltas + (row * layer.stride + j))
         store(sink + j, fma(job.alpha, total, load(sink + j)))
 
@@ -109,7 +114,7 @@ def mbp3(job: Job, op: Op, stop: int) -> None:
 def mbp4(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     """∂C/∂Wˡ = (Aˡ⁻¹)ᵀ Δˡ."""
     below, layer = job.layers[op.layer - 1], job.layers[op.layer]
-    sink = layer.weights + job.sink
+    sink = layer.weights + _sink(job, op)
     if op.slice_stop and job.sorts_nonzeros:
         gather_by_input(job, op, first, stop, sink, scratch)
     elif op.slice_stop:
@@ -117,9 +122,9 @@ def mbp4(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     else:
         block = sink + (op.input * layer.stride + op.column)
         multiply(
-            op.input_stop - op.input, op.column_stop - op.column, stop, job.alpha,
-            below.activations + op.input, 1, below.stride,
-            layer.deltas + op.column,
+            op.input_stop - op.input, op.column_stop - op.column, stop - op.row, job.alpha,
+            below.activations + (op.row * below.stride + op.input), 1, below.stride,
+            layer.deltas + (op.row * layer.stride + op.column),
             block, layer.stride,
             block, layer.stride, scratch,
         )  # fmt: skip
