@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from operator import itemgetter
 
 import numpy as np
 
@@ -56,10 +55,11 @@ def time_whole_calls(standing: Standing, with_fastnet: bool) -> None:
     """Time the finalists and fastnet back to back, so that they meet the machine in the same state."""
     workload = standing.workload
     print(f"Timing {workload.name}", file=sys.stderr)
-    for peer, screened in sorted(standing.peers.items(), key=itemgetter(1)):
+    for peer in sorted(standing.peers, key=standing.peers.get):
         if is_finalist(peer, standing):
-            (seconds,) = measure(peer, [workload], screened.threads)
-            standing.peers[peer] = Timing(seconds, screened.threads, True)
+            # A short run can misjudge the best thread count by a factor of two.
+            calls = (Timing(measure(peer, [workload], threads)[0], threads, True) for threads in THREAD_COUNTS)
+            standing.peers[peer] = min(calls)
     if with_fastnet:
         # In turns, so that a slow spell of the machine does not fall on one thread count alone.
         rounds = [

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from bench import compare
 from bench.compare import is_finalist, targets_table
 from bench.contenders import BATCH, JAX, TORCH
 from bench.isolation import run_isolated
@@ -35,6 +36,14 @@ def test_only_arithmetic_really_done_is_counted():
 def test_who_makes_the_whole_call(screened, against, expected):
     peers = {BATCH: Timing(screened, 1, False), JAX: Timing(1, 2, True)}
     assert is_finalist(BATCH, Standing(replace(WORKLOAD, target=Target(1, against)), peers)) == expected
+
+
+def test_a_peer_gets_its_best_thread_count_whatever_the_screening_said(monkeypatch):
+    monkeypatch.setattr(compare, "THREAD_COUNTS", [1, 2])
+    monkeypatch.setattr(compare, "measure", lambda peer, workloads, threads: [3 * threads])
+    standing = Standing(WORKLOAD, {JAX: Timing(1, 2, False)})
+    compare.time_whole_calls(standing, with_fastnet=False)
+    assert standing.fastest_peer == Timing(3, 1, True)
 
 
 def test_a_missed_target_is_shown_like_a_met_one():
