@@ -20,6 +20,7 @@ DENSITIES = (0.1, 1.0)
 
 LONG_RUN = 30  # epochs
 STRETCH = 5  # epochs, at each end of the long run
+DRIFT_THREADS = 1  # a second core's worth changes during a run by more than denormals would cost
 # Pixels this large spread the first layer's weighted inputs over the range where the sigmoid is denormal.
 SATURATING_SCALES = {"float64": 100, "float32": 10}
 
@@ -51,8 +52,8 @@ def sgd_row(dtype: str, scale: float) -> list[str]:
     X, Y, _ = examples_for(workload)
     data = (X * scale, Y)
     with redirect_stdout(StringIO()):
-        build(workload, CORES).SGD(data, 1, workload.batch_size, ETA)
-        network = build(workload, CORES)
+        build(workload, DRIFT_THREADS).SGD(data, 1, workload.batch_size, ETA)
+        network = build(workload, DRIFT_THREADS)
         calls = [
             seconds(lambda: network.SGD(data, STRETCH, workload.batch_size, ETA))
             for _ in range(workload.epochs // STRETCH)
@@ -63,7 +64,7 @@ def sgd_row(dtype: str, scale: float) -> list[str]:
 
 def adam_row() -> list[str]:
     workload = Workload("fit", (784, 100, 10), 200, LONG_RUN, dtype="float32")
-    run = FASTNET.prepare(workload, examples_for(workload), CORES)
+    run = FASTNET.prepare(workload, examples_for(workload), DRIFT_THREADS)
     run(1)
     epochs = run(workload.epochs).seconds
     return _drift_row(
@@ -92,7 +93,8 @@ def main() -> None:
             ["Density", "Rows", "ms an epoch", "ns a row", "Input, MB", "Extra, MB", "Extra, bytes a row"],
             growth,
         ),
-        f"Milliseconds an epoch in the first and last {STRETCH} of {LONG_RUN} epochs, on {describe_data()}:",
+        f"Milliseconds an epoch in the first and last {STRETCH} of {LONG_RUN} epochs, on one thread and "
+        f"{describe_data()}:",
         markdown_table(["Task/network/batch", "Early", "Late", "Late / early"], drift),
         describe_machine(),
     )
