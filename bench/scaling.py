@@ -3,8 +3,12 @@
 import argparse
 import statistics
 import tracemalloc
+from collections.abc import Callable
 from contextlib import redirect_stdout
+from copy import deepcopy
+from functools import partial
 from io import StringIO
+from typing import Any
 
 from bench.contenders import FASTNET
 from bench.data import describe_data, examples_for
@@ -20,6 +24,7 @@ DENSITIES = (0.1, 1.0)
 
 LONG_RUN = 30  # epochs
 STRETCH = 5  # epochs, at each end of the long run
+REPLAYS = 7
 DRIFT_THREADS = 1  # a second core's worth changes during a run by more than denormals would cost
 # Pixels this large spread the first layer's weighted inputs over the range where the sigmoid is denormal.
 SATURATING_SCALES = {"float64": 100, "float32": 10}
@@ -45,34 +50,32 @@ def growth_row(workload: Workload) -> list[str]:
 
 
 def sgd_row(dtype: str, scale: float) -> list[str]:
-    """`SGD` reports no times, so one network is trained in calls of `STRETCH` epochs."""
-    from bench.adapters.fastnet import build
-
     workload = Workload("SGD", (784, 30, 10), 10, LONG_RUN, dtype=dtype)
     X, Y, _ = examples_for(workload)
     data = (X * scale, Y)
-    with redirect_stdout(StringIO()):
-        build(workload, DRIFT_THREADS).SGD(data, 1, workload.batch_size, ETA)
-        network = build(workload, DRIFT_THREADS)
-        calls = [
-            seconds(lambda: network.SGD(data, STRETCH, workload.batch_size, ETA))
-            for _ in range(workload.epochs // STRETCH)
-        ]
     label = workload.name if scale == 1 else f"{workload.name}, saturated (pixels × {scale})"
-    return _drift_row(label, calls[0] / STRETCH, calls[-1] / STRETCH)
+    return _drift_row(label, workload, lambda net, epochs: net.SGD(data, epochs, workload.batch_size, ETA))
 
 
 def adam_row() -> list[str]:
     workload = Workload("fit", (784, 100, 10), 200, LONG_RUN, dtype="float32")
-    run = FASTNET.prepare(workload, examples_for(workload), DRIFT_THREADS)
-    run(1)
-    epochs = run(workload.epochs).seconds
+    X, Y, _ = examples_for(workload)
     return _drift_row(
-        f"{workload.name}, Adam", statistics.median(epochs[:STRETCH]), statistics.median(epochs[-STRETCH:])
+        f"{workload.name}, Adam",
+        workload,
+        lambda net, epochs: net.fit(X, Y, epochs=epochs, batch_size=workload.batch_size, progress=False),
     )
 
 
-def _drift_row(label: str, early: float, late: float) -> list[str]:
+def _drift_row(label: str, workload: Workload, train: Callable[[Any, int], object]) -> list[str]:
+    """Replay the two ends of a run in turns, so that the machine's own drift falls on both."""
+    from bench.adapters.fastnet import build
+
+    young, old = build(workload, DRIFT_THREADS), build(workload, DRIFT_THREADS)
+    with redirect_stdout(StringIO()):
+        train(old, LONG_RUN - STRETCH)
+        rounds = [[seconds(partial(train, deepcopy(net), STRETCH)) for net in (young, old)] for _ in range(REPLAYS)]
+    early, late = (statistics.median(times) / STRETCH for times in zip(*rounds, strict=True))
     return [label, figure(early * 1e3), figure(late * 1e3), f"{late / early:.2f}×"]
 
 
