@@ -26,6 +26,11 @@ WARM_UP, SHORT, LONG = (400, 1), (3_000, 20), (60_000, 10)  # the most rows, and
 REPEATS = {"fastnet": 3, "scikit-learn": 1}  # the shorter times are the noisier
 BACKENDS = {"sequential": "One", "threading": "Two threads", "loky": "Two processes", "dask": "Two on Dask"}
 TARGET = 1.7
+DASK_SETTINGS = {  # docs/scaling.md gives the reasons
+    "distributed.scheduler.bandwidth": "10 GB",
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 
 
 class Result(NamedTuple):
@@ -40,8 +45,7 @@ def two_workers(backend: str) -> Iterator[None]:
             import dask
             from distributed import Client, LocalCluster
 
-            # By default, Dask's workers hand freed memory straight back, and fault it in again for each new array.
-            stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}))
+            stack.enter_context(dask.config.set(DASK_SETTINGS))
             cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
             stack.enter_context(Client(stack.enter_context(cluster)))
         with joblib.parallel_config(backend, n_jobs=2):
