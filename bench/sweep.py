@@ -17,6 +17,7 @@ WIDTHS = (1, 4, 17, 64, 250, 1024)
 BATCH_SIZES = (1, 7, 64, 512, 4096)
 EPOCHS = 3
 MOST_BATCHES, MOST_ROWS = 64, 4096  # an epoch; they keep each cell under a second
+ROUNDS = 3  # taken in turns. The worst of many single timings would only find the noisiest moment.
 WORST_SHOWN = 8
 
 
@@ -36,8 +37,10 @@ def grid(density: float, speedups: np.ndarray) -> str:
 def main() -> None:
     argparse.ArgumentParser("python -m bench.sweep", description=__doc__).parse_args()
     cells = [cell(*point) for point in product(DENSITIES, WIDTHS, BATCH_SIZES)]
-    batch = np.min([measure(BATCH, cells, threads) for threads in THREAD_COUNTS], axis=0)
-    fastnet = np.array(measure(FASTNET, cells, CORES))
+    entrants = [(FASTNET, CORES), *((BATCH, threads) for threads in THREAD_COUNTS)]
+    rounds = [[measure(contender, cells, threads) for contender, threads in entrants] for _ in range(ROUNDS)]
+    fastnet, *by_threads = np.median(rounds, axis=0)
+    batch = np.min(by_threads, axis=0)
     speedups = batch / fastnet
 
     print(*map(grid, DENSITIES, speedups.reshape(len(DENSITIES), len(WIDTHS), -1)), "", sep="\n\n", end="")
