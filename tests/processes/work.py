@@ -49,4 +49,5 @@ def bits(dtype="float64"):
         "fit": parameters(modern),
         "loss": history.loss,
         "predict": digest(modern.predict(X)),
+        "long predict": digest(modern.predict(np.tile(X, (3, 1)))),  # enough for 16 threads on the widest vectors
     }
