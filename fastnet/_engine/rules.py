@@ -47,7 +47,7 @@ def is_small_step(spec: Spec, rows: int) -> bool:
 
 
 def sorts_nonzeros(spec: Spec, density: float, batch_size: int) -> bool:
-    is_wide = spec.sizes[1] >= _SORT_VECTORS * layout.lanes(spec.dtype)
+    is_wide = layout.ceil_div(spec.sizes[1], layout.lanes(spec.dtype)) >= _SORT_VECTORS
     return bool(is_wide and density * min(batch_size, 128) >= _SORT_NONZEROS)
 
 
