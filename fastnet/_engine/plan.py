@@ -18,7 +18,7 @@ from ..kernels.job import Action
 from . import layout, rules
 from .rules import Reading
 
-_BLOCK_CYCLES = 1_000  # a product smaller than this is not shared
+_BLOCK_CYCLES = 500  # a product smaller than this is not shared
 _FEWEST_ROWS = 8  # that pay for moving their activations to another core
 _CHUNK_ROWS = 48  # the fewest that pay for reading a large layer's weights
 

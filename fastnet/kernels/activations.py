@@ -3,9 +3,10 @@
 from math import inf
 
 from .compiler import inline, kernel
+from .cpu import keep_loops_rolled
 from .job import Activation
 from .simd import fma, if_less, lane_max, lane_numbers, lane_sum, lanes, load, splat, store
-from .values import Lanes, Reals, Vector
+from .values import Lanes, Real, Reals, Vector
 from .vmath import exp_plus, sigmoid, tanh
 
 LEAKY_SLOPE = 0.01
@@ -31,35 +32,48 @@ def without_padding(vector: Vector, columns_left: int, filler: Lanes) -> Vector:
 
 
 @inline
-def row_max(row: Reals, width: int) -> Vector:
-    """The largest of row[:width], in every lane."""
+def row_max(row: Reals, width: int) -> Real:
+    """The largest of row[:width]."""
     largest = splat(-inf)
     for j in range(0, width, lanes()):
         vector = without_padding(load(row + j), width - j, -inf)
         largest = if_less(largest, vector, vector, largest)
-    return splat(lane_max(largest))
+    return lane_max(largest)
 
 
-@inline
-def _softmax(z: Reals, a: Reals, width: int) -> None:
-    largest, total = row_max(z, width), splat(0.0)
-    for j in range(0, width, lanes()):
-        power = without_padding(exp_plus(load(z + j) - largest, 0.0), width - j, 0.0)
-        store(a + j, power)
-        total += power
-    total = splat(lane_sum(total))
-    for j in range(0, width, lanes()):
-        store(a + j, load(a + j) / total)
+@kernel
+def _softmax(z: Reals, a: Reals, rows: int, width: int, stride: int) -> None:
+    """Each step has its own pass over the rows, since the CPU cannot overlap long chains of them."""
+    keep_loops_rolled()
+    for row in range(rows):
+        z_row = z + row * stride
+        largest = row_max(z_row, width)
+        for j in range(0, width, lanes()):
+            store(z_row + j, load(z_row + j) - largest)
+    for row in range(rows):
+        for j in range(0, width, lanes()):
+            at = row * stride + j
+            store(a + at, without_padding(exp_plus(load(z + at), 0.0), width - j, 0.0))
+    for row in range(rows):
+        a_row, totals = a + row * stride, splat(0.0)
+        for j in range(0, width, lanes()):
+            totals += load(a_row + j)
+        total = lane_sum(totals)
+        for j in range(0, width, lanes()):
+            store(a_row + j, load(a_row + j) / total)
 
 
 @kernel
 def apply_activation(kind: int, z: Reals, a: Reals, rows: int, width: int, stride: int) -> None:
-    """A = f(Z), in place or not. Softmax needs whole rows."""
+    """A = f(Z), in place or not. Softmax needs whole rows, and shifts each row of Z to a maximum of 0."""
+    if kind == Activation.SOFTMAX:
+        _softmax(z, a, rows, width, stride)
+        return
     slope = splat(_slope_below_zero(kind))
+    if width + lanes() > stride:  # whole rows, which lie end to end
+        rows, width = 1, rows * stride
     for _ in range(rows):
-        if kind == Activation.SOFTMAX:
-            _softmax(z, a, width)
-        elif kind == Activation.SIGMOID:
+        if kind == Activation.SIGMOID:
             for j in range(0, width, lanes()):
                 store(a + j, sigmoid(load(z + j)))
         elif kind == Activation.TANH:

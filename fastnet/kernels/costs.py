@@ -1,13 +1,14 @@
-"""Each cost for one row, and its derivative with respect to the output layer's Z.
+"""Each cost, and its derivative with respect to the output layer's Z.
 
-z, a and y are the row's weighted inputs, activations and targets. The padding of y is zero.
+z, a and y are weighted inputs, activations and targets. The padding of y is zero.
 """
 
 from .activations import derivative, row_max, without_padding
-from .compiler import inline
+from .compiler import inline, kernel
+from .cpu import keep_loops_rolled
 from .job import Activation, Cost
 from .simd import fma, if_less, lane_sum, lanes, load, splat, store
-from .values import Real, Reals, Vector
+from .values import Float64s, Real, Reals, Vector
 from .vmath import logarithm
 
 
@@ -41,18 +42,34 @@ def _binary_cross_entropy(z: Vector, a: Vector, y: Vector) -> Vector:
 
 
 @inline
-def row_cost(cost: int, output: int, z: Reals, a: Reals, y: Reals, width: int) -> float:
+def _row_cost(cost: int, output: int, z: Reals, a: Reals, y: Reals, width: int, log_largest: Real) -> float:
     total = splat(0.0)
     if cost == Cost.QUADRATIC:
         for j in range(0, width, lanes()):
             error = without_padding(load(a + j) - load(y + j), width - j, 0.0)
             total = fma(0.5 * error, error, total)
     elif output == Activation.SOFTMAX:
-        # ln aⱼ = zⱼ − z_max + ln a_max, and a_max is at least 1 / width.
-        largest, log_largest = row_max(z, width), logarithm(row_max(a, width))
         for j in range(0, width, lanes()):
-            total = fma(load(y + j), largest - load(z + j) - log_largest, total)
+            total = fma(load(y + j), 0.0 - load(z + j) - log_largest, total)
     else:
         for j in range(0, width, lanes()):
             total += without_padding(_binary_cross_entropy(load(z + j), load(a + j), load(y + j)), width - j, 0.0)
     return lane_sum(total)
+
+
+@kernel
+def row_costs(
+    cost: int, output: int, z: Reals, a: Reals, y: Reals, rows: int, width: int, stride: int,
+    costs: Float64s, scratch: Reals,
+) -> None:  # fmt: skip
+    """Each row's cost. `scratch` holds a real for each row, up to whole vectors."""
+    keep_loops_rolled()
+    if cost == Cost.CROSS_ENTROPY and output == Activation.SOFTMAX:
+        # ln aⱼ = zⱼ + ln a_max, since softmax has shifted z_max to 0. And a_max is at least 1 / width.
+        for row in range(rows):
+            scratch[row] = row_max(a + row * stride, width)
+        for row in range(0, rows, lanes()):
+            store(scratch + row, logarithm(load(scratch + row)))
+    for row in range(rows):
+        at = row * stride
+        costs[row] = _row_cost(cost, output, z + at, a + at, y + at, width, scratch[row])

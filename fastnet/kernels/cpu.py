@@ -80,6 +80,12 @@ def prefetch_to_write(builder: Any, address: Reals) -> None:
 
 
 @primitive
+def keep_loops_rolled(builder: Any) -> None:
+    """For the whole kernel. Over rows of a few vectors, LLVM's unrolling costs more in set-up than it saves."""
+    builder.function.attributes.add("optsize")
+
+
+@primitive
 def lowest_bit(builder: Any, bits: int) -> int:
     """The position of the lowest set bit. There must be one."""
     return builder.cttz(bits, cgutils.true_bit)

@@ -3,7 +3,7 @@
 import math
 
 from .compiler import inline, kernel
-from .cpu import prefetch_to_write
+from .cpu import keep_loops_rolled, prefetch_to_write
 from .job import Job, Rule
 from .simd import fma, lanes, load, splat, sqrt, store
 from .values import Real, Reals
@@ -31,12 +31,24 @@ def _momentum(job: Job, block: Reals, rows: int, width: int, stride: int, decay:
 
 
 @inline
-def _adam(job: Job, step: int, block: Reals, rows: int, width: int, stride: int, decay: Real, shrink: Real) -> None:
+def bias_correction(beta: float, step: int) -> float:
+    """1 − βᵗ at the optimizer's step t, counted from 1."""
+    power = 1.0
+    while step and beta:  # squaring is several times quicker than `pow`, and soon reaches 0
+        power *= beta if step & 1 else 1.0
+        beta, step = beta * beta, step >> 1
+    return 1.0 if step else 1 - power
+
+
+@inline
+def _adam(
+    job: Job, first: float, second: float, block: Reals, rows: int, width: int, stride: int, decay: Real, shrink: Real
+) -> None:
     optimizer, plane = job.optimizer, job.plane
     beta1, beta2 = optimizer.momentum, optimizer.beta2
     # Both bias corrections are folded into the rate and epsilon.
-    correction = math.sqrt(1 - math.pow(beta2, float(step)))
-    rate = splat(-optimizer.rate * correction / (1 - math.pow(beta1, float(step))))
+    correction = math.sqrt(second)
+    rate = splat(-optimizer.rate * correction / first)
     epsilon = splat(optimizer.epsilon * correction)
     for row in range(rows):
         for j in range(0, width, lanes()):
@@ -64,13 +76,18 @@ def _add_second_half(job: Job, block: Reals, rows: int, width: int, stride: int)
 
 
 @kernel
-def update(job: Job, step: int, block: Reals, rows: int, width: int, stride: int, decays: bool) -> None:
-    """Take the optimizer's `step`-th step, counted from 1."""
+def update(
+    job: Job, first: float, second: float, block: Reals, rows: int, width: int, stride: int, decays: bool
+) -> None:
+    """Take one step. `first` and `second` are the bias corrections of Adam's moments."""
+    keep_loops_rolled()
+    if width + lanes() > stride:  # whole rows, which lie end to end
+        rows, width = 1, (rows - 1) * stride + width
     optimizer = job.optimizer
     decay = optimizer.decay if decays else 0.0
     if job.second_sink:
         _add_second_half(job, block, rows, width, stride)
     if optimizer.rule == Rule.ADAM:
-        _adam(job, step, block, rows, width, stride, decay, optimizer.shrink if decays else 1.0)
+        _adam(job, first, second, block, rows, width, stride, decay, optimizer.shrink if decays else 1.0)
     else:
         _momentum(job, block, rows, width, stride, decay)

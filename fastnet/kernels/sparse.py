@@ -11,7 +11,7 @@ from .simd import lanes, real_bytes
 from .tables import LOOKAHEAD, row_at
 from .target import CACHE_LINE, STRIP_VECTORS, VECTOR_BYTES, WIDEST_STRIP
 from .tile import gather_strip, scatter_strip
-from .values import Ints, Reals
+from .values import Ints, Real, Reals
 
 # Sorting by input takes this many inputs and rows at a time. A strip of those rows' deltas must stay in L1.
 _BINS, _BIN_ROWS = 256, 128
@@ -98,9 +98,9 @@ def scatter(job: Job, op: Op, first: int, stop: int, sink: Reals) -> None:
 
 
 @inline
-def _sort_by_input(job: Job, rows: int, first_input: int, inputs: int, bins: Reals) -> None:
+def _sort_by_input(job: Job, rows: int, first_input: int, inputs: int, alpha: Real, bins: Reals) -> None:
     """Move each row's next nonzeros, those in a block of inputs, to their inputs' bins, times alpha."""
-    values, columns, alpha = job.nonzeros.values, job.nonzeros.columns, job.alpha
+    values, columns = job.nonzeros.values, job.nonzeros.columns
     bin_rows = as_int32s(bins + _BIN_ITEMS)
     tops = as_ints(bin_rows + _BIN_ITEMS)
     cursors, ends = tops + _BINS, tops + (_BINS + _BIN_ROWS)
@@ -123,14 +123,16 @@ def gather_by_input(job: Job, op: Op, first: int, stop: int, sink: Reals, bins: 
     stride, bin_rows = layer.stride, as_int32s(bins + _BIN_ITEMS)
     tops = as_ints(bin_rows + _BIN_ITEMS)
     cursors, ends = tops + _BINS, tops + (_BINS + _BIN_ROWS)
-    for top in range(0, stop, _BIN_ROWS):
-        rows = min(_BIN_ROWS, stop - top)
+    passes = (stop + _BIN_ROWS - 1) // _BIN_ROWS
+    height = (stop + passes - 1) // passes
+    for top in range(0, stop, height):
+        rows = min(height, stop - top)
         for row in range(rows):
             cuts = _cuts(job, first, top + row)
             cursors[row], ends[row] = cuts[op.slice], cuts[op.slice_stop]
         for first_input in range(op.input, op.input_stop, _BINS):
             inputs = min(_BINS, op.input_stop - first_input)
-            _sort_by_input(job, rows, first_input, inputs, bins)
+            _sort_by_input(job, rows, first_input, inputs, job.alpha, bins)
             left = op.column
             while left < op.column_stop:
                 width = _strip_width((op.column_stop - left + lanes() - 1) // lanes())

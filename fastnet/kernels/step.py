@@ -6,13 +6,14 @@ op's last row plus one, cut short in a short batch. fastnet/_engine/plan.py puts
 
 from .activations import apply_activation, derivative
 from .compiler import inline, kernel
-from .costs import output_delta, row_cost
+from .costs import output_delta, row_costs
+from .cpu import keep_loops_rolled
 from .dense import multiply, multiply_by_transpose
 from .job import Action, Job, Op, Rule
-from .optimizers import update
+from .optimizers import bias_correction, update
 from .simd import fma, if_less, lanes, load, splat, store, uniform
 from .sparse import gather, gather_by_input, scatter
-from .tables import compress_row, count_nonzeros, read_row, view_row
+from .tables import compress_row, count_nonzeros, read_rows, view_row
 from .values import Reals
 
 
@@ -58,20 +59,21 @@ def activate(job: Job, op: Op, first: int, stop: int) -> None:
 
 
 @kernel
-def mbp1(job: Job, op: Op, first: int, stop: int) -> None:
+def mbp1(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     """Δᴸ = ∂C/∂Zᴸ, which for the textbook's network is (Aᴸ − Y) ⊙ σ′(Zᴸ). Also each row's cost."""
-    layer = job.layers[op.layer]
-    output, width = layer.activation, layer.width
+    keep_loops_rolled()
+    layer, position, rows = job.layers[op.layer], first + op.row, stop - op.row
+    cost, output, width, stride = job.cost, layer.activation, layer.width, layer.stride
+    corner = op.row * stride
+    a, y, delta = layer.activations + corner, job.expected + corner, layer.deltas + corner
+    read_rows(job.targets, position, rows, job.batch_size, 0, width, y, stride)
     common = job.scale / min(job.batch_size, job.stop - first) if job.averages else job.scale
-    for row in range(op.row, stop):
-        read_row(job.targets, first + row, 0, width, job.expected + row * layer.stride)
-    for row in range(op.row, stop):
-        at = row * layer.stride
-        a, y = layer.activations + at, job.expected + at
-        scale = common * job.row_scales[first + row] if job.row_scales else common
-        output_delta(job.cost, output, a, y, width, scale, layer.deltas + at)
-        if job.losses:
-            job.losses[first + row] = row_cost(job.cost, output, layer.weighted + at, a, y, width)
+    scales = job.row_scales
+    for row in range(rows):
+        scale, at = common * scales[position + row] if scales else common, row * stride
+        output_delta(cost, output, a + at, y + at, width, scale, delta + at)
+    if job.losses:
+        row_costs(cost, output, layer.weighted + corner, a, y, rows, width, stride, job.losses + position, scratch)
 
 
 @kernel
@@ -87,8 +89,11 @@ def mbp2(job: Job, op: Op, stop: int, scratch: Reals) -> None:
         delta, stride, job.zeros, scratch,
     )  # fmt: skip
     kind, dropped, keep = below.activation, bool(below.kept), splat(1 - job.dropout)
+    if width + lanes() > stride:  # whole rows, which lie end to end
+        rows, width = 1, rows * stride
     for row in range(rows):
-        for at in range(row * stride, row * stride + width, lanes()):
+        for j in range(0, width, lanes()):
+            at = row * stride + j
             slope = derivative(kind, load(a + at) * keep)  # `keep` undoes dropout's scaling
             store(delta + at, load(delta + at) * (slope * load(kept + at) if dropped else slope))
 
@@ -134,22 +139,24 @@ def mbp4(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
 def descend(job: Job, op: Op, batch: int) -> None:
     """Let the optimizer move a block of weights. The block at input 0 takes its biases along."""
     layer, step = job.layers[op.layer], job.optimizer.steps[0] + batch + 1
+    first, second = bias_correction(job.optimizer.momentum, step), bias_correction(job.optimizer.beta2, step)
     width, block = op.column_stop - op.column, layer.weights + (op.input * layer.stride + op.column)
-    update(job, step, block, op.input_stop - op.input, width, layer.stride, True)
+    update(job, first, second, block, op.input_stop - op.input, width, layer.stride, True)
     if op.input == 0:
-        update(job, step, layer.biases + op.column, 1, width, 0, False)
+        update(job, first, second, layer.biases + op.column, 1, width, 0, False)
 
 
 @kernel
 def move_rows(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     """The ops that bring rows in or take them out."""
     layer, inputs = job.layers[op.layer], job.inputs
+    if op.action == Action.LOAD:
+        a = layer.activations + op.row * layer.stride
+        read_rows(inputs, first + op.row, stop - op.row, job.batch_size, op.column, op.column_stop, a, layer.stride)
+        return
     for row in range(op.row, stop):
-        a = layer.activations + row * layer.stride
-        if op.action == Action.LOAD:
-            read_row(inputs, first + row, op.column, op.column_stop, a)
-        elif op.action == Action.STORE:
-            result = layer.results + (first + row) * layer.width
+        if op.action == Action.STORE:
+            a, result = layer.activations + row * layer.stride, layer.results + (first + row) * layer.width
             for j in range(layer.width):
                 result[j] = a[j]
         else:
@@ -167,7 +174,7 @@ def run_op(job: Job, op: Op, batch: int, first: int, stop: int, scratch: Reals) 
     elif op.action == Action.ACTIVATE:
         activate(job, op, first, stop)
     elif op.action == Action.MBP1:
-        mbp1(job, op, first, stop)
+        mbp1(job, op, first, stop, scratch)
     elif op.action == Action.MBP2:
         mbp2(job, op, stop, scratch)
     elif op.action == Action.MBP3:

@@ -1,11 +1,11 @@
 """Reading the caller's rows: converting, checking and dropping zeros."""
 
 from .compiler import inline, kernel
-from .cpu import as_float32s, as_float64s, as_ints, as_reals, lowest_bit, prefetch
+from .cpu import as_float32s, as_float64s, as_ints, as_reals, keep_loops_rolled, lowest_bit, prefetch
 from .job import Format, Nonzeros, Table
-from .simd import fma, if_less, lane_sum, lanes, load, nonzero_lanes, real_bytes, splat
+from .simd import fma, if_less, lane_sum, lanes, load, nonzero_lanes, real_bytes, splat, store
 from .target import CACHE_LINE
-from .values import Reals
+from .values import Bytes, Reals
 
 # Shuffled rows come from memory, so each is asked for this many positions early.
 LOOKAHEAD = 10
@@ -20,16 +20,16 @@ def row_at(table: Table, position: int) -> int:
     return table.order[position] if table.order else position
 
 
-@kernel
-def read_row(table: Table, position: int, start: int, stop: int, out: Reals) -> None:
-    """out[start:stop] = those columns of the row at this position."""
-    row = row_at(table, position)
-    data = table.data + row * table.row_bytes
-    ahead = table.data + row_at(table, position + LOOKAHEAD) * table.row_bytes
-    ahead += start * (8 if table.format == Format.FLOAT64 else 4 if table.format == Format.FLOAT32 else 1)
-    for byte in range(0, min(table.row_bytes + CACHE_LINE - 1, _PREFETCH_BYTES), CACHE_LINE):
-        prefetch(ahead + byte)
+@inline
+def _prefetch_bytes(data: Bytes, size: int) -> None:
+    for byte in range(0, size - 1, CACHE_LINE):
+        prefetch(data + byte)
+    prefetch(data + (size - 1))
 
+
+@kernel
+def _convert_row(table: Table, row: int, start: int, stop: int, out: Reals) -> None:
+    data = table.data + row * table.row_bytes
     if table.format == Format.FLOAT64:
         for column in range(start, stop):
             out[column] = as_float64s(data)[column]
@@ -42,20 +42,50 @@ def read_row(table: Table, position: int, start: int, stop: int, out: Reals) -> 
     else:
         for column in range(start, stop):
             out[column] = 0.0
-        if table.format == Format.LABELS:
+        for item in range(table.starts[row], table.starts[row + 1]):
+            if start <= table.columns[item] < stop:
+                out[table.columns[item]] = as_reals(table.data)[item]
+
+
+@inline
+def _holds_reals(table: Table) -> bool:
+    return table.format == (Format.FLOAT64 if real_bytes() == 8 else Format.FLOAT32)
+
+
+@kernel
+def read_rows(
+    table: Table, position: int, rows: int, batch_size: int, start: int, stop: int, out: Reals, stride: int
+) -> None:
+    """out[:rows, start:stop] = those columns of the rows from this position on. Labels fill whole vectors."""
+    keep_loops_rolled()
+    # Narrow rows are read too quickly to ask for them any later, and in the next batch they are this thread's again.
+    ahead = batch_size if table.row_bytes <= _PREFETCH_BYTES and batch_size > LOOKAHEAD else LOOKAHEAD
+    is_labels, is_copy = table.format == Format.LABELS, _holds_reals(table) and stop - start >= lanes()
+    item_bytes = 4 if table.format == Format.FLOAT32 else 1 if table.format == Format.UINT8 else 8
+    first_byte, size = start * item_bytes, min((stop - start) * item_bytes, table.row_bytes, _PREFETCH_BYTES)
+    for at in range(position, position + rows):
+        _prefetch_bytes(table.data + (row_at(table, at + ahead) * table.row_bytes + first_byte), size)
+        row = row_at(table, at)
+        data = table.data + row * table.row_bytes
+        if is_labels:
+            for j in range(0, stop, lanes()):
+                store(out + j, 0.0)
             out[as_ints(data)[0]] = 1.0
+        elif is_copy:
+            for j in range(start, stop, lanes()):
+                column = min(j, stop - lanes())  # the last vector overlaps the one before
+                store(out + column, load(as_reals(data) + column))
         else:
-            for item in range(table.starts[row], table.starts[row + 1]):
-                if start <= table.columns[item] < stop:
-                    out[table.columns[item]] = as_reals(table.data)[item]
+            _convert_row(table, row, start, stop, out)
+        out += stride
 
 
 @inline
 def view_row(table: Table, position: int, scratch: Reals) -> Reals:
     """The whole row, where it lies if it has the network's dtype. Nothing may be read past its end."""
-    if table.format == (Format.FLOAT64 if real_bytes() == 8 else Format.FLOAT32):
+    if _holds_reals(table):
         return as_reals(table.data + row_at(table, position) * table.row_bytes)
-    read_row(table, position, 0, table.width, scratch)
+    read_rows(table, position, 1, 1, 0, table.width, scratch, 0)
     return scratch
 
 
