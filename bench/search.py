@@ -2,10 +2,12 @@
 
 import argparse
 import statistics
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from itertools import product
 from typing import NamedTuple
 
 import joblib
@@ -22,8 +24,8 @@ from bench.timing import seconds
 
 GRID = {"alpha": [1e-4, 1e-2], "learning_rate_init": [1e-3, 2e-3, 5e-3, 1e-2]}
 FOLDS, HIDDEN = 4, 30
-WARM_UP, SHORT, LONG = (400, 1), (3_000, 20), (60_000, 10)  # the most rows, and the epochs
-REPEATS = {"fastnet": 3, "scikit-learn": 1}  # the shorter times are the noisier
+WARM_UP, CASES = (400, 1), [(60_000, 10), (3_000, 20)]  # the most rows, and the epochs
+ROUNDS = {"fastnet": 5, "scikit-learn": 1}  # odd; the shorter times are the noisier
 BACKENDS = {"sequential": "One", "threading": "Two threads", "loky": "Two processes", "dask": "Two on Dask"}
 TARGET = 1.7
 DASK_SETTINGS = {  # docs/scaling.md gives the reasons
@@ -54,27 +56,36 @@ def two_workers(backend: str) -> Iterator[None]:
         get_reusable_executor(reuse=True).shutdown()  # or this process would wait for them to time out
 
 
-def search(library: str, rows: int, epochs: int, repeats: int) -> Result:
+def search(library: str, rows: int, epochs: int) -> Result:
     X, Y = (array[:rows] for array in mnist_at_hand()[0])
     labels = Y.argmax(axis=1)
     model = LIBRARIES[library].MLPClassifier((HIDDEN,), max_iter=epochs, n_iter_no_change=epochs, random_state=0)
     searcher = GridSearchCV(model, GRID, cv=FOLDS, refit=False, error_score="raise")
-    times = [seconds(lambda: searcher.fit(X, labels)) for _ in range(repeats)]
-    return Result(statistics.median(times), searcher.cv_results_["mean_test_score"].tolist())
+    return Result(seconds(lambda: searcher.fit(X, labels)), searcher.cv_results_["mean_test_score"].tolist())
 
 
-def measure(backend: str, rows: int, epochs: int) -> list[Result]:
-    """Return each library's result on the same workers. With one thread each, none leaves another spinning."""
+def measure(library: str, backend: str) -> list[Result]:
+    """Return the result of each of CASES, on the same workers."""
     warnings.simplefilter("ignore", ConvergenceWarning)
     with two_workers(backend):
-        for library in LIBRARIES:
-            search(library, *WARM_UP, 1)  # starts the workers, and loads the code in each
-        return [search(library, rows, epochs, REPEATS[library]) for library in LIBRARIES]
+        search(library, *WARM_UP)  # starts the workers, and loads the code in each
+        return [search(library, *case) for case in CASES]
 
 
-def report(rows: int, epochs: int) -> Iterator[str]:
-    backends = [backend for backend in BACKENDS if backend != "dask" or find_spec("distributed")]
-    ours, theirs = zip(*(run_isolated(measure, backend, rows, epochs, threads=1) for backend in backends), strict=True)
+def take_turns(library: str, backends: list[str]) -> list[list[Result]]:
+    """Return the median result by case and backend. In turns, a slow spell does not fall on one backend alone."""
+    by_backend: dict[str, list[list[Result]]] = {backend: [] for backend in backends}
+    for _, backend in product(range(ROUNDS[library]), backends):
+        results = run_isolated(measure, library, backend, threads=1)
+        print(f"{library}, {backend}:", *(f"{figure(result.seconds)} s" for result in results), file=sys.stderr)
+        by_backend[backend].append(results)
+    return [
+        [statistics.median_low(results[case] for results in rounds) for rounds in by_backend.values()]
+        for case in range(len(CASES))
+    ]
+
+
+def report(rows: int, epochs: int, backends: list[str], ours: list[Result], theirs: list[Result]) -> Iterator[str]:
     lines = []
     for backend, mine, peer in zip(backends, ours, theirs, strict=True):
         speedup, peer_speedup = ours[0].seconds / mine.seconds, theirs[0].seconds / peer.seconds
@@ -94,12 +105,14 @@ def report(rows: int, epochs: int) -> Iterator[str]:
 
 def main() -> None:
     argparse.ArgumentParser("python -m bench.search", description=__doc__).parse_args()
+    backends = [backend for backend in BACKENDS if backend != "dask" or find_spec("distributed")]
+    by_case = zip(CASES, take_turns("fastnet", backends), take_turns("scikit-learn", backends), strict=True)
     publish(
         "search",
         f"{len(ParameterGrid(GRID)) * FOLDS} fits of 784-{HIDDEN}-10, in {FOLDS} folds of {describe_data()}. "
-        "Each worker has one thread, and is started before the clock.",
-        *report(*LONG),
-        *report(*SHORT),
+        "Each worker has one thread, and is started before the clock. "
+        f"fastnet's times are medians of {ROUNDS['fastnet']} rounds, in which the kinds of worker take turns.",
+        *(text for case, ours, theirs in by_case for text in report(*case, backends, ours, theirs)),
         describe_machine(),
         page=DOCS / "scaling.md",
     )
