@@ -59,6 +59,19 @@ def test_optimizers_follow_their_formulas_on_each_batchs_mean(
     assert_allclose(history.loss, losses, rtol=tolerance)
 
 
+@pytest.mark.parametrize("betas", [(0.9, 0.999), (0.0, 0.0), (0.5, 0.999999)])
+@pytest.mark.parametrize("step", [2, 1024, 4999, 3_000_001, 2**40])
+def test_adam_follows_its_formula_late_in_a_run(betas, step):
+    net, optimizer = classifier(), optim.Adam(0.01, betas)
+    net.fit(X, Y, epochs=1, optimizer=optimizer)
+    state = net._optimizer_state
+    net._optimizer_state = state._replace(steps=step - 1)
+    moments = [net._spec.split(moment)[0][0] for moment in state.moments]
+    expected = step_by_formula(optimizer, step, net.weights[0], net.backprop(X, Y)[1][0] / len(X), moments, decays=True)
+    net.fit(X, Y, epochs=1)
+    assert_allclose(net.weights[0], expected, rtol=0, atol=1e-12)
+
+
 def test_the_defaults_are_adam_on_batches_of_128():
     net, twin, data = classifier(), classifier(), blobs(300)
     net.fit(*data, epochs=2)
