@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 import traceback
 import zlib
 from dataclasses import fields
@@ -26,6 +27,7 @@ __all__ = ["fit"]
 MPI = require("mpi4py.MPI", "mpi4py")
 
 _SAMPLE_ROWS = 64  # of the data, compared between ranks
+_FORWARDING_SECONDS = 1.0  # mpiexec drops output that it has not passed on when an abort comes, and sends no receipt
 
 
 def fit(net: Network, X: ArrayLike, y: ArrayLike, *, comm: Any = None, **options: Any) -> History:
@@ -47,10 +49,17 @@ def fit(net: Network, X: ArrayLike, y: ArrayLike, *, comm: Any = None, **options
     try:
         return _fit(net, X, y, comm, Options(**options))
     except BaseException as error:  # the other ranks would wait for this one for ever
-        traceback.print_exc()
-        print(f"fastnet: rank {comm.rank} ends the job: {type(error).__name__}: {error}", file=sys.stderr, flush=True)
-        comm.Abort(1)
+        _abort(comm, error)
         raise
+
+
+def _abort(comm: Any, error: BaseException) -> None:
+    try:
+        traceback.print_exception(error)
+        print(f"fastnet: rank {comm.rank} ends the job: {type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        time.sleep(_FORWARDING_SECONDS)
+    finally:
+        comm.Abort(1)
 
 
 def _fit(net: Network, X: Any, y: Any, comm: Any, options: Options) -> History:
