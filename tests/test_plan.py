@@ -34,6 +34,8 @@ def accesses(op, in_two_parts, halved):
         return [Z] * (layer in in_two_parts), [A]
     if action == Action.MBP1:
         return [A], [Z]
+    if action == Action.COSTS:
+        return [A], []
     if action == Action.MBP2:
         return [("Δ", layer, rows, whole), ("W", layer, inputs, whole), below], [("Δ", layer - 1, rows, inputs)]
     if action == Action.MBP3:
@@ -97,6 +99,11 @@ def test_the_pace_follows_whichever_thread_count_is_fastest():
 
     assert usual_choice({8: 4.0, 4: 3.0, 2: 1.0, 1: 2.0}) == 2
     assert usual_choice({8: 1.0, 4: 2.0, 2: 3.0, 1: 4.0}) == 8
+
+
+def test_the_pace_tries_two_threads_of_three():
+    pace = Pace(1_000_000, 3)
+    assert {pace.next_call()[0] for _ in range(20)} == {3, 2}
 
 
 def test_the_pace_sees_past_the_cost_of_waking_a_thread():

@@ -17,8 +17,8 @@ _MEETINGS_MATTER = 2_000_000  # cycles a batch. Beyond this, a trial would cost 
 class Pace:
     def __init__(self, cycles: int, allowed: int) -> None:
         most = rules.threads_that_pay(cycles, allowed)
-        halvings = most.bit_length() if cycles < _MEETINGS_MATTER else 1
-        self._options = [most >> i for i in range(halvings)]
+        fewer = range((most - 1).bit_length() if cycles < _MEETINGS_MATTER else 0)
+        self._options = [most, *(2**power for power in reversed(fewer))]  # two threads may be twins, so never skip 2
         self._batches = rules.batches_per_call(cycles)
         self._best, self._seconds = 0, 0.0  # an index into the options, and its time for a batch
         self._wait = self._calls_left = _FIRST_WAIT

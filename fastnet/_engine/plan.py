@@ -36,6 +36,7 @@ class Op(NamedTuple):
     inputs: Range = (0, 0)
     columns: Range = (0, 0)
     slices: Range = (0, 0)
+    lag: int = 0
 
 
 class Plan(NamedTuple):
@@ -44,6 +45,7 @@ class Plan(NamedTuple):
     phases: np.ndarray
     threads: int
     in_two_parts: frozenset[int] = frozenset()  # layers
+    has_twins: bool = False  # then some ops lag a batch behind
 
 
 def split(size: int, count: int, unit: int = 1) -> list[Range]:
@@ -53,17 +55,19 @@ def split(size: int, count: int, unit: int = 1) -> list[Range]:
     return list(pairwise(min(size, units * i // count * unit) for i in range(count + 1)))
 
 
-def _pack(phases: list[list[list[Op]]], in_two_parts: frozenset[int] = frozenset()) -> Plan:
+def pack(phases: list[list[list[Op]]], in_two_parts: frozenset[int] = frozenset()) -> Plan:
     tasks = [task for phase in phases for task in phase]
-    ops = [(op.action, op.layer, *op.rows, *op.inputs, *op.columns, *op.slices) for task in tasks for op in task]
+    ops = [
+        (op.action, op.layer, *op.rows, *op.inputs, *op.columns, *op.slices, op.lag) for task in tasks for op in task
+    ]
     starts = (np.cumsum([0, *map(len, groups)], dtype=np.int64) for groups in (tasks, phases))
     return Plan(np.array(ops, np.int64), next(starts), next(starts), max(map(len, phases)), in_two_parts)
 
 
 class _Planner:
-    def __init__(self, spec: Spec, rows: int, reading: Reading, threads: int) -> None:
+    def __init__(self, spec: Spec, rows: int, reading: Reading, threads: int, like_twins: bool = False) -> None:
         self.spec, self.rows, self.reading, self.threads = spec, rows, reading, threads
-        self.depth = len(spec.sizes) - 1
+        self.depth, self.like_twins = len(spec.sizes) - 1, like_twins
         self.chunks = split(rows, min(threads, max(1, rows // _FEWEST_ROWS)))
         self.phases: list[list[list[Op]]] = []
         self._cut: Hashable = None
@@ -97,7 +101,8 @@ class _Planner:
         return split(self.spec.sizes[layer], count, layout.line(self.spec.dtype))
 
     def parts(self, layer: int) -> list[tuple[Range, Range]]:
-        return self.input_blocks(layer, 2 if rules.is_tall(self.spec, layer, self.rows) else 1)
+        is_cut = rules.is_tall(self.spec, layer, self.rows) or (layer == 2 and self.like_twins)
+        return self.input_blocks(layer, 2 if is_cut else 1)
 
     def grid(self, layer: int, across: int, tasks: int) -> list[tuple[Range, Range]]:
         """Blocks of rows by columns of layer `across`, for a product with the weights of `layer`."""
@@ -161,12 +166,13 @@ class _Planner:
 @lru_cache(maxsize=64)
 def training(spec: Spec, rows: int, reading: Reading, threads: int, optimizing: bool, halved: bool = False) -> Plan:
     """If `halved`, each half of the batch has a gradient of its own, and the optimizer adds the two."""
-    planner = _Planner(spec, rows, reading, threads)
+    planner = _Planner(spec, rows, reading, threads, rules.suits_twins(spec, rows, reading, halved))
     layers = range(1, planner.depth + 1)
     in_two_parts = frozenset(layer for layer in layers if len(planner.parts(layer)) == 2)
     for layer in layers:
         planner.forward(layer)
     planner.add_by_rows(Action.MBP1, planner.depth)
+    planner.add_by_rows(Action.COSTS, planner.depth)
     for layer in reversed(layers[1:]):
         planner.backward(layer)
     if halved:
@@ -174,7 +180,7 @@ def training(spec: Spec, rows: int, reading: Reading, threads: int, optimizing: 
         planner.update(Action.STEP)
     else:
         planner.update(*_GRADIENT, *[Action.STEP] * optimizing)
-    return _pack(planner.phases, in_two_parts)
+    return pack(planner.phases, in_two_parts)
 
 
 @lru_cache(maxsize=64)
@@ -182,7 +188,7 @@ def stepping(spec: Spec, rows: int, allowed: int) -> Plan:
     """The optimizer alone, for a gradient that was summed over pieces or processes."""
     planner = _Planner(spec, rows, Reading(), rules.threads_that_pay(rules.step_cycles(spec), allowed))
     planner.update(Action.STEP)
-    return _pack(planner.phases)
+    return pack(planner.phases)
 
 
 @lru_cache(maxsize=64)
@@ -192,5 +198,6 @@ def inference(spec: Spec, rows: int, reading: Reading, threads: int, stored: tup
     steps = [(Action.CHECK, 0), (Action.COMPRESS if reading.bounds else Action.LOAD, 0)] if reading.staged else []
     for layer in range(1, planner.depth + 1):
         steps += [(Action.FORWARD, layer), (Action.ACTIVATE, layer)]
-    steps += [(Action.STORE, layer) for layer in stored] + [(Action.MBP1, planner.depth)] * costs
-    return _pack([[[planner.whole(*step, chunk) for step in steps] for chunk in split(rows * threads, threads)]])
+    steps += [(Action.STORE, layer) for layer in stored]
+    steps += [(Action.MBP1, planner.depth), (Action.COSTS, planner.depth)] * costs
+    return pack([[[planner.whole(*step, chunk) for step in steps] for chunk in split(rows * threads, threads)]])

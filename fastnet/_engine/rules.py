@@ -21,6 +21,8 @@ _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more,
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
 _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
 _HALVED_ROWS = 64  # the fewest in a batch that repay a second gradient
+_TWINS_CYCLES = 400_000  # in a larger batch, passing weights between cores hardly counts
+_REPEATED_CYCLES = 32_000  # the most that twins should both spend on the same products
 _SORT_VECTORS, _SORT_NONZEROS = 7, 6  # the fewest in a row of weights, and in an input's column, that repay a sort
 
 
@@ -68,6 +70,19 @@ def is_large(spec: Spec, layer: int) -> bool:
 def is_tall(spec: Spec, layer: int, rows: int) -> bool:
     """Whether to sum a layer over each half of its inputs, so that each half of W stays with one core."""
     return is_large(spec, layer) and spec.sizes[layer - 1] > 2 * rows
+
+
+@lru_cache(maxsize=256)
+def suits_twins(spec: Spec, rows: int, reading: Reading, halved: bool) -> bool:
+    """Whether two threads should work as `twins`. If so, every plan sums layer 2 over each half of its inputs."""
+    if reading.bounds or halved or len(spec.sizes) < 3 or spec.sizes[1] <= layout.line(spec.dtype):
+        return False
+    upper = range(3, len(spec.sizes))
+    return (
+        _THREAD_CYCLES < batch_cycles(spec, rows) < _TWINS_CYCLES
+        and sum(3 * product_cycles(spec, layer, rows, 1.0) for layer in upper) < _REPEATED_CYCLES
+        and not any(is_tall(spec, layer, rows) for layer in (1, *upper))
+    )
 
 
 def sums_half_batches(spec: Spec, rows: int, reading: Reading) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._spec import Spec
 from ..kernels.job import Rule, Table
-from . import layout, machine, plan, rules
+from . import layout, machine, plan, rules, twins
 from .pace import pace_of
 from .tables import Inputs
 from .workspace import GRADIENT, MOMENTS, Shape, Workspace
@@ -142,12 +142,16 @@ class Trainer:
         spec, rows, workspace, optimizing = self.spec, self.rows, self.workspace, rule != Rule.KEEP
         cycles = rules.batch_cycles(spec, rows, inputs.reading.share) + optimizing * self._step_cycles
         halved = bool(workspace.job.second_sink) and not inputs.reading.bounds  # augmented rows may be sparse
+        suits_twins = rules.suits_twins(spec, rows, inputs.reading, halved)
         pace = pace_of(cycles, self.allowed)
         workspace.optimizer.rule = rule
         while start < stop:
             threads, batches = pace.next_call()
             end = min(start + rows * batches, stop)
-            schedule = plan.training(spec, rows, inputs.reading, threads, optimizing, halved)
+            if threads == 2 and suits_twins and end - start > (twins.FEWEST_BATCHES - 1) * rows:
+                schedule = twins.training(spec, rows, optimizing)
+            else:
+                schedule = plan.training(spec, rows, inputs.reading, threads, optimizing, halved)
             began = time.perf_counter()
             workspace.run(workspace.kernels.train, schedule, start, end, rows)
             if end - start >= rows:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,20 +57,18 @@ class Workspace:
         self.optimizer = Optimizer()
         self.optimizer.point(steps=self.steps)
 
-        self._layer_array = (Layer * len(sizes))()
-        self.layers = list(self._layer_array)
-        for layer, width, stride in zip(self.layers, sizes, strides, strict=True):
-            layer.width, layer.stride = width, stride
-        for number, (start, _) in enumerate(pairwise(np.cumsum([0, *blocks])), 1):
-            self._build_layer(number, self.planes[0, start:], heights[number - 1])
+        self._layer_array = (Layer * (3 * len(sizes)))()
+        self._starts = list(accumulate(blocks, initial=0))
+        self.layers = self._build_layers(0, self.planes[0])
+        self._twins: list[list[Layer]] = []
 
         scratch_size = layout.stride(max(sizes[0], _SCRATCH_BYTES // dtype.itemsize), dtype)
-        self.job = Job(depth=len(sizes) - 1, cost=Cost[spec.cost.upper()], plane=plane, scratch_size=scratch_size)
+        self.job = Job(depth=len(sizes) - 1, cost=Cost[spec.cost.upper()], scratch_size=scratch_size)
+        self.job.plane, self.job.plane_count = plane, shape.planes
         self.job.point(
             layers=self._layer_array,
             optimizer=self.optimizer,
             fault=self.fault,
-            expected=self._batch_matrix(-1),
             zeros=layout.zeros(max(strides[1:]), dtype),
             scratch=layout.zeros(shape.threads * scratch_size, dtype),
         )
@@ -79,12 +77,30 @@ class Workspace:
         self._staging: dict[tuple[int, ...], Any] = {}
 
     def _batch_matrix(self, number: int) -> np.ndarray:
-        dtype = self.shape.spec.dtype
+        dtype, width = self.shape.spec.dtype, self.shape.spec.sizes[number]
         rows = self.shape.rows + layout.lanes(dtype) - 1  # a transpose reads whole squares, from any row on
-        return layout.zeros(rows * self.layers[number].stride, dtype)
+        return layout.zeros(rows * layout.stride(width, dtype), dtype)
 
-    def _build_layer(self, number: int, block: np.ndarray, height: int) -> None:
-        spec, layer = self.shape.spec, self.layers[number]
+    def _build_layers(self, twin: int, parameters: np.ndarray) -> list[Layer]:
+        """Twin 0 is the network itself."""
+        dtype, sizes = self.shape.spec.dtype, self.shape.spec.sizes
+        layers = self._layer_array[twin * len(sizes) : (twin + 1) * len(sizes)]
+        for number, (layer, width) in enumerate(zip(layers, sizes, strict=True)):
+            layer.number, layer.width, layer.stride = number, width, layout.stride(width, dtype)
+        for layer, start in zip(layers[1:], self._starts, strict=False):
+            self._build_layer(layer, parameters[start:])
+        return layers
+
+    def _build_twins(self) -> None:
+        twins = [self._build_layers(twin, layout.zeros(self.planes.size, self.planes.dtype)) for twin in (1, 2)]
+        for layers in twins:
+            layers[0].point(activations=self._batch_matrix(0))
+        self.job.point(even_mailbox=self._batch_matrix(2), odd_mailbox=self._batch_matrix(2))
+        self._twins, self.size = twins, 3 * self.size
+
+    def _build_layer(self, layer: Layer, block: np.ndarray) -> None:
+        spec, number = self.shape.spec, layer.number
+        height = layout.round_up(spec.sizes[number - 1], layout.lanes(spec.dtype))
         is_output = number == len(spec.sizes) - 1
         activations = self._batch_matrix(number)
         layer.activation = Activation[(*spec.activation, spec.output)[number - 1].upper()]
@@ -94,6 +110,7 @@ class Workspace:
             activations=activations,
             weighted=self._batch_matrix(number) if is_output else activations,
             deltas=self._batch_matrix(number),
+            expected=self._batch_matrix(number) if is_output else None,
             kept=self._batch_matrix(number) if self.shape.dropout and not is_output else None,
         )
 
@@ -146,11 +163,13 @@ class Workspace:
     def run(self, worker: int, plan: Plan, start: int, stop: int, batch_size: int) -> None:
         job = self.job
         if plan is not self._plan:
+            if plan.has_twins and not self._twins:
+                self._build_twins()
             self._plan = plan
             if len(self._counters) < len(plan.tasks) * COUNTER_SPACING:
                 self._counters = layout.zeros(len(plan.tasks) * COUNTER_SPACING, np.int64)
             job.point(ops=plan.ops, tasks=plan.tasks, phases=plan.phases, counters=self._counters)
-            job.phase_count = len(plan.phases) - 1
+            job.phase_count, job.lag = len(plan.phases) - 1, plan.has_twins
             for number, layer in enumerate(self.layers):
                 layer.in_two_parts = number in plan.in_two_parts
         self._counters.fill(0)

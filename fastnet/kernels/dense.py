@@ -1,8 +1,8 @@
 """Matrix products: the loops that feed the register tile from the caches."""
 
 from .compiler import inline, kernel
-from .cpu import prefetch
-from .simd import lanes, load, real_bytes, store, transpose
+from .cpu import keep_loops_rolled, prefetch
+from .simd import fma, lanes, load, real_bytes, store, transpose
 from .target import CACHE_LINE, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from .tile import multiply_tiles
 from .values import Real, Reals
@@ -17,6 +17,8 @@ _WIDEST = TILE_VECTORS + 1
 _SCATTERED_BYTES = 2**17
 # and if this many tiles will use the copy.
 _REUSES = 6
+# Transposing A takes about as long as multiplying Aᵀ by this many more columns.
+_TRANSPOSE_COLUMNS = 3
 
 SCRATCH_BYTES = _DEPTH_BLOCK * _WIDEST * VECTOR_BYTES + _ROW_BLOCK * (8 * _DEPTH_BLOCK + CACHE_LINE)
 
@@ -32,10 +34,16 @@ def _strip_width(vectors_left: int) -> int:
     return vectors_left if vectors_left <= _WIDEST else TILE_VECTORS
 
 
+@inline
+def _ahead(width: int, columns_left: int) -> int:
+    """How far on a strip's tiles should prefetch. Past the last column, the lines may be another core's."""
+    return width * lanes() if width * lanes() < columns_left else 0
+
+
 @kernel
 def _multiply_strip(
     rows: int, width: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
-    b: Reals, b_stride: int, base: Reals, base_stride: int, c: Reals, c_stride: int,
+    b: Reals, b_stride: int, base: Reals, base_stride: int, c: Reals, c_stride: int, ahead: int,
 ) -> None:  # fmt: skip
     """One strip of `multiply`, in tiles of nearly equal height: 10 rows are 5 + 5, not 6 + 4."""
     tiles = (rows + TILE_ROWS[width] - 1) // TILE_ROWS[width]
@@ -43,8 +51,9 @@ def _multiply_strip(
     count = rows - tiles * (height - 1)
     while tiles:
         multiply_tiles(
-            count, height, width, depth, alpha, a, a_stride, a_step, b, b_stride, base, base_stride, c, c_stride
-        )
+            count, height, width, depth, alpha, a, a_stride, a_step, b, b_stride,
+            base, base_stride, c, c_stride, ahead,
+        )  # fmt: skip
         a += count * height * a_stride
         base += count * height * base_stride
         c += count * height * c_stride
@@ -60,7 +69,7 @@ def _transpose_block(source: Reals, stride: int, rows: int, columns: int, target
             transpose(source + (i * stride + j), stride, target + (j * target_stride + i), target_stride)
 
 
-@inline
+@kernel
 def _copy_strip(source: Reals, stride: int, rows: int, target: Reals, span: int) -> None:
     for row in range(rows):
         prefetch(source + (row * stride + 2 * span - 1))  # for the next strip
@@ -78,6 +87,7 @@ def multiply(
     A[i, k] is a[i · a_stride + k · a_step]. It may be a transpose, if it is padded both ways. `base` may be C,
     or one row with a stride of 0. The padding of the last vector is computed too.
     """
+    keep_loops_rolled()
     pitch = _DEPTH_BLOCK + CACHE_LINE // real_bytes()
     for k in range(0, depth, _DEPTH_BLOCK):
         terms = min(_DEPTH_BLOCK, depth - k)
@@ -98,8 +108,45 @@ def multiply(
                 _multiply_strip(
                     height, width, terms, alpha, block, block_stride, block_step, strip, strip_stride,
                     base + (top * base_stride + left), base_stride, c + (top * stride + left), stride,
+                    _ahead(width, columns - left),
                 )  # fmt: skip
                 left += width * lanes()
+        base, base_stride = c, stride
+
+
+@kernel
+def multiply_padded(
+    rows: int, columns: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
+    b: Reals, base: Reals, base_stride: int, c: Reals, stride: int, scratch: Reals,
+) -> None:  # fmt: skip
+    """`multiply`, to the bit, for an A that is padded both ways.
+
+    A few columns would leave most lanes idle, so then it works out Cᵀ = Bᵀ Aᵀ, whose lanes are rows.
+    """
+    keep_loops_rolled()
+    if 2 * (columns + _TRANSPOSE_COLUMNS) > lanes() or min(rows, depth) < lanes():
+        multiply(rows, columns, depth, alpha, a, a_stride, a_step, b, base, base_stride, c, stride, scratch)
+        return
+    span = TILE_VECTORS * lanes()
+    sums, flipped, packed = scratch, scratch + span * lanes(), scratch + 2 * span * lanes()
+    for at in range(0, span * lanes(), lanes()):
+        store(sums + at, 0.0)  # the rows past `columns` become C's padding
+    for k in range(0, depth, _DEPTH_BLOCK):
+        terms = min(_DEPTH_BLOCK, depth - k)
+        for top in range(0, rows, span):
+            height = min(span, rows - top)
+            block, block_step = a + (top * a_stride + k * a_step), a_step
+            if a_step == 1:
+                _transpose_block(block, a_stride, height, terms, packed, span)
+                block, block_step = packed, span
+            _multiply_strip(
+                columns, (height + lanes() - 1) // lanes(), terms, 1.0, b + k * stride, 1, stride, block, block_step,
+                sums + columns * span, 0, sums, span, 0,
+            )  # fmt: skip
+            _transpose_block(sums, span, 1, height, flipped, lanes())
+            for row in range(top, top + height):
+                total = load(flipped + (row - top) * lanes())
+                store(c + row * stride, fma(alpha, total, load(base + row * base_stride)))
         base, base_stride = c, stride
 
 
@@ -112,6 +159,7 @@ def multiply_by_transpose(
 
     B is padded both ways. Each strip of Bᵀ is laid out in `scratch`.
     """
+    keep_loops_rolled()
     base, base_stride = zeros, 0
     for k in range(0, depth, _DEPTH_BLOCK):
         terms = min(_DEPTH_BLOCK, depth - k)
@@ -122,7 +170,7 @@ def multiply_by_transpose(
             _transpose_block(b + (left * stride + k), stride, span, terms, scratch, span)
             _multiply_strip(
                 rows, width, terms, 1.0, a + k, stride, 1, scratch, span,
-                base + left, base_stride, c + left, c_stride,
+                base + left, base_stride, c + left, c_stride, _ahead(width, columns - left),
             )  # fmt: skip
             left += span
         base, base_stride = c, c_stride

@@ -54,10 +54,16 @@ class Action(IntEnum):
     ACTIVATE = 4
     STORE = 5
     MBP1 = 6
-    MBP2 = 7
-    MBP3 = 8
-    MBP4 = 9
-    STEP = 10
+    COSTS = 7
+    MBP2 = 8
+    MBP3 = 9
+    MBP4 = 10
+    STEP = 11
+    # For twins.
+    SEND = 12
+    RECEIVE = 13
+    BORROW = 14  # only before a call's first batch
+    RETURN = 15  # only after its last
 
 
 @struct
@@ -88,8 +94,9 @@ class Nonzeros(Struct):
 
 @struct
 class Layer(Struct):
-    """Layer 0 is the input, with only `width`, `stride` and `activations`."""
+    """Layer 0 is the input, with only `number`, `width`, `stride` and `activations`."""
 
+    number: int  # in the network
     width: int
     stride: int  # of every matrix below
     activation: int
@@ -98,6 +105,7 @@ class Layer(Struct):
     weighted: Reals  # Z, (batch, width). Hidden layers overwrite it with A.
     activations: Reals  # A
     deltas: Reals  # Δ. Until it is due, it holds the second part of a sum for Z.
+    expected: Reals  # Y, the batch's targets; only in the output layer
     kept: Reals  # dropout's factors, 0 or 1 / (1 − rate); null without dropout
     results: Reals  # (positions, width), not padded: where STORE puts A
     in_two_parts: int  # 1 if Z is summed over each half of the inputs separately
@@ -117,6 +125,7 @@ class Op(Struct):
     column_stop: int
     slice: int  # the same range as `input`, if the layer reads nonzeros; else empty
     slice_stop: int
+    lag: int  # 1 to work on the batch before
 
 
 @struct
@@ -144,10 +153,9 @@ class Job(Struct):
     nonzeros: Nonzeros
     sorts_nonzeros: int  # 1 if MBP4 sorts them by input
     targets: Table
-    expected: Reals  # (batch, outputs): the batch's targets
     losses: Float64s  # by position; null if not wanted
 
-    layers: Sequence[Layer]
+    layers: Sequence[Layer]  # the network's, then each twin's
     depth: int  # the output layer's number
     cost: int
     scale: float  # on every row's Δ
@@ -158,6 +166,7 @@ class Job(Struct):
 
     # A parameter's gradient lies `plane` reals after it, and its two moments 2 and 3 planes after it.
     plane: int
+    plane_count: int
     # MBP3 and MBP4 add `alpha` times their sums, `sink` reals after the parameter. Plain SGD has a sink of 0.
     alpha: float
     sink: int
@@ -168,9 +177,12 @@ class Job(Struct):
     tasks: Ints  # task t is ops[tasks[t] : tasks[t + 1]]
     phases: Ints  # phase p is tasks phases[p] to phases[p + 1]
     phase_count: int
+    lag: int  # the largest of any op
     counters: Ints  # zero at the start of a call
     fault: Ints  # set to 1 when CHECK meets NaN or infinity
 
+    even_mailbox: Reals  # each is shaped like Z², for twins
+    odd_mailbox: Reals
     zeros: Reals  # one row, as wide as any layer
     scratch: Reals  # `scratch_size` reals for each thread
     scratch_size: int

@@ -42,13 +42,14 @@ def bias_correction(beta: float, step: int) -> float:
 
 @inline
 def _adam(
-    job: Job, first: float, second: float, block: Reals, rows: int, width: int, stride: int, decay: Real, shrink: Real
-) -> None:
+    job: Job, debias1: float, debias2: float, block: Reals, rows: int, width: int, stride: int,
+    decay: Real, shrink: Real,
+) -> None:  # fmt: skip
     optimizer, plane = job.optimizer, job.plane
     beta1, beta2 = optimizer.momentum, optimizer.beta2
     # Both bias corrections are folded into the rate and epsilon.
-    correction = math.sqrt(second)
-    rate = splat(-optimizer.rate * correction / first)
+    correction = math.sqrt(debias2)
+    rate = splat(-optimizer.rate * correction / debias1)
     epsilon = splat(optimizer.epsilon * correction)
     for row in range(rows):
         for j in range(0, width, lanes()):
@@ -77,9 +78,9 @@ def _add_second_half(job: Job, block: Reals, rows: int, width: int, stride: int)
 
 @kernel
 def update(
-    job: Job, first: float, second: float, block: Reals, rows: int, width: int, stride: int, decays: bool
+    job: Job, debias1: float, debias2: float, block: Reals, rows: int, width: int, stride: int, decays: bool
 ) -> None:
-    """Take one step. `first` and `second` are the bias corrections of Adam's moments."""
+    """Take one step. `debias1` and `debias2` are the bias corrections of Adam's moments."""
     keep_loops_rolled()
     if width + lanes() > stride:  # whole rows, which lie end to end
         rows, width = 1, (rows - 1) * stride + width
@@ -88,6 +89,6 @@ def update(
     if job.second_sink:
         _add_second_half(job, block, rows, width, stride)
     if optimizer.rule == Rule.ADAM:
-        _adam(job, first, second, block, rows, width, stride, decay, optimizer.shrink if decays else 1.0)
+        _adam(job, debias1, debias2, block, rows, width, stride, decay, optimizer.shrink if decays else 1.0)
     else:
         _momentum(job, block, rows, width, stride, decay)

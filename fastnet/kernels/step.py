@@ -8,12 +8,13 @@ from .activations import apply_activation, derivative
 from .compiler import inline, kernel
 from .costs import output_delta, row_costs
 from .cpu import keep_loops_rolled
-from .dense import multiply, multiply_by_transpose
+from .dense import multiply_by_transpose, multiply_padded
 from .job import Action, Job, Op, Rule
 from .optimizers import bias_correction, update
 from .simd import fma, if_less, lanes, load, splat, store, uniform
 from .sparse import gather, gather_by_input, scatter
 from .tables import compress_row, count_nonzeros, read_rows, view_row
+from .twins import exchange, move_parameters
 from .values import Reals
 
 
@@ -25,7 +26,7 @@ def forward(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     if op.slice_stop:
         gather(job, op, first, stop, bias, z)
     else:
-        multiply(
+        multiply_padded(
             stop - op.row, op.column_stop - op.column, op.input_stop - op.input, 1.0,
             below.activations + (op.row * below.stride + op.input), below.stride, 1,
             layer.weights + (op.input * layer.stride + op.column),
@@ -50,7 +51,7 @@ def activate(job: Job, op: Op, first: int, stop: int) -> None:
     if layer.kept:
         kept, rate = layer.kept + corner, job.dropout
         for row in range(rows):
-            stream = job.noise + (first + op.row + row) * job.depth + op.layer
+            stream = job.noise + (first + op.row + row) * job.depth + layer.number
             for j in range(0, width, lanes()):
                 at = row * stride + j
                 factor = if_less(uniform(stream, op.column + j), rate, 0.0, 1 / (1 - rate))
@@ -59,21 +60,30 @@ def activate(job: Job, op: Op, first: int, stop: int) -> None:
 
 
 @kernel
-def mbp1(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
-    """Δᴸ = ∂C/∂Zᴸ, which for the textbook's network is (Aᴸ − Y) ⊙ σ′(Zᴸ). Also each row's cost."""
+def mbp1(job: Job, op: Op, first: int, stop: int) -> None:
+    """Δᴸ = ∂C/∂Zᴸ, which for the textbook's network is (Aᴸ − Y) ⊙ σ′(Zᴸ)."""
     keep_loops_rolled()
     layer, position, rows = job.layers[op.layer], first + op.row, stop - op.row
     cost, output, width, stride = job.cost, layer.activation, layer.width, layer.stride
     corner = op.row * stride
-    a, y, delta = layer.activations + corner, job.expected + corner, layer.deltas + corner
+    a, y, delta = layer.activations + corner, layer.expected + corner, layer.deltas + corner
     read_rows(job.targets, position, rows, job.batch_size, 0, width, y, stride)
     common = job.scale / min(job.batch_size, job.stop - first) if job.averages else job.scale
     scales = job.row_scales
     for row in range(rows):
         scale, at = common * scales[position + row] if scales else common, row * stride
         output_delta(cost, output, a + at, y + at, width, scale, delta + at)
-    if job.losses:
-        row_costs(cost, output, layer.weighted + corner, a, y, rows, width, stride, job.losses + position, scratch)
+
+
+@inline
+def costs(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
+    """Each row's cost, from the targets that MBP1 has read."""
+    layer = job.layers[op.layer]
+    corner = op.row * layer.stride
+    row_costs(
+        job.cost, layer.activation, layer.weighted + corner, layer.activations + corner, layer.expected + corner,
+        stop - op.row, layer.width, layer.stride, job.losses + (first + op.row), scratch,
+    )  # fmt: skip
 
 
 @kernel
@@ -126,7 +136,7 @@ def mbp4(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
         scatter(job, op, first, stop, sink)
     else:
         block = sink + (op.input * layer.stride + op.column)
-        multiply(
+        multiply_padded(
             op.input_stop - op.input, op.column_stop - op.column, stop - op.row, job.alpha,
             below.activations + (op.row * below.stride + op.input), 1, below.stride,
             layer.deltas + (op.row * layer.stride + op.column),
@@ -139,11 +149,11 @@ def mbp4(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
 def descend(job: Job, op: Op, batch: int) -> None:
     """Let the optimizer move a block of weights. The block at input 0 takes its biases along."""
     layer, step = job.layers[op.layer], job.optimizer.steps[0] + batch + 1
-    first, second = bias_correction(job.optimizer.momentum, step), bias_correction(job.optimizer.beta2, step)
+    debias1, debias2 = bias_correction(job.optimizer.momentum, step), bias_correction(job.optimizer.beta2, step)
     width, block = op.column_stop - op.column, layer.weights + (op.input * layer.stride + op.column)
-    update(job, first, second, block, op.input_stop - op.input, width, layer.stride, True)
+    update(job, debias1, debias2, block, op.input_stop - op.input, width, layer.stride, True)
     if op.input == 0:
-        update(job, first, second, layer.biases + op.column, 1, width, 0, False)
+        update(job, debias1, debias2, layer.biases + op.column, 1, width, 0, False)
 
 
 @kernel
@@ -174,7 +184,10 @@ def run_op(job: Job, op: Op, batch: int, first: int, stop: int, scratch: Reals) 
     elif op.action == Action.ACTIVATE:
         activate(job, op, first, stop)
     elif op.action == Action.MBP1:
-        mbp1(job, op, first, stop, scratch)
+        mbp1(job, op, first, stop)
+    elif op.action == Action.COSTS:
+        if job.losses:
+            costs(job, op, first, stop, scratch)
     elif op.action == Action.MBP2:
         mbp2(job, op, stop, scratch)
     elif op.action == Action.MBP3:
@@ -184,5 +197,13 @@ def run_op(job: Job, op: Op, batch: int, first: int, stop: int, scratch: Reals) 
     elif op.action == Action.STEP:
         if job.optimizer.rule != Rule.KEEP:
             descend(job, op, batch)
+    elif op.action == Action.SEND or op.action == Action.RECEIVE:
+        exchange(job, op, batch, stop)
+    elif op.action == Action.BORROW:
+        if first == job.start:
+            move_parameters(job, op)
+    elif op.action == Action.RETURN:
+        if first + job.batch_size >= job.stop:
+            move_parameters(job, op)
     else:
         move_rows(job, op, first, stop, scratch)

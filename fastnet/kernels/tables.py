@@ -3,7 +3,7 @@
 from .compiler import inline, kernel
 from .cpu import as_float32s, as_float64s, as_ints, as_reals, keep_loops_rolled, lowest_bit, prefetch
 from .job import Format, Nonzeros, Table
-from .simd import fma, if_less, lane_sum, lanes, load, nonzero_lanes, real_bytes, splat, store
+from .simd import fma, if_less, lane_numbers, lane_sum, lanes, load, nonzero_lanes, real_bytes, splat, store
 from .target import CACHE_LINE
 from .values import Bytes, Reals
 
@@ -68,9 +68,10 @@ def read_rows(
         row = row_at(table, at)
         data = table.data + row * table.row_bytes
         if is_labels:
+            label = as_ints(data)[0]
             for j in range(0, stop, lanes()):
-                store(out + j, 0.0)
-            out[as_ints(data)[0]] = 1.0
+                distance = lane_numbers() - (label - j)
+                store(out + j, if_less(distance * distance, 1.0, 1.0, 0.0))
         elif is_copy:
             for j in range(start, stop, lanes()):
                 column = min(j, stop - lanes())  # the last vector overlaps the one before

@@ -17,12 +17,14 @@ _SPINS_BEFORE_YIELD = 1500
 
 @kernel
 def _run_task(job: Job, task: int, batch: int, first: int, rows: int, thread: int) -> None:
+    """`rows` is how many there are from position `first` on, and may be more than a batch."""
     scratch = job.scratch + thread * job.scratch_size
     for index in range(job.tasks[task], job.tasks[task + 1]):
         op = job.ops[index]
-        stop = min(op.row_stop, rows)
-        if op.row < stop:
-            run_op(job, op, batch, first, stop, scratch)
+        behind = op.lag * job.batch_size
+        stop = min(op.row_stop, rows + behind)
+        if op.row < stop and op.lag <= batch:
+            run_op(job, op, batch - op.lag, first - behind, stop, scratch)
 
 
 @inline
@@ -31,7 +33,7 @@ def _try_task(job: Job, task: int, batch: int, first: int, thread: int) -> bool:
     claims = job.counters + (task + 1) * COUNTER_SPACING  # of how many batches it has been claimed
     if atomic_load(claims) != batch or not atomic_advance(claims, batch):
         return False
-    _run_task(job, task, batch, first, min(job.batch_size, job.stop - first), thread)
+    _run_task(job, task, batch, first, job.stop - first, thread)
     atomic_add(job.counters, 1)
     return True
 
@@ -41,7 +43,7 @@ def train(job: Job, thread: int) -> None:
     """All threads work on each batch. A phase starts when every task of the one before has finished."""
     finished, due, patience = job.counters, 0, _PATIENCE
     batch = 0
-    for first in range(job.start, job.stop, job.batch_size):
+    for first in range(job.start, job.stop + job.lag * job.batch_size, job.batch_size):
         for phase in range(job.phase_count):
             start, stop = job.phases[phase], job.phases[phase + 1]
             due += stop - start
@@ -60,7 +62,7 @@ def train(job: Job, thread: int) -> None:
                 spins += 1
         batch += 1
     if thread == 0 and job.optimizer.rule != Rule.KEEP:
-        job.optimizer.steps[0] += batch
+        job.optimizer.steps[0] += batch - job.lag
 
 
 @kernel

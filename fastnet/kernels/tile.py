@@ -52,9 +52,9 @@ def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
 
 
 def _opaque(builder: Any, value: Any) -> Any:
-    """The same integer, in a register of its own. LLVM would chain the rows' addresses, one add after another."""
+    """The same integer, in a register of its own and from here on: LLVM cannot see through it, or move it."""
     # The text must stay empty: Numba does not load LLVM's assembly parser.
-    return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], False)
+    return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], True)
 
 
 def _strip(builder: Any, start: Any, width: int) -> list[Any]:
@@ -72,45 +72,51 @@ def _accumulate(builder: Any, sums: list[Any], factor: Any, vectors: list[Any]) 
         builder.store(emit_fma(builder, factor, vector, builder.load(total)), total)
 
 
-def _prefetch_next_strip(builder: Any, start: Any, width: int) -> None:
-    for address in _strip(builder, start, 2 * width)[: width - 1 : -_PER_LINE]:
-        emit_prefetch(builder, address)
+def _prefetch_strip(builder: Any, start: Any, width: int, to_write: bool = False) -> None:
+    for address in _strip(builder, start, width)[::-_PER_LINE]:
+        emit_prefetch(builder, address, to_write)
 
 
 @primitive
 def multiply_tiles(
     builder: Any, count: int, height: int, width: int, depth: int, alpha: Real,
     a: Reals, a_stride: int, a_step: int, b: Reals, b_stride: int,
-    base: Reals, base_stride: int, c: Reals, c_stride: int,
+    base: Reals, base_stride: int, c: Reals, c_stride: int, ahead: int,
 ) -> None:  # fmt: skip
     """C = base + alpha · A B for `count` tiles, one below the other, of `height` rows by `width` vectors.
 
     A[i, k] is a[i · a_stride + k · a_step], for k < depth. `base` may be C, or one row with a stride of 0.
+    The lines `ahead` reals further on in B and C are prefetched.
     """
 
     def emit(shape: int) -> None:
         rows, vectors = divmod(shape, _WIDTHS)
+        # LLVM would chain the rows' addresses, one add after another.
         offsets = [INT64(0), *(_opaque(builder, builder.mul(a_stride, INT64(row))) for row in range(1, rows))]
         with _loop(builder, count) as tile:
-            top = builder.mul(tile, INT64(rows))
+            top = _opaque(builder, builder.mul(tile, INT64(rows)))
             a_top, base_top = _at(builder, a, top, a_stride), _at(builder, base, top, base_stride)
             c_top = _at(builder, c, top, c_stride)
             sums = [_accumulators(builder, vectors) for _ in range(rows)]
-            for row in range(rows):
-                # Another core may share these lines, and stores would win them back one slow trip at a time.
-                for address in _strip(builder, _at(builder, c_top, row, c_stride), 2 * vectors)[::_PER_LINE]:
-                    emit_prefetch(builder, address, to_write=True)
+            # Another core may share these lines, and stores would win them back one slow trip at a time.
+            with _loop(builder, INT64(rows)) as row_number:
+                c_row = _at(builder, c_top, _opaque(builder, row_number), c_stride)
+                _prefetch_strip(builder, c_row, vectors, to_write=True)
+                with builder.if_then(cgutils.is_not_null(builder, ahead)):
+                    _prefetch_strip(builder, builder.gep(c_row, [ahead]), vectors, to_write=True)
             with _loop(builder, depth) as k:
                 b_start = _at(builder, b, k, b_stride)
-                _prefetch_next_strip(builder, b_start, vectors)
+                _prefetch_strip(builder, builder.gep(b_start, [ahead]), vectors)
                 b_row = [emit_load(builder, address) for address in _strip(builder, b_start, vectors)]
                 a_column = _at(builder, a_top, k, a_step)
                 for row in range(rows):
                     _accumulate(builder, sums[row], builder.gep(a_column, [offsets[row]]), b_row)
             scale = emit_splat(builder, alpha)
+            # Or LLVM would work out the offsets for every shape, and spill them, before it knows which is wanted.
+            base_step, c_step = _opaque(builder, base_stride), _opaque(builder, c_stride)
             for row in range(rows):
-                sources = _strip(builder, _at(builder, base_top, row, base_stride), vectors)
-                targets = _strip(builder, _at(builder, c_top, row, c_stride), vectors)
+                sources = _strip(builder, _at(builder, base_top, row, base_step), vectors)
+                targets = _strip(builder, _at(builder, c_top, row, c_step), vectors)
                 for total, source, target in zip(sums[row], sources, targets, strict=True):
                     result = emit_fma(builder, scale, builder.load(total), emit_load(builder, source))
                     emit_store(builder, target, result)

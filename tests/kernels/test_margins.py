@@ -110,7 +110,7 @@ def test_distortion(dtype, height, width, count, shift):
 
 def test_the_margins_catch_buffers_that_are_too_short(dtype):
     def one_row(workspace, number):
-        return layout.zeros(workspace.layers[number].stride, dtype)
+        return layout.zeros(layout.stride(workspace.shape.spec.sizes[number], dtype), dtype)
 
     net = Network([2, 2], 0, dtype=dtype)
     with patch.object(Workspace, "_batch_matrix", one_row), pytest.raises(AssertionError), poisoned_margins():

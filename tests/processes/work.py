@@ -41,11 +41,14 @@ def bits(dtype="float64"):
     textbook.SGD(examples(1100, density=0.2), 3, 10, 3.0)  # skips zeros
     full_batch = Network([SIDE * SIDE, 40, 10], seed=0, dtype=dtype)
     full_batch.SGD(examples(1100), 2, 1100, 3.0)  # summed in pieces
+    small = Network([32, 64, 17, 10], seed=0, dtype=dtype)
+    small.fit(X[:, :32], Y, epochs=20, batch_size=32)  # as twins, on two threads
     modern = modern_network(dtype)
     history = fit(modern, X, Y)
     return {
         "SGD": parameters(textbook),
         "full batch": parameters(full_batch),
+        "small fit": parameters(small),
         "fit": parameters(modern),
         "loss": history.loss,
         "predict": digest(modern.predict(X)),
