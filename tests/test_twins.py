@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fastnet import Network, optim
-from fastnet._engine import rules, twins
+from fastnet._engine import rules, training, twins
 from fastnet._engine.pace import Pace
 from tests._networks import parameters, random_data
 from tests.kernels.test_margins import poisoned_margins
@@ -24,6 +24,7 @@ def train(threads, sizes, dtype, rows, batch_size, **options):
     with (
         patch.object(Pace, "next_call", return_value=(threads, 5)),
         patch.object(Pace, "record"),
+        patch.object(training, "can_run_team", return_value=True),
         patch.object(twins, "training", wraps=twins.training) as planned,
     ):
         history = net.fit(X, Y, epochs=2, batch_size=batch_size, sample_weight=1 + Y[:, 0], **options)

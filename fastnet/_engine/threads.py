@@ -26,10 +26,14 @@ class _Attendance(ctypes.Structure):
     _fields_ = (("came", ctypes.c_int64), ("left_early", ctypes.c_int64))
 
 
+def can_run_team() -> bool:
+    return not _parallel_region.locked() and time.perf_counter() >= _rest_until
+
+
 def run(kernels: Kernels, worker: int, job: Struct, threads: int) -> None:
     if threads > 1:
         threads = machine.allowed_threads(threads)  # the process may have forked, or lost cores, since the plan
-    if threads == 1 or _parallel_region.locked() or time.perf_counter() < _rest_until:
+    if threads == 1 or not can_run_team():
         kernels.run_serial(worker, ctypes.addressof(job))
     else:
         _run_team(kernels, worker, ctypes.addressof(job), threads)

@@ -13,6 +13,7 @@ from ..kernels.job import Rule, Table
 from . import layout, machine, plan, rules, twins
 from .pace import pace_of
 from .tables import Inputs
+from .threads import can_run_team
 from .workspace import GRADIENT, MOMENTS, Shape, Workspace
 
 
@@ -148,7 +149,8 @@ class Trainer:
         while start < stop:
             threads, batches = pace.next_call()
             end = min(start + rows * batches, stop)
-            if threads == 2 and suits_twins and end - start > (twins.FEWEST_BATCHES - 1) * rows:
+            is_long = layout.ceil_div(end - start, rows) >= twins.FEWEST_BATCHES
+            if suits_twins and threads == 2 and is_long and can_run_team():  # alone, a thread would do both twins' work
                 schedule = twins.training(spec, rows, optimizing)
             else:
                 schedule = plan.training(spec, rows, inputs.reading, threads, optimizing, halved)
