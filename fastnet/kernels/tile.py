@@ -99,11 +99,11 @@ def multiply_tiles(
             c_top = _at(builder, c, top, c_stride)
             sums = [_accumulators(builder, vectors) for _ in range(rows)]
             # Another core may share these lines, and stores would win them back one slow trip at a time.
-            with _loop(builder, INT64(rows)) as row_number:
+            # The strip before has asked for the last one, and a lone strip is too little work to repay it.
+            with builder.if_then(cgutils.is_not_null(builder, ahead)), _loop(builder, INT64(rows)) as row_number:
                 c_row = _at(builder, c_top, _opaque(builder, row_number), c_stride)
                 _prefetch_strip(builder, c_row, vectors, to_write=True)
-                with builder.if_then(cgutils.is_not_null(builder, ahead)):
-                    _prefetch_strip(builder, builder.gep(c_row, [ahead]), vectors, to_write=True)
+                _prefetch_strip(builder, builder.gep(c_row, [ahead]), vectors, to_write=True)
             with _loop(builder, depth) as k:
                 b_start = _at(builder, b, k, b_stride)
                 _prefetch_strip(builder, builder.gep(b_start, [ahead]), vectors)
