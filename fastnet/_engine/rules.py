@@ -23,6 +23,7 @@ _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs m
 _HALVED_ROWS = 64  # the fewest in a batch that repay a second gradient
 _TWINS_CYCLES = 400_000  # in a larger batch, passing weights between cores hardly counts
 _REPEATED_CYCLES = 32_000  # the most that twins should both spend on the same products
+_INPUTS_PER_UNIT = 16  # the fewest that repay adding up a vector's lanes for each unit
 _SORT_VECTORS, _SORT_NONZEROS = 7, 6  # the fewest in a row of weights, and in an input's column, that repay a sort
 
 
@@ -60,6 +61,12 @@ def slice_count(spec: Spec, density: float, batch_size: int) -> int:
     wanted = layout.ceil_div(inputs * strip_bytes, _SLICE_BYTES) if density * batch_size >= 4 else 0
     count = min(max(wanted, 2 * is_large(spec, 1)), int(inputs * density / _SLICE_NONZEROS))
     return layout.round_up(count, 2) if count > 1 else 1
+
+
+def is_narrow(spec: Spec, layer: int) -> bool:
+    """Whether to hold a layer's weights transposed, so that a vector's lanes are its inputs and not its few units."""
+    inputs, units = spec.sizes[layer - 1 : layer + 1]
+    return layer > 1 and 2 * units <= layout.lanes(spec.dtype) and inputs >= _INPUTS_PER_UNIT * units
 
 
 def is_large(spec: Spec, layer: int) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from .._spec import Spec
 from ..kernels import dense, entry, sparse
 from ..kernels.job import COUNTER_SPACING, Activation, Cost, Job, Layer, Optimizer, Table
-from . import layout, machine, threads
+from . import layout, machine, rules, threads
 from .plan import Plan
 from .pool import Pool
 from .tables import Inputs, nonzeros_of
@@ -104,6 +104,7 @@ class Workspace:
         is_output = number == len(spec.sizes) - 1
         activations = self._batch_matrix(number)
         layer.activation = Activation[(*spec.activation, spec.output)[number - 1].upper()]
+        layer.is_narrow = rules.is_narrow(spec, number)
         layer.point(
             weights=block,
             biases=block[height * layer.stride :],

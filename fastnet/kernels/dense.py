@@ -2,7 +2,7 @@
 
 from .compiler import inline, kernel
 from .cpu import keep_loops_rolled, prefetch
-from .simd import fma, lanes, load, real_bytes, store, transpose
+from .simd import lanes, load, real_bytes, store, transpose
 from .target import CACHE_LINE, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from .tile import multiply_tiles
 from .values import Real, Reals
@@ -17,8 +17,6 @@ _WIDEST = TILE_VECTORS + 1
 _SCATTERED_BYTES = 2**17
 # and if this many tiles will use the copy.
 _REUSES = 6
-# Transposing A takes about as long as multiplying Aᵀ by this many more columns.
-_TRANSPOSE_COLUMNS = 3
 
 SCRATCH_BYTES = _DEPTH_BLOCK * _WIDEST * VECTOR_BYTES + _ROW_BLOCK * (8 * _DEPTH_BLOCK + CACHE_LINE)
 
@@ -111,42 +109,6 @@ def multiply(
                     _ahead(width, columns - left),
                 )  # fmt: skip
                 left += width * lanes()
-        base, base_stride = c, stride
-
-
-@kernel
-def multiply_padded(
-    rows: int, columns: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
-    b: Reals, base: Reals, base_stride: int, c: Reals, stride: int, scratch: Reals,
-) -> None:  # fmt: skip
-    """`multiply`, to the bit, for an A that is padded both ways.
-
-    A few columns would leave most lanes idle, so then it works out Cᵀ = Bᵀ Aᵀ, whose lanes are rows.
-    """
-    keep_loops_rolled()
-    if 2 * (columns + _TRANSPOSE_COLUMNS) > lanes() or min(rows, depth) < lanes():
-        multiply(rows, columns, depth, alpha, a, a_stride, a_step, b, base, base_stride, c, stride, scratch)
-        return
-    span = TILE_VECTORS * lanes()
-    sums, flipped, packed = scratch, scratch + span * lanes(), scratch + 2 * span * lanes()
-    for at in range(0, span * lanes(), lanes()):
-        store(sums + at, 0.0)  # the rows past `columns` become C's padding
-    for k in range(0, depth, _DEPTH_BLOCK):
-        terms = min(_DEPTH_BLOCK, depth - k)
-        for top in range(0, rows, span):
-            height = min(span, rows - top)
-            block, block_step = a + (top * a_stride + k * a_step), a_step
-            if a_step == 1:
-                _transpose_block(block, a_stride, height, terms, packed, span)
-                block, block_step = packed, span
-            _multiply_strip(
-                columns, (height + lanes() - 1) // lanes(), terms, 1.0, b + k * stride, 1, stride, block, block_step,
-                sums + columns * span, 0, sums, span, 0,
-            )  # fmt: skip
-            _transpose_block(sums, span, 1, height, flipped, lanes())
-            for row in range(top, top + height):
-                total = load(flipped + (row - top) * lanes())
-                store(c + row * stride, fma(alpha, total, load(base + row * base_stride)))
         base, base_stride = c, stride
 
 

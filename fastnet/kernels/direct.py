@@ -29,11 +29,28 @@ def _copy(source: Reals, source_stride: int, target: Reals, stride: int, rows: i
     return not nonzero_lanes(poison)
 
 
+@kernel
+def _copy_weights(job: Job, number: int, plane: int, plain: Reals, inwards: bool) -> bool:
+    """Copy between a plane and a contiguous (inputs, units) matrix, and say whether every value is finite."""
+    below, layer = job.layers[number - 1], job.layers[number]
+    held = layer.weights + plane * job.plane
+    # A narrow layer goes unit by unit, as a matrix of one column each.
+    count, width, stride = (layer.width, 1, 1) if layer.is_narrow else (1, layer.width, layer.stride)
+    finite = True
+    for _ in range(count):
+        if inwards:
+            finite &= _copy(plain, layer.width, held, stride, below.width, width)
+        else:
+            finite &= _copy(held, stride, plain, layer.width, below.width, width)
+        plain += 1
+        held += below.stride
+    return finite
+
+
 def import_layer(job: Job, number: int, plane: int, weights: Reals, biases: Reals) -> bool:
     """Copy a layer's parameters, or a moment of them, into a plane. Says whether all are finite."""
-    inputs, layer, offset = job.layers[number - 1].width, job.layers[number], plane * job.plane
-    finite = _copy(weights, layer.width, layer.weights + offset, layer.stride, inputs, layer.width)
-    return _copy(biases, 0, layer.biases + offset, 0, 1, layer.width) and finite
+    layer, finite = job.layers[number], _copy_weights(job, number, plane, weights, True)
+    return _copy(biases, 0, layer.biases + plane * job.plane, 0, 1, layer.width) and finite
 
 
 def export_planes(job: Job, first: int, count: int, flat: Reals) -> bool:
@@ -42,7 +59,7 @@ def export_planes(job: Job, first: int, count: int, flat: Reals) -> bool:
     for plane in range(first, first + count):
         for number in range(1, job.depth + 1):
             inputs, layer, offset = job.layers[number - 1].width, job.layers[number], plane * job.plane
-            finite &= _copy(layer.weights + offset, layer.stride, flat, layer.width, inputs, layer.width)
+            finite &= _copy_weights(job, number, plane, flat, False)
             finite &= _copy(layer.biases + offset, 0, flat + inputs * layer.width, 0, 1, layer.width)
             flat += (inputs + 1) * layer.width
     return finite

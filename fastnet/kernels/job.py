@@ -101,6 +101,7 @@ class Layer(Struct):
     stride: int  # of every matrix below
     activation: int
     weights: Reals  # (width of the layer below, rounded up to whole vectors; width)
+    is_narrow: int  # 1 if that room holds their transpose instead: see narrow.py
     biases: Reals
     weighted: Reals  # Z, (batch, width). Hidden layers overwrite it with A.
     activations: Reals  # A

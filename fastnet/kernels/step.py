@@ -8,8 +8,9 @@ from .activations import apply_activation, derivative
 from .compiler import inline, kernel
 from .costs import output_delta, row_costs
 from .cpu import keep_loops_rolled
-from .dense import multiply_by_transpose, multiply_padded
+from .dense import multiply, multiply_by_transpose
 from .job import Action, Job, Op, Rule
+from .narrow import add_gradient, dot_products
 from .optimizers import bias_correction, update
 from .simd import fma, if_less, lanes, load, splat, store, uniform
 from .sparse import gather, gather_by_input, scatter
@@ -25,8 +26,10 @@ def forward(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
     bias, z = (layer.biases, layer.weighted) if op.input == 0 else (job.zeros, layer.deltas)
     if op.slice_stop:
         gather(job, op, first, stop, bias, z)
+    elif layer.is_narrow:
+        dot_products(job, op, stop, bias, z)
     else:
-        multiply_padded(
+        multiply(
             stop - op.row, op.column_stop - op.column, op.input_stop - op.input, 1.0,
             below.activations + (op.row * below.stride + op.input), below.stride, 1,
             layer.weights + (op.input * layer.stride + op.column),
@@ -93,11 +96,13 @@ def mbp2(job: Job, op: Op, stop: int, scratch: Reals) -> None:
     stride, rows, width = below.stride, stop - op.row, op.input_stop - op.input
     corner = op.row * stride + op.input
     delta, a, kept = below.deltas + corner, below.activations + corner, below.kept + corner
-    multiply_by_transpose(
-        rows, width, layer.width,
-        layer.deltas + op.row * layer.stride, layer.weights + op.input * layer.stride, layer.stride,
-        delta, stride, job.zeros, scratch,
-    )  # fmt: skip
+    above = layer.deltas + op.row * layer.stride
+    if layer.is_narrow:
+        w = layer.weights + op.input
+        multiply(rows, width, layer.width, 1.0, above, layer.stride, 1, w, job.zeros, 0, delta, stride, scratch)
+    else:
+        w = layer.weights + op.input * layer.stride
+        multiply_by_transpose(rows, width, layer.width, above, w, layer.stride, delta, stride, job.zeros, scratch)
     kind, dropped, keep = below.activation, bool(below.kept), splat(1 - job.dropout)
     if width + lanes() > stride:  # whole rows, which lie end to end
         rows, width = 1, rows * stride
@@ -134,9 +139,11 @@ def mbp4(job: Job, op: Op, first: int, stop: int, scratch: Reals) -> None:
         gather_by_input(job, op, first, stop, sink, scratch)
     elif op.slice_stop:
         scatter(job, op, first, stop, sink)
+    elif layer.is_narrow:
+        add_gradient(job, op, stop, sink, scratch)
     else:
         block = sink + (op.input * layer.stride + op.column)
-        multiply_padded(
+        multiply(
             op.input_stop - op.input, op.column_stop - op.column, stop - op.row, job.alpha,
             below.activations + (op.row * below.stride + op.input), 1, below.stride,
             layer.deltas + (op.row * layer.stride + op.column),
@@ -150,8 +157,12 @@ def descend(job: Job, op: Op, batch: int) -> None:
     """Let the optimizer move a block of weights. The block at input 0 takes its biases along."""
     layer, step = job.layers[op.layer], job.optimizer.steps[0] + batch + 1
     debias1, debias2 = bias_correction(job.optimizer.momentum, step), bias_correction(job.optimizer.beta2, step)
-    width, block = op.column_stop - op.column, layer.weights + (op.input * layer.stride + op.column)
-    update(job, debias1, debias2, block, op.input_stop - op.input, width, layer.stride, True)
+    inputs, width = op.input_stop - op.input, op.column_stop - op.column
+    if layer.is_narrow:
+        update(job, debias1, debias2, layer.weights + op.input, width, inputs, job.layers[op.layer - 1].stride, True)
+    else:
+        block = layer.weights + (op.input * layer.stride + op.column)
+        update(job, debias1, debias2, block, inputs, width, layer.stride, True)
     if op.input == 0:
         update(job, debias1, debias2, layer.biases + op.column, 1, width, 0, False)
 

@@ -10,20 +10,29 @@ _AHEAD = 16  # vectors
 
 
 @kernel
+def _copy_block(source: Reals, target: Reals, start: int, rows: int, width: int, stride: int) -> None:
+    keep_loops_rolled()
+    for left in range(start, start + rows * stride, stride):
+        for at in range(left, left + width, lanes()):
+            store(target + at, load(source + at))
+
+
+@kernel
 def move_parameters(job: Job, op: Op) -> None:
     """Copy a block of every plane from the network to a twin, or back. The block at input 0 takes its biases along."""
-    keep_loops_rolled()
     twin = job.layers[op.layer]
     network = job.layers[twin.number]
     source, target = (network, twin) if op.action == Action.BORROW else (twin, network)
-    for plane in range(job.plane_count):
-        left, right = plane * job.plane + op.column, plane * job.plane + op.column_stop
-        for row in range(op.input, op.input_stop):
-            for at in range(row * twin.stride + left, row * twin.stride + right, lanes()):
-                store(target.weights + at, load(source.weights + at))
+    inputs, width = op.input_stop - op.input, op.column_stop - op.column
+    for plane in range(0, job.plane_count * job.plane, job.plane):
+        if twin.is_narrow:
+            stride = job.layers[op.layer - 1].stride
+            _copy_block(source.weights, target.weights, plane + op.input, width, inputs, stride)
+        else:
+            start = plane + op.input * twin.stride + op.column
+            _copy_block(source.weights, target.weights, start, inputs, width, twin.stride)
         if op.input == 0:
-            for at in range(left, right, lanes()):
-                store(target.biases + at, load(source.biases + at))
+            _copy_block(source.biases, target.biases, plane + op.column, 1, width, 1)
 
 
 @inline

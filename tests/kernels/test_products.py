@@ -22,13 +22,6 @@ def add_product(
     dense.multiply(rows, columns, depth, -2.0, a, a_stride, a_step, b, c, stride, c, stride, scratch)
 
 
-def add_padded_product(
-    rows: int, columns: int, depth: int, a: Reals, a_stride: int, a_step: int,
-    b: Reals, c: Reals, stride: int, scratch: Reals,
-) -> None:  # fmt: skip
-    dense.multiply_padded(rows, columns, depth, -2.0, a, a_stride, a_step, b, c, stride, c, stride, scratch)
-
-
 def product_with_transpose(
     rows: int, columns: int, depth: int, a: Reals, b: Reals, stride: int,
     c: Reals, c_stride: int, zeros: Reals, scratch: Reals,
@@ -84,23 +77,6 @@ def test_every_tile_shape(dtype):
 @example(301, 515, 259, True)  # both operands are packed
 def test_product(dtype, rows, columns, depth, transposed):
     check_product(dtype, rows, columns, depth, transposed)
-
-
-@settings(max_examples=60)
-@given(sizes, st.integers(1, 6), sizes, st.booleans())
-@example(67, 1, 259, False)
-@example(67, 1, 259, True)
-def test_few_columns_give_the_same_bits_by_either_route(dtype, rows, columns, depth, transposed):
-    arena, rng = Arena(), np.random.default_rng(0)
-    A, B, C = (rng.standard_normal(shape) for shape in [(rows, depth), (depth, columns), (rows, columns)])
-    a = padded(arena, A.T if transposed else A, dtype, both_ways=True)
-    b, usual, flipped = (np.nan_to_num(padded(arena, matrix, dtype), copy=False) for matrix in (B, C, C))
-    steps = (1, a.shape[1]) if transposed else (a.shape[1], 1)
-    scratch = arena.copy(np.full(dense.SCRATCH_BYTES // dtype.itemsize, np.nan, dtype))
-    for function, c in (add_product, usual), (add_padded_product, flipped):
-        call(function, dtype, rows, columns, depth, a, *steps, b, c, c.shape[1], scratch)
-    np.testing.assert_array_equal(flipped, usual)
-    assert arena.is_intact()
 
 
 @settings(max_examples=60)
