@@ -5,7 +5,7 @@ from math import inf
 from .compiler import inline, kernel
 from .cpu import keep_loops_rolled
 from .job import Activation
-from .simd import fma, if_less, lane_max, lane_numbers, lane_sum, lanes, load, splat, store
+from .simd import fills_rows, fma, if_less, lane_max, lane_numbers, lane_sum, lanes, load, splat, store
 from .values import Lanes, Real, Reals, Vector
 from .vmath import exp_plus, sigmoid, tanh
 
@@ -70,7 +70,7 @@ def apply_activation(kind: int, z: Reals, a: Reals, rows: int, width: int, strid
         _softmax(z, a, rows, width, stride)
         return
     slope = splat(_slope_below_zero(kind))
-    if width + lanes() > stride:  # whole rows, which lie end to end
+    if fills_rows(width, stride):
         rows, width = 1, rows * stride
     for _ in range(rows):
         if kind == Activation.SIGMOID:

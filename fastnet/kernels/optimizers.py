@@ -5,7 +5,7 @@ import math
 from .compiler import inline, kernel
 from .cpu import keep_loops_rolled, prefetch_to_write
 from .job import Job, Rule
-from .simd import fma, lanes, load, splat, sqrt, store
+from .simd import fills_rows, fma, lanes, load, splat, sqrt, store
 from .values import Real, Reals
 
 _AHEAD = 128  # parameters. Other cores have just read them.
@@ -82,7 +82,7 @@ def update(
 ) -> None:
     """Take one step. `debias1` and `debias2` are the bias corrections of Adam's moments."""
     keep_loops_rolled()
-    if width + lanes() > stride:  # whole rows, which lie end to end
+    if fills_rows(width, stride):
         rows, width = 1, (rows - 1) * stride + width
     optimizer = job.optimizer
     decay = optimizer.decay if decays else 0.0

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, lower_cast, type_callable
 
-from .compiler import primitive
+from .compiler import inline, primitive
 from .values import REAL, Lanes, Real, Reals, Vector, VectorType
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
@@ -85,6 +85,12 @@ _define_operator([operator.truediv], "fdiv")
 def lanes(builder: Any) -> int:
     """How many reals a vector holds."""
     return INT64(vector_type().count)
+
+
+@inline
+def fills_rows(width: int, stride: int) -> bool:
+    """Whether a block's rows lie end to end, so that one loop can take them all."""
+    return width + lanes() > stride
 
 
 @primitive

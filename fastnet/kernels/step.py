@@ -12,7 +12,7 @@ from .dense import multiply, multiply_by_transpose
 from .job import Action, Job, Op, Rule
 from .narrow import add_gradient, dot_products
 from .optimizers import bias_correction, update
-from .simd import fma, if_less, lanes, load, splat, store, uniform
+from .simd import fills_rows, fma, if_less, lanes, load, splat, store, uniform
 from .sparse import gather, gather_by_input, scatter
 from .tables import compress_row, count_nonzeros, read_rows, view_row
 from .twins import exchange, move_parameters
@@ -104,7 +104,7 @@ def mbp2(job: Job, op: Op, stop: int, scratch: Reals) -> None:
         w = layer.weights + op.input * layer.stride
         multiply_by_transpose(rows, width, layer.width, above, w, layer.stride, delta, stride, job.zeros, scratch)
     kind, dropped, keep = below.activation, bool(below.kept), splat(1 - job.dropout)
-    if width + lanes() > stride:  # whole rows, which lie end to end
+    if fills_rows(width, stride):
         rows, width = 1, rows * stride
     for row in range(rows):
         for j in range(0, width, lanes()):
