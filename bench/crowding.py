@@ -91,6 +91,12 @@ def sgd(sizes: tuple[int, ...], batch_size: int, rows: int, epochs: int, threads
         return seconds(partial(net.SGD, (X[:rows], Y[:rows]), epochs, batch_size, 1.0))
 
 
+def fit_as_twins(threads: int | None) -> float:
+    X = np.random.default_rng(0).standard_normal((20_000, 32))
+    net = Network([32, 64, 64, 4], seed=0, activation="relu", output="softmax", threads=threads)
+    return seconds(partial(net.fit, X, X[:, :4].argmax(axis=1), epochs=4, batch_size=32, progress=False))
+
+
 def short_predictions(threads: int | None) -> float:
     (X, _), net = sample(), Network([784, 100, 10], seed=0, threads=threads)
     return seconds(lambda: [net.predict(X[:64]) for _ in range(300)])
@@ -99,6 +105,7 @@ def short_predictions(threads: int | None) -> float:
 WORKLOADS: dict[str, Callable[[int | None], float]] = {
     "`SGD`, 784-30-10, batch 10": partial(sgd, (784, 30, 10), 10, 6000, 10),
     "`SGD`, 784-512-512-10, batch 256": partial(sgd, (784, 512, 512, 10), 256, 1536, 1),
+    "`fit`, dense 32-64-64-4, batch 32": fit_as_twins,
     "300 `predict`s of 64 rows, 784-100-10": short_predictions,
 }
 
@@ -190,8 +197,8 @@ def main() -> None:
         rows.append([condition.name, *cells, verdict(all(team <= RATIO_LIMIT * alone for alone, team in results))])
     table = markdown_table(["Condition", *WORKLOADS, f"At most {RATIO_LIMIT}×"], rows)
     start_up(None)
-    setting = f"On the MNIST sample and Numba's `{numba.threading_layer()}` layer. {describe_machine()}"
-    publish("crowding", table, setting, page=PAGE)
+    setting = f"Networks with 784 inputs run on the MNIST sample. On Numba's `{numba.threading_layer()}` layer."
+    publish("crowding", table, f"{setting} {describe_machine()}", page=PAGE)
 
     with fresh_process() as process:
         waits = process.submit(longest_interrupts).result()
