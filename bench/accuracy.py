@@ -72,10 +72,10 @@ RECIPES = [
         partial(modern, [512, 512], 40, optim.AdamW(2e-3, weight_decay=0.05), Distort((28, 28))),
     ),
     Recipe(
-        "784-1024-512-256-10, `Distort`, 150 epochs, AdamW 0.001, decay 0.05",
+        "784-1024-512-256-10, `Distort`, 120 epochs, AdamW 0.001, decay 0.05",
         "9,965 (Cireşan and others)",
         None,
-        partial(modern, [1024, 512, 256], 150, optim.AdamW(1e-3, weight_decay=0.05), Distort((28, 28))),
+        partial(modern, [1024, 512, 256], 120, optim.AdamW(1e-3, weight_decay=0.05), Distort((28, 28))),
         on_request=True,
     ),
 ]
