@@ -10,7 +10,7 @@ from .values import Reals
 
 
 @kernel
-def _copy(source: Reals, source_stride: int, target: Reals, stride: int, rows: int, width: int) -> bool:
+def copy_matrix(source: Reals, source_stride: int, target: Reals, stride: int, rows: int, width: int) -> bool:
     """Copy a matrix, and say whether every value is finite."""
     poison = splat(0.0)
     for _ in range(rows):
@@ -39,9 +39,9 @@ def _copy_weights(job: Job, number: int, plane: int, plain: Reals, inwards: bool
     finite = True
     for _ in range(count):
         if inwards:
-            finite &= _copy(plain, layer.width, held, stride, below.width, width)
+            finite &= copy_matrix(plain, layer.width, held, stride, below.width, width)
         else:
-            finite &= _copy(held, stride, plain, layer.width, below.width, width)
+            finite &= copy_matrix(held, stride, plain, layer.width, below.width, width)
         plain += 1
         held += below.stride
     return finite
@@ -50,7 +50,7 @@ def _copy_weights(job: Job, number: int, plane: int, plain: Reals, inwards: bool
 def import_layer(job: Job, number: int, plane: int, weights: Reals, biases: Reals) -> bool:
     """Copy a layer's parameters, or a moment of them, into a plane. Says whether all are finite."""
     layer, finite = job.layers[number], _copy_weights(job, number, plane, weights, True)
-    return _copy(biases, 0, layer.biases + plane * job.plane, 0, 1, layer.width) and finite
+    return copy_matrix(biases, 0, layer.biases + plane * job.plane, 0, 1, layer.width) and finite
 
 
 def export_planes(job: Job, first: int, count: int, flat: Reals) -> bool:
@@ -60,7 +60,7 @@ def export_planes(job: Job, first: int, count: int, flat: Reals) -> bool:
         for number in range(1, job.depth + 1):
             inputs, layer, offset = job.layers[number - 1].width, job.layers[number], plane * job.plane
             finite &= _copy_weights(job, number, plane, flat, False)
-            finite &= _copy(layer.biases + offset, 0, flat + inputs * layer.width, 0, 1, layer.width)
+            finite &= copy_matrix(layer.biases + offset, 0, flat + inputs * layer.width, 0, 1, layer.width)
             flat += (inputs + 1) * layer.width
     return finite
 
@@ -85,7 +85,7 @@ def forward_rows(
     whole = outputs - outputs % lanes()
     for row in range(rows):
         z = a + row * stride
-        _copy(biases, 0, z, 0, 1, outputs)
+        copy_matrix(biases, 0, z, 0, 1, outputs)
         for k in range(inputs):
             factor, w = x[row * x_stride + k], weights + k * outputs
             if factor != 0:

@@ -13,6 +13,16 @@ from .values import Reals
 
 
 @inline
+def weight_block(job: Job, op: Op) -> tuple[int, int, int, int]:
+    """The offset, rows, width and stride of the op's weights, whether its layer is narrow or not."""
+    below, layer = job.layers[op.layer - 1], job.layers[op.layer]
+    inputs, units = op.input_stop - op.input, op.column_stop - op.column
+    if layer.is_narrow:
+        return op.input, units, inputs, below.stride
+    return op.input * layer.stride + op.column, inputs, units, layer.stride
+
+
+@inline
 def _last_vector(op: Op) -> int:
     """The input at which it starts. Only it may reach into the padding."""
     return (op.input_stop - 1) // lanes() * lanes()

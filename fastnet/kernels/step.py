@@ -10,7 +10,7 @@ from .costs import output_delta, row_costs
 from .cpu import keep_loops_rolled
 from .dense import multiply, multiply_by_transpose
 from .job import Action, Job, Op, Rule
-from .narrow import add_gradient, dot_products
+from .narrow import add_gradient, dot_products, weight_block
 from .optimizers import bias_correction, update
 from .simd import fills_rows, fma, if_less, lanes, load, splat, store, uniform
 from .sparse import gather, gather_by_input, scatter
@@ -157,14 +157,10 @@ def descend(job: Job, op: Op, batch: int) -> None:
     """Let the optimizer move a block of weights. The block at input 0 takes its biases along."""
     layer, step = job.layers[op.layer], job.optimizer.steps[0] + batch + 1
     debias1, debias2 = bias_correction(job.optimizer.momentum, step), bias_correction(job.optimizer.beta2, step)
-    inputs, width = op.input_stop - op.input, op.column_stop - op.column
-    if layer.is_narrow:
-        update(job, debias1, debias2, layer.weights + op.input, width, inputs, job.layers[op.layer - 1].stride, True)
-    else:
-        block = layer.weights + (op.input * layer.stride + op.column)
-        update(job, debias1, debias2, block, inputs, width, layer.stride, True)
+    offset, rows, width, stride = weight_block(job, op)
+    update(job, debias1, debias2, layer.weights + offset, rows, width, stride, True)
     if op.input == 0:
-        update(job, debias1, debias2, layer.biases + op.column, 1, width, 0, False)
+        update(job, debias1, debias2, layer.biases + op.column, 1, op.column_stop - op.column, 0, False)
 
 
 @kernel

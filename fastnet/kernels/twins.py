@@ -2,19 +2,13 @@
 
 from .compiler import inline, kernel
 from .cpu import keep_loops_rolled, prefetch_to_write
+from .direct import copy_matrix
 from .job import Action, Job, Op
+from .narrow import weight_block
 from .simd import lanes, load, store
 from .values import Reals
 
 _AHEAD = 16  # vectors
-
-
-@kernel
-def _copy_block(source: Reals, target: Reals, start: int, rows: int, width: int, stride: int) -> None:
-    keep_loops_rolled()
-    for left in range(start, start + rows * stride, stride):
-        for at in range(left, left + width, lanes()):
-            store(target + at, load(source + at))
 
 
 @kernel
@@ -23,16 +17,13 @@ def move_parameters(job: Job, op: Op) -> None:
     twin = job.layers[op.layer]
     network = job.layers[twin.number]
     source, target = (network, twin) if op.action == Action.BORROW else (twin, network)
-    inputs, width = op.input_stop - op.input, op.column_stop - op.column
-    for plane in range(0, job.plane_count * job.plane, job.plane):
-        if twin.is_narrow:
-            stride = job.layers[op.layer - 1].stride
-            _copy_block(source.weights, target.weights, plane + op.input, width, inputs, stride)
-        else:
-            start = plane + op.input * twin.stride + op.column
-            _copy_block(source.weights, target.weights, start, inputs, width, twin.stride)
+    offset, rows, width, stride = weight_block(job, op)
+    for plane in range(job.plane_count):
+        at = plane * job.plane + offset
+        copy_matrix(source.weights + at, stride, target.weights + at, stride, rows, width)
         if op.input == 0:
-            _copy_block(source.biases, target.biases, plane + op.column, 1, width, 1)
+            at = plane * job.plane + op.column
+            copy_matrix(source.biases + at, 0, target.biases + at, 0, 1, op.column_stop - op.column)
 
 
 @inline

@@ -119,6 +119,8 @@ def numba_type(hint: Any) -> Any:
         return PointerType(numba_type(arguments[0]))
     if origin is Sequence:
         return numba_type(arguments[0])
+    if origin is tuple:
+        return types.Tuple([numba_type(item) for item in arguments])
     if issubclass(hint, Struct):
         return StructType(hint, REAL.get())
     return {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}[hint]
