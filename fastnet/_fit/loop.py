@@ -14,18 +14,16 @@ import numpy as np
 from .. import _engine, optim
 from .._engine import ALONE, Examples, Ranks, Trainer
 from .._history import History, extend
-from .._input import arrays, columns, targets
+from .._input import arrays
 from .._input.values import finite_number
-from .._model.model import Model, Stepwise, is_lazy
+from .._model.model import Model, Stepwise
 from .aside import aside
 from .groups import train_in_groups
-from .inputs import TrainingInputs
 from .lbfgs import Solver
 from .options import Options
+from .problem import Problem
 from .progress import Show, progress_bar
 from .stopping import Stopper
-from .validation import Validation
-from .weights import RowWeights
 
 _AUGMENT_ITEMS = 2**20  # inputs handed to `augment` at a time, unless one batch is larger
 
@@ -49,42 +47,17 @@ class Watcher(ABC):
         return self.end_epoch(history.loss[-1], history.lr[-1], self.measure(net.weights))
 
 
-class Fit:
-    """Making one checks all the arguments, and changes nothing. Callbacks are given `owner`."""
+class Fit(Problem):
+    """Trains on a problem. Callbacks are given `owner`."""
 
     def __init__(self, model: Model, owner: object, X: Any, y: Any, options: Options, ranks: Ranks = ALONE) -> None:
-        self.model, self.owner, self.options, self.ranks = model, owner, options, ranks
-        outputs, state = model.settings.outputs, model.optimizer_state
-        inputs = X if isinstance(X, TrainingInputs) else TrainingInputs(model.settings, X)
-        columns.warn_of_other_names("X", inputs.names, model.column_names)
-        X, self.names = inputs.matrix, columns.to_remember(model.column_names, inputs.names)
-        self.y = targets.targets(outputs, "y", y, X.shape[0], "X", labels_too=True)
-
-        self.validation = (
-            None if options.validation is None else Validation(model, options.validation, self.y, self.names)
-        )
-        self.rows = self.validation.training_rows if self.validation else None
-        self.count = len(self.y if self.rows is None else self.rows)
-        self.optimizer = options.optimizer or (state.optimizer if state else optim.Adam())
-        self.batch_size = min(options.batch_size, self.count)
-        if isinstance(self.optimizer, optim.LBFGS):
-            options.refuse_for_lbfgs(self.count)
-            self.batch_size = self.count
-        self.weights: RowWeights | None = None
-        if options.sample_weight is not None or options.class_weight is not None:
-            weigh = partial(RowWeights, outputs, self.y, options.sample_weight, options.class_weight, self.rows)
-            self.weights = aside(self.count, weigh)
+        super().__init__(model, X, y, options, ranks)
+        self.owner = owner
         self.stopper = Stopper(options.early_stopping, model, self.validation) if options.early_stopping else None
-        self.lazy, self.history = is_lazy(self.optimizer), History()
+        self.history = History()
         callbacks = list(options.callbacks)
         self.watcher = callbacks[0] if len(callbacks) == 1 and isinstance(callbacks[0], Watcher) else None
         self.has_stopped = False
-
-        self.examples: Examples | None = None  # with `augment`, they are made afresh
-        if options.augment is None:
-            self.examples = inputs.examples(model, self.y, self.batch_size, options.epochs, self.lazy)
-        self.X = self.examples.X if self.examples else inputs.checked(model)
-        arrays.warn_of_raw_pixels("X", X, stacklevel=3, floats_too=True)
 
     def run(self) -> History:
         with progress_bar(self.options.epochs, self.options.progress if self.ranks.rank == 0 else False) as show:
@@ -105,7 +78,7 @@ class Fit:
 
         def end_iteration(cost: float) -> bool:
             nonlocal began
-            self.model.column_names = self.names
+            self.adopt()
             self._record([cost], math.nan, began, *self._validate())
             show(self.history, len(self.history))
             stop, began = self._should_stop(self.model.finite_arrays), time.perf_counter()
@@ -118,7 +91,7 @@ class Fit:
     def _descend(self, optimizer: Stepwise, show: Show) -> None:
         model, options = self.model, self.options
         with Trainer(model, self.batch_size, self.examples, optimizer, options.dropout, self.ranks) as trainer:
-            model.column_names = self.names
+            self.adopt()
             epochs = range(len(model.history), len(model.history) + options.epochs)
             most = 1 if self._acts_between_epochs() else trainer.epochs_at_a_time(self.count)
             train = partial(self._epochs, trainer, optimizer.lr, epochs.stop, show)

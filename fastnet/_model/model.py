@@ -12,6 +12,7 @@ import numpy as np
 from .. import optim
 from .._history import History
 from .._input import arrays
+from .scaling import Scaling
 from .settings import Parameter, Settings
 
 Stepwise = optim.SGD | optim.Adam
@@ -47,6 +48,7 @@ class Model:
     weights: list[np.ndarray]
     biases: list[np.ndarray]
     optimizer_state: OptimizerState | None = None
+    scaling: Scaling | None = None
     threads: int | None = None
     rng: np.random.Generator
     history: History
