@@ -8,7 +8,7 @@ import numpy as np
 from bench.harness.workloads import Workload
 from fastnet import Network
 from fastnet._engine import heuristics, layout
-from fastnet._engine.program import for_every_row
+from fastnet._engine.threads.program import for_every_row
 from fastnet.kernels import step
 from fastnet.kernels.job import Job
 from fastnet.kernels.products import dense

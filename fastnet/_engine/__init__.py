@@ -3,26 +3,26 @@
 Its calls take a `Model`, and inputs and targets whose shapes were checked.
 """
 
-from .crew import run_each
-from .examples import Examples, Shelf, checked_inputs
-from .few_rows import predict_few_by_each, predict_row
-from .frozen import freeze
-from .gradient import FullBatch, gradient
-from .inference import classify, predict, windows
-from .jacobian import jacobian
-from .machine import allowed_threads, limit_threads, require_memory
-from .ranks import ALONE, Ranks
-from .sharing import own_claim, share_of_threads, unclaimed_cores
-from .stepper import step
-from .trainer import Trainer
-from .warp import warp
+from .data.examples import Examples, SharedInputs, checked_inputs
+from .data.warp import warp
+from .inference.few_rows import predict_few_by_each, predict_row
+from .inference.frozen import freeze
+from .inference.jacobian import jacobian
+from .inference.many_rows import classify, predict, windows
+from .threads.machine import allowed_threads, limit_threads, require_memory
+from .threads.ranks import ALONE, Ranks
+from .threads.sharing import own_claim, share_of_threads, unclaimed_cores
+from .threads.side_by_side import run_each
+from .training.gradient import FullBatch, gradient
+from .training.stepper import step
+from .training.trainer import Trainer
 
 __all__ = [
     "ALONE",
     "Examples",
     "FullBatch",
     "Ranks",
-    "Shelf",
+    "SharedInputs",
     "Trainer",
     "allowed_threads",
     "checked_inputs",

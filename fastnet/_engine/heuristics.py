@@ -17,7 +17,7 @@ _THREAD_CYCLES = 5_000  # the least work in a batch that pays for a thread's mee
 _SMALL_STEP_CYCLES = 500_000
 _CALL_CYCLES = 50_000_000  # in one compiled call, since Ctrl-C waits for its end
 _PIECE_CYCLES = 300_000_000  # for the same reason, a larger batch is summed in pieces
-_PIECE_ROWS = 1024  # likewise, to bound the buffers
+_PIECE_ROWS = 1024  # in one piece, to bound the buffers
 _EPOCH_CYCLES, _COPY_CYCLES = 200_000, 4  # after an epoch: for Python, and for each parameter in each plane
 _OVERHEADS = 20  # the work to do for each such overhead
 _GROUP_POSITIONS = 2**18  # in a group of epochs, to bound their orders and costs
@@ -37,10 +37,11 @@ class Reading(NamedTuple):
     share: float = 1.0  # the first layer's cost, relative to the dense path's
     sorts: bool = False  # whether MBP4 sorts the nonzeros by input
     encoding: Encoding = PLAIN
+    in_place: bool = False  # whether CSR rows meet the caller's own first weights, with no copy of either
 
 
 def skips_zeros(settings: Settings, density: float, batch_size: int, training: bool) -> bool:
-    """The costs are in cycles for each input."""
+    """Whether the first layer is quicker on the nonzeros alone. The costs are in cycles for each input."""
     fmas = layout.ceil_div(settings.sizes[1], layout.lanes(settings.dtype)) * (2 if training else 1)
     dense = fmas * (0.5 + 1 / batch_size)  # a small batch gives a tile few rows to share its loads
     finding_one = 2 if training else 11  # training mostly finds it once for many epochs
@@ -83,7 +84,7 @@ def sums_half_inputs(settings: Settings, layer: int, rows: int) -> bool:
 
 
 def product_cycles(settings: Settings, layer: int, rows: int, share: float) -> float:
-    """Two vector FMAs a cycle, and as long as three rows take to load the weights."""
+    """The cost of one of a layer's products, at two vector FMAs a cycle. Loading the weights costs three rows."""
     vectors = settings.sizes[layer - 1] * layout.ceil_div(settings.sizes[layer], layout.lanes(settings.dtype))
     return vectors * (rows * share if layer == 1 and share < 1 else rows + 3) / 2
 
@@ -114,7 +115,7 @@ def batches_per_call(cycles: int) -> int:
 
 
 def nonzeros_per_call(settings: Settings) -> int:
-    """If each one's weights must come from memory, forwards and backwards."""
+    """The most nonzeros for one compiled call, if each one's weights come from memory, forwards and backwards."""
     vectors = layout.ceil_div(settings.sizes[1], layout.lanes(settings.dtype))
     return _PIECE_CYCLES // (2 * _MISS_CYCLES * (vectors + 1))
 

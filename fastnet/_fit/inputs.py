@@ -18,7 +18,7 @@ class TrainingInputs:
     def __init__(self, settings: Settings, X: Any) -> None:
         self.names = columns.names_of(X, settings.sizes[0])
         self.matrix, _ = arrays.inputs(settings.sizes[0], "X", X)
-        self._shelf = _engine.Shelf()
+        self._shelf = _engine.SharedInputs()
         self._checked: Matrix | None = None
 
     def examples(self, model: Model, y: np.ndarray, batch_size: int, epochs: int, lazy: bool) -> Examples:

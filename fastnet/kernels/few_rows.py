@@ -109,7 +109,7 @@ def _sparse_row(layer: Weights, values: Reals, columns: Int32s, start: int, stop
 
 @kernel
 def _dense_row(layer: Weights, x: Reals, values: Reals, columns: Int32s, z: Reals) -> bool:
-    """Likewise, and to the same bits, finding the nonzeros as it goes."""
+    """z = x W + b for a dense x, to the same bits as `_sparse_row`. Says whether all of it is finite."""
     _clear_row(layer, z)
     count = 0
     for column in range(layer.inputs):
@@ -136,17 +136,17 @@ _new_results, _new_weights = new_struct(Results), new_struct(Weights)
 
 @entry()
 def predict(
-    networks: Sequence[Layers], parameters: PythonObject, rows: int, X: PythonObject, outputs: PythonObject
+    networks: Sequence[Layers], parameters: PythonObject, rows: int, X: PythonObject, pitch: int, outputs: PythonObject
 ) -> int:
     """For a row of networks, leave every layer's activations in its buffer, and the last one's in `outputs` too.
 
     `parameters` has a list for each network: all its weights, then all its biases. X, or its nonzeros, and `outputs`
-    must be contiguous reals.
+    must be contiguous reals. Each network's X begins `pitch` reals after that of the one before.
     """
     mode, status, place = swap_float_mode(KERNEL_FLOAT_MODE), DONE, data_of(outputs)
     for i in range(list_length(parameters)):
         network = networks[i]
-        status = max(status, _predict(network, list_item(parameters, i), rows, data_of(X), place))
+        status = max(status, _predict(network, list_item(parameters, i), rows, data_of(X) + i * pitch, place))
         place += rows * network.layers[network.depth - 1].A.columns
     swap_float_mode(mode)
     return status

@@ -1,7 +1,7 @@
 """One mini-batch: the forward pass and MBP1 to MBP4, with one example per row.
 
 Each kernel does its equation for one block of one layer, and `M[row, j]` is a vector of that row's items.
-fastnet/_engine/plan.py chooses the blocks and their order. For a first layer that skips zeros, or a layer of very few
+fastnet/_engine/plan/ chooses the blocks and their order. For a first layer that skips zeros, or a layer of very few
 units, it takes the kernels of the same names from products/sparse.py or products/narrow.py.
 """
 

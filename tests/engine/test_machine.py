@@ -1,9 +1,11 @@
 """A container's limits on CPU time and memory, in mock cgroups."""
 
 import sys
+from unittest.mock import Mock
 
 import pytest
 
+from fastnet import Network
 from tests.support.inside import machine
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -69,3 +71,10 @@ def test_other_systems_do_not_read_linuxs_files(cgroups, monkeypatch, system):
     cgroups("0::/", {"cpu.max": "100000 100000"})
     machine.set_system(monkeypatch, system)
     assert machine.allowed_threads() == 64
+
+
+@pytest.mark.parametrize("answer", [-1, ValueError("unrecognized configuration name"), OSError(22, "Invalid argument")])
+def test_a_system_that_cannot_tell_its_memory(cgroups, monkeypatch, answer):
+    cgroups("0::/", {})
+    monkeypatch.setattr("os.sysconf", Mock(side_effect=[answer] * 9))
+    assert Network([3, 2]).sizes == (3, 2)

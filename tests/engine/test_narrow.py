@@ -7,7 +7,7 @@ import pytest
 
 from fastnet import Network, optim
 from fastnet._engine import heuristics
-from fastnet._engine.workspace import Workspace
+from fastnet._engine.plan.workspace import Workspace
 from tests.support.inside.calls import kernels_run
 from tests.support.inside.margins import poisoned_margins
 from tests.support.networks import parameters, random_data

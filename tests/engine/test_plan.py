@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 
 from fastnet import Network
-from fastnet._engine import heuristics, plan
-from fastnet._engine.pace import Pace
-from fastnet._engine.workspace import MOMENTS, PARAMETERS, Shape, Workspace
+from fastnet._engine import heuristics
+from fastnet._engine.plan import phases
+from fastnet._engine.plan.workspace import MOMENTS, PARAMETERS, Shape, Workspace
+from fastnet._engine.threads.pace import Pace
 from fastnet.kernels import copies, dropout, jacobian, lazy, optimizers, softmax, step
 from fastnet.kernels.jit import linker
 from fastnet.kernels.products import narrow, sparse
@@ -44,20 +45,20 @@ WRITES = {
 }
 PARAMETER_NAMES = {kernel: list(inspect.signature(kernel).parameters)[1:] for kernel in WRITES}
 
-DENSE = plan.Work(heuristics.Reading(), (read.read_dense, read.ITEMS[np.dtype(float)]), (read.read_labels,), True)
+DENSE = phases.Work(heuristics.Reading(), (read.read_dense, read.ITEMS[np.dtype(float)]), (read.read_labels,), True)
 
 
 def training(**changes):
-    return lambda workspace, work: plan.training(workspace, work._replace(**changes), workspace.shape.threads)
+    return lambda workspace, work: phases.training(workspace, work._replace(**changes), workspace.shape.threads)
 
 
 PLANS = {
     "gradient": training(),
     "in place": training(gradient=PARAMETERS),
     "optimizer": training(optimizer=optimizers.adam),
-    "descent": lambda workspace, work: plan.descent(workspace, optimizers.adam),
-    "inference": lambda workspace, work: plan.inference(workspace, work, (workspace.settings.depth,)),
-    "jacobian": lambda workspace, work: plan.jacobian(workspace, work._replace(reading=heuristics.Reading())),
+    "descent": lambda workspace, work: phases.descent(workspace, optimizers.adam),
+    "inference": lambda workspace, work: phases.inference(workspace, work, (workspace.settings.depth,)),
+    "jacobian": lambda workspace, work: phases.jacobian(workspace, work._replace(reading=heuristics.Reading())),
 }
 
 

@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from fastnet import Network, optim
 from fastnet._engine import layout
-from fastnet._engine.workspace import Workspace
+from fastnet._engine.plan.workspace import Workspace
 from fastnet.augment import Distort
 from tests.support.functions import ROBUST, SMOOTH
 from tests.support.inside.calls import planned_for

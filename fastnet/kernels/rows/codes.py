@@ -81,10 +81,10 @@ def code_rows(batch: Batch, items: Items, table: Table, coder: Coder, nonzeros: 
             for first in range(nonzeros.bounds[part], bound, 64):
                 for byte in range(0, 64 * items.size, CACHE_LINE):
                     prefetch(x + (first * items.size + byte + _AHEAD))
-                bits = nonzero_bits(items, x, first, min(64, bound - first))
+                bits = nonzero_bits(items, table, x, first, min(64, bound - first))
                 while bits:
                     column = first + lowest_bit(bits)
-                    value = item_at(items, x, column)
+                    value = item_at(items, x, column, table.shift, table.factor)
                     code = int(slots[_first_slot(value)])
                     if values[code] != value:
                         code = _code_of(coder, values, value)

@@ -54,13 +54,13 @@ def check_rows(batch: Batch, items: Items, table: Table, counts: Counts) -> None
         x = table.data + example_at(batch, row) * table.row_bytes
         nonzeros = poison = splat(0.0)
         for j in range(0, whole, lanes()):
-            vector = vector_at(items, x, j)
+            vector = vector_at(items, x, j, table.shift, table.factor)
             nonzeros += if_less(0.0, vector, 1.0, if_less(vector, 0.0, 1.0, 0.0))
             poison += vector - vector
         count = int(lane_sum(nonzeros))
         for j in range(whole, table.width):
-            count += item_at(items, x, j) != 0
-            poison = fma(item_at(items, x, j), 0.0, poison)
+            count += item_at(items, x, j, table.shift, table.factor) != 0
+            poison = fma(item_at(items, x, j, table.shift, table.factor), 0.0, poison)
         if nonzero_lanes(poison):
             count, batch.job.fault[0] = -1, 1
         if counts.by_position:
@@ -68,13 +68,13 @@ def check_rows(batch: Batch, items: Items, table: Table, counts: Counts) -> None
 
 
 @inline
-def nonzero_bits(items: Items, x: Bytes, first: int, size: int) -> int:
+def nonzero_bits(items: Items, table: Table, x: Bytes, first: int, size: int) -> int:
     """A bit for each of up to 64 columns. A loop over them mispredicts once, not once for each run of zeros."""
     whole, bits = size - size % lanes(), 0
     for i in range(0, whole, lanes()):
-        bits |= nonzero_lanes(vector_at(items, x, first + i)) << i
+        bits |= nonzero_lanes(vector_at(items, x, first + i, table.shift, table.factor)) << i
     for i in range(whole, size):
-        bits |= (item_at(items, x, first + i) != 0) << i
+        bits |= (item_at(items, x, first + i, table.shift, table.factor) != 0) << i
     return bits
 
 
@@ -90,10 +90,10 @@ def compress_rows(batch: Batch, items: Items, table: Table, nonzeros: Nonzeros) 
         for part in range(nonzeros.slices):
             bound = nonzeros.bounds[part + 1]
             for first in range(nonzeros.bounds[part], bound, 64):
-                bits = nonzero_bits(items, x, first, min(64, bound - first))
+                bits = nonzero_bits(items, table, x, first, min(64, bound - first))
                 while bits:
                     column = first + lowest_bit(bits)
-                    values[item], columns[item] = item_at(items, x, column), column
+                    values[item], columns[item] = item_at(items, x, column, table.shift, table.factor), column
                     item += 1
                     bits &= bits - 1
             cuts[part + 1] = item

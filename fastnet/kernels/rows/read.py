@@ -10,7 +10,7 @@ from ..jit.cpu import as_ints, as_reals, prefetch
 from ..jit.declare import inline, kernel, primitive
 from ..jit.simd import at, if_less, lane_numbers, lanes
 from ..jit.target import CACHE_LINE
-from ..jit.types import REAL, Bytes, Constant, Int32s, Ints, Matrix, Real, Struct, Vector, struct
+from ..jit.types import REAL, Bytes, Constant, Float64s, Int32s, Ints, Matrix, Real, Struct, Vector, struct
 from ..job import Batch
 
 # Shuffled rows come from memory, so each is asked for this many positions early.
@@ -28,17 +28,20 @@ class Table(Struct):
     row_bytes: int
     starts: Ints  # CSR only: where each row begins in `data` and `columns`
     columns: Int32s
+    shift: Float64s  # for scaled items only: a column's items are read as (item − shift) · factor
+    factor: Float64s
 
 
 @dataclass(frozen=True)
 class Items(Constant):
-    """The type of a dense table's items."""
+    """The type of a dense table's items, and whether they are scaled as they are read."""
 
     dtype: np.dtype
+    are_scaled: bool = False
 
     @property
     def key(self) -> str:
-        return self.dtype.name
+        return self.dtype.name + "_scaled" * self.are_scaled
 
     @property
     def size(self) -> int:
@@ -48,25 +51,32 @@ class Items(Constant):
 ITEMS = {dtype: Items(dtype) for dtype in map(np.dtype, (np.float64, np.float32, np.uint8))}
 
 
-def _load_as_reals(builder: Any, items: Items, row: Any, column: Any, shape: Any) -> Any:
+def _load_as_reals(builder: Any, items: Items, row: Any, column: Any, shift: Any, factor: Any, shape: Any) -> Any:
+    """Scaling is done in float64, so that a large offset is gone before float32 rounds what is left."""
+
+    def converted(value: Any, source: np.dtype, target: np.dtype) -> Any:
+        widen = builder.uitofp if source.kind == "u" else builder.fpext
+        return (widen if source.itemsize < target.itemsize else builder.fptrunc)(value, shape(emit.scalar_type(target)))
+
     address = builder.gep(row, [builder.mul(column, emit.INT64(items.size))])
-    stored, real = (
-        emit.load(builder, address, shape(emit.scalar_type(items.dtype))),
-        shape(emit.scalar_type(REAL.get())),
+    stored, exact = emit.load(builder, address, shape(emit.scalar_type(items.dtype))), np.dtype(np.float64)
+    if not items.are_scaled:
+        return converted(stored, items.dtype, REAL.get())
+    shift, factor = (
+        emit.load(builder, builder.gep(each, [column]), shape(emit.scalar_type(exact))) for each in (shift, factor)
     )
-    if items.dtype.kind == "u":
-        return builder.uitofp(stored, real)
-    return (builder.fpext if items.size < REAL.get().itemsize else builder.fptrunc)(stored, real)
+    scaled = builder.fmul(builder.fsub(converted(stored, items.dtype, exact), shift), factor)
+    return converted(scaled, exact, REAL.get())
 
 
 @primitive
-def vector_at(builder: Any, items: Items, row: Bytes, column: int) -> Vector:
-    return _load_as_reals(builder, items, row, column, emit.vector_type)
+def vector_at(builder: Any, items: Items, row: Bytes, column: int, shift: Float64s, factor: Float64s) -> Vector:
+    return _load_as_reals(builder, items, row, column, shift, factor, emit.vector_type)
 
 
 @primitive
-def item_at(builder: Any, items: Items, row: Bytes, column: int) -> Real:
-    return _load_as_reals(builder, items, row, column, lambda scalar: scalar)
+def item_at(builder: Any, items: Items, row: Bytes, column: int, shift: Float64s, factor: Float64s) -> Real:
+    return _load_as_reals(builder, items, row, column, shift, factor, lambda scalar: scalar)
 
 
 @inline
@@ -81,6 +91,7 @@ def example_at(batch: Batch, row: int) -> int:
 @kernel
 def read_dense(batch: Batch, items: Items, table: Table, first_column: int, A: Matrix) -> None:
     width, start = A.columns, table.data + first_column * items.size
+    shift, factor = table.shift + first_column, table.factor + first_column
     # Narrow rows are read too quickly to ask for them any later, and in the next batch they are this thread's again.
     ahead = max(batch.size, LOOKAHEAD) if table.row_bytes <= _PREFETCH_BYTES else LOOKAHEAD
     last_byte = min(width * items.size, _PREFETCH_BYTES) - 1
@@ -92,11 +103,11 @@ def read_dense(batch: Batch, items: Items, table: Table, first_column: int, A: M
         x = start + example_at(batch, row) * table.row_bytes
         if width < lanes():
             for j in range(width):
-                at(A, row, j)[0] = item_at(items, x, j)
+                at(A, row, j)[0] = item_at(items, x, j, shift, factor)
         else:
             for j in range(0, width, lanes()):
                 column = min(j, width - lanes())  # the last vector overlaps the one before
-                A[row, column] = vector_at(items, x, column)
+                A[row, column] = vector_at(items, x, column, shift, factor)
 
 
 @kernel

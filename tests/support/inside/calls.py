@@ -3,8 +3,9 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from fastnet._engine import heuristics, machine, pace
-from fastnet._engine.program import Program
+from fastnet._engine import heuristics
+from fastnet._engine.threads import machine, pace
+from fastnet._engine.threads.program import Program
 from fastnet.kernels.rows.nonzeros import CODED
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastnet._engine import layout
-from fastnet._engine.program import Op, Program
+from fastnet._engine.threads.program import Op, Program
 from fastnet.kernels.jit.types import Constant
 from fastnet.kernels.job import Job
 from fastnet.kernels.runtime.tasks import take_whole_batches

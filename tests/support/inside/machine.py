@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numba
 
-from fastnet._engine import machine, pace
+from fastnet._engine.threads import machine, pace
 from fastnet.kernels.jit import target
 
 VECTOR_BYTES = target.VECTOR_BYTES

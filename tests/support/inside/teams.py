@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from unittest.mock import patch
 
-from fastnet._engine.program import Program
+from fastnet._engine.threads.program import Program
 from fastnet.kernels.jit import linker
 from fastnet.kernels.runtime import launch
 from tests.support.inside.calls import purpose

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
-from fastnet._engine import program
+from fastnet._engine.threads import program
 from tests.support.inside.machine import lift_core_limit
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._model.settings import Settings
-from . import heuristics, layout
+from ..._model.settings import Settings
+from .. import heuristics, layout
 
 _UNEVEN = 8  # times the mean, in the fullest row
 _WINDOW_ROWS = 2**18  # counted at a time

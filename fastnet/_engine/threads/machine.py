@@ -96,35 +96,42 @@ def limit_threads(at_most: int | None) -> Iterator[None]:
         _outer_limit.reset(token)
 
 
-_crew: ContextVar[threading.Event | None] = ContextVar("crew", default=None)
+_halt: ContextVar[threading.Event | None] = ContextVar("halt", default=None)
 
 
-def join_crew(halt: threading.Event) -> None:
+def work_alone(halt: threading.Event) -> None:
     """This thread is one of several that each do whole runs. It works alone, and ends its run once `halt` is set."""
-    _crew.set(halt)
+    _halt.set(halt)
 
 
 def heed_halt() -> None:
-    if (halt := _crew.get()) and halt.is_set():
+    if (halt := _halt.get()) and halt.is_set():
         raise KeyboardInterrupt
 
 
 def allowed_threads(at_most: int | None) -> int:
     at_most = at_most or _outer_limit.get()
-    if _forked or at_most == 1 or _crew.get():
+    if _forked or at_most == 1 or _halt.get():
         return 1
     return min(_thread_limit(), _cores(), at_most or _thread_limit())
 
 
+def _physical_memory() -> float:
+    """Windows has no `sysconf`. macOS may not know the name, and any system may answer −1."""
+    with suppress(AttributeError, ValueError, OSError):
+        if (pages := os.sysconf("SC_PHYS_PAGES")) > 0:
+            return pages * os.sysconf("SC_PAGE_SIZE")
+    return math.inf
+
+
 @cache
 def _memory() -> float:
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
     limits = [_read(folder / name) for folder in _cgroups("memory") for name in ("memory.max", "memory.limit_in_bytes")]
-    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+    return min([_physical_memory(), *(int(limit) for limit in limits if limit.isdigit())])
 
 
 def require_memory(sizes: tuple[int, ...], needed: int) -> None:
-    """Linux would grant the memory, and kill the process later for using it."""
+    """Refuse a network that needs more than there is. Linux would grant it, and kill the process for using it."""
     if needed > _memory():
         raise ValueError(
             f"sizes must fit in the {_memory() / 2**30:,.1f} GiB of memory here, "

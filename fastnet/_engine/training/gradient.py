@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from . import batches, machine
-from .examples import Examples
-from .plan import Work
-from .ranks import ALONE, Ranks
-from .uneven import short_spans
-from .workspace import GRADIENT, PARAMETERS, Shape, Workspace
+from ..data.examples import Examples
+from ..plan.phases import Work
+from ..plan.workspace import GRADIENT, PARAMETERS, Shape, Workspace
+from ..threads import machine
+from ..threads.ranks import ALONE, Ranks
+from . import batches
 
 
 class FullBatch:
@@ -23,8 +23,8 @@ class FullBatch:
         ranks: Ranks = ALONE,
     ) -> None:
         self._examples, self._rows, self._row_scales, self._ranks = examples, rows, row_scales, ranks
-        self._share = ranks.share(0, examples.count if rows is None else len(rows))
-        model, count = examples.model, max(1, self._share[1] - self._share[0])
+        start, stop = ranks.share(0, examples.count if rows is None else len(rows))
+        model, count = examples.model, max(1, stop - start)
         piece, threads = batches.rows_at_a_time(model, count, examples.reading), machine.allowed_threads(model.threads)
         self._workspace = Workspace.take(Shape(model.settings, piece, threads, GRADIENT + 1))
 
@@ -41,15 +41,13 @@ class FullBatch:
         self._workspace.put(PARAMETERS, weights + biases)
 
     def gradient(self, costs: np.ndarray | None = None) -> np.ndarray | None:
-        """As a flat vector, or None if it has overflowed. The cost of each of this rank's positions goes to `costs`."""
+        """The gradient as a flat vector, or None if it has overflowed. This rank's positions' costs go to `costs`."""
         workspace, examples = self._workspace, self._examples
         workspace.planes[GRADIENT] = 0
         workspace.feed(examples, self._rows)
-        workspace.job.set(scale=1.0, averages=False, gradient_scale=1.0, row_scales=self._row_scales, losses=costs)
-        work = Work(examples.reading, examples.read_inputs, examples.read_targets, costs is not None)
-        for span in short_spans(examples.uneven, self._rows, *self._share):
-            batches.run(workspace, work, *span)
-        self._ranks.add_up(workspace.planes[GRADIENT])
+        workspace.job.set(row_scales=self._row_scales, losses=costs)
+        work, span = Work.on(examples, costs is not None), slice(0, workspace.job.positions)
+        batches.sum_gradient(workspace, work, examples, self._rows, span, 1.0, self._ranks)
         if (flat := workspace.get(GRADIENT)) is None:
             self._workspace = Workspace(workspace.shape)  # the old one's padding may hold NaN
             return None
@@ -57,7 +55,7 @@ class FullBatch:
 
 
 def gradient(examples: Examples) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Of the summed cost, for the weights and for the biases."""
+    """The gradient of the summed cost, for the weights and for the biases."""
     with FullBatch(examples) as batch:
         flat = batch.gradient()
     if flat is None:

@@ -7,24 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._cached import cached_property
-from .._model.functions import cost_parameter
-from .._model.model import Model
-from .._model.settings import Settings
-from ..kernels import copies
-from ..kernels.activations import Activation
-from ..kernels.jit import linker
-from ..kernels.jit.objects import ARRAY_TYPE
-from ..kernels.jit.types import array_of, matrix_of
-from ..kernels.job import Job
-from ..kernels.optimizers import Rule
-from ..kernels.products import dense, sparse
-from ..kernels.rows.nonzeros import Counts, Nonzeros
-from ..kernels.rows.read import Table
-from . import heuristics, layout, machine, survey
-from .examples import Examples
-from .pool import Pool
-from .program import Program
+from ..._cached import cached_property
+from ..._model.functions import cost_parameter
+from ..._model.model import Model
+from ..._model.settings import Settings
+from ...kernels import copies
+from ...kernels.activations import Activation
+from ...kernels.few_rows import Weights
+from ...kernels.jit import linker
+from ...kernels.jit.objects import ARRAY_TYPE
+from ...kernels.jit.types import array_of, matrix_of
+from ...kernels.job import Job
+from ...kernels.optimizers import Rule
+from ...kernels.products import dense, sparse
+from ...kernels.rows.nonzeros import Counts, Nonzeros
+from ...kernels.rows.read import Table
+from .. import heuristics, layout
+from ..data import tables
+from ..data.examples import Examples
+from ..pool import Pool
+from ..threads import machine
+from ..threads.program import Program
 
 # The parameter buffer has planes of equal layout.
 PARAMETERS, GRADIENT, MOMENTS = 0, 1, 2
@@ -97,6 +100,7 @@ class Workspace:
             Nonzeros(dtype),
             Counts(dtype),
         )
+        self.first_layer = Weights(dtype)  # for rows that are read in place
         scratch_size = layout.stride(_SCRATCH_BYTES // dtype.itemsize, dtype)
         self.scratch = layout.zeros(shape.threads * scratch_size, dtype).reshape(shape.threads, scratch_size)
         self._programs: dict[Hashable, Program] = {}
@@ -199,7 +203,7 @@ class Workspace:
             stride = self.X.strides[0] // self.X.itemsize
             columns = layout.zeros(len(self.X) * stride, np.int32)
             starts = np.arange(len(self.X), dtype=np.int64) * stride
-            self._batch_nonzeros = {bounds: survey.empty_nonzeros(bounds, self.X, columns, starts)}
+            self._batch_nonzeros = {bounds: tables.empty_nonzeros(bounds, self.X, columns, starts)}
         return self._batch_nonzeros[bounds]
 
     def program(self, plan: Callable[..., Program], *arguments: Hashable) -> Program:

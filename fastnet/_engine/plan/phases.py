@@ -10,12 +10,13 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from ..kernels.runtime.tasks import share_each_batch, take_whole_batches
-from . import heuristics, layout
-from .heuristics import Reading
-from .ops import Block, Steps
-from .program import Op, Phase, Program, Task
-from .survey import Reader
+from ...kernels.runtime.tasks import share_each_batch, take_whole_batches
+from .. import heuristics, layout
+from ..data.examples import Examples
+from ..data.tables import Reader
+from ..heuristics import Reading
+from ..threads.program import Op, Phase, Program, Task
+from .steps import Block, Steps
 from .workspace import GRADIENT, PARAMETERS, Workspace
 
 _BLOCK_CYCLES = 500  # a product smaller than this is not shared
@@ -33,14 +34,27 @@ class Work(NamedTuple):
     gradient: int = GRADIENT  # the plane that MBP3 and MBP4 add into. For plain SGD, that of the parameters.
     optimizer: Callable[..., None] | None = None  # the kernel that then uses the gradient up
 
+    @classmethod
+    def on(cls, examples: Examples, with_costs: bool = False) -> Work:
+        """Reading these examples, and summing the gradient if the plan has one."""
+        return cls(examples.reading, examples.read_inputs, examples.read_targets, with_costs)
+
 
 class _Planner:
-    def __init__(self, workspace: Workspace, work: Work, threads: int) -> None:
-        self.settings, self.rows, self.work, self.threads = workspace.settings, workspace.shape.rows, work, threads
+    """Plans for some `rows` of the workspace, by default all."""
+
+    def __init__(self, workspace: Workspace, work: Work, threads: int, rows: slice | None = None) -> None:
+        self.settings, self.work, self.threads = workspace.settings, work, threads
+        self.span = rows or slice(0, workspace.shape.rows)
+        self.rows = self.span.stop - self.span.start
         self.steps = Steps(workspace, work.reading, work.read_inputs, work.read_targets)
-        self.chunks = layout.split(self.rows, min(threads, max(1, self.rows // _FEWEST_ROWS)))
+        self.chunks = self.row_ranges(min(threads, max(1, self.rows // _FEWEST_ROWS)))
         self.phases: list[Phase] = []
         self._cut: Hashable = None
+
+    def row_ranges(self, count: int) -> list[slice]:
+        first = self.span.start
+        return [slice(first + part.start, first + part.stop) for part in layout.split(self.rows, count)]
 
     def add(self, cut: Hashable, tasks: list[Task]) -> None:
         """Tasks that are cut like those before need only what those made, so they join them, with no meeting."""
@@ -71,14 +85,19 @@ class _Planner:
         while tasks % chunks:
             chunks -= 1
         units = self.unit_ranges(across, tasks // chunks)
-        return list(product(layout.split(self.rows, min(len(self.chunks), tasks // len(units))), units))
+        return list(product(self.row_ranges(min(len(self.chunks), tasks // len(units))), units))
 
     def cut_of(self, grid: list[tuple[slice, slice]]) -> Hashable:
         return "rows" if [rows for rows, _ in grid] == self.chunks else None
 
-    def forward(self, layer: int) -> None:
+    def forward_pass(self, may_halve: bool = False) -> None:
+        """Read the inputs, and take them through every layer. With `may_halve`, large layers are summed in halves."""
+        for layer in range(1, self.settings.depth + 1):
+            self.forward(layer, may_halve and heuristics.sums_half_inputs(self.settings, layer, self.rows))
+
+    def forward(self, layer: int, in_halves: bool) -> None:
         steps, reading = self.steps, self.work.reading
-        halves = self.input_ranges(layer, 2 if heuristics.sums_half_inputs(self.settings, layer, self.rows) else 1)
+        halves = self.input_ranges(layer, 2 if in_halves else 1)
         grid = self.grid(layer, layer, max(1, self.threads // len(halves)))
         blocks = [Block(layer, rows, inputs, units) for inputs in halves for rows, units in grid]
         tasks = [steps.forward(block) for block in blocks]
@@ -119,13 +138,12 @@ class _Planner:
 
 def training(workspace: Workspace, work: Work, threads: int) -> Program:
     planner = _Planner(workspace, work, threads)
-    steps, layers = planner.steps, range(1, workspace.settings.depth + 1)
-    for layer in layers:
-        planner.forward(layer)
+    steps = planner.steps
+    planner.forward_pass(may_halve=True)
     planner.add_by_rows(lambda rows: steps.read_targets(rows) + steps.mbp1(rows))
     if work.with_costs:
         planner.add_by_rows(steps.costs)
-    for layer in reversed(layers[1:]):
+    for layer in range(workspace.settings.depth, 1, -1):
         planner.backward(layer)
     planner.update(lambda block: steps.mbp3_and_4(block, work.gradient))
     takes_steps = work.optimizer is not None or work.gradient == PARAMETERS
@@ -141,31 +159,32 @@ def descent(workspace: Workspace, optimizer: Callable[..., None]) -> Program:
     return Program(share_each_batch, planner.phases, workspace.job, workspace.scratch, workspace.steps)
 
 
-def inference(workspace: Workspace, work: Work, stored: tuple[int, ...]) -> Program:
-    """A task for each thread, on its own rows. It stores the activations of some layers."""
-    steps, settings = Steps(workspace, work.reading, work.read_inputs, work.read_targets), workspace.settings
+def _forward_then(workspace: Workspace, work: Work, ending: Callable[[Steps, slice], list[Op]]) -> Program:
+    """A task for each thread, which takes its own rows through the network and then through `ending`'s ops."""
 
     def task(rows: slice) -> Task:
-        ops = steps.check_inputs(rows) + steps.read_inputs(rows, slice(0, settings.sizes[0]))
-        for layer in range(1, settings.depth + 1):
-            ops += steps.forward(steps.whole(layer, rows)) + steps.activate(layer, rows)
-            ops += steps.store(layer, rows) if layer in stored else []
-        return ops + (steps.read_targets(rows) + steps.costs(rows) if work.with_costs else [])
+        planner = _Planner(workspace, work, 1, rows)
+        planner.add_by_rows(planner.steps.check_inputs)
+        planner.forward_pass()
+        [[ops]] = planner.phases
+        return ops + ending(planner.steps, rows)
 
     tasks = [task(rows) for rows in layout.split(workspace.shape.rows, workspace.shape.threads)]
     return Program(take_whole_batches, [tasks], workspace.job, workspace.scratch)
+
+
+def inference(workspace: Workspace, work: Work, stored: tuple[int, ...]) -> Program:
+    """Store the activations of some layers, and each row's cost if the work asks for it."""
+
+    def store(steps: Steps, rows: slice) -> list[Op]:
+        ops = [op for layer in stored for op in steps.store(layer, rows)]
+        return ops + (steps.read_targets(rows) + steps.costs(rows) if work.with_costs else [])
+
+    return _forward_then(workspace, work, store)
 
 
 def jacobian(workspace: Workspace, work: Work) -> Program:
-    """A task for each thread, on its own rows."""
-    steps, settings = Steps(workspace, work.reading, work.read_inputs, work.read_targets), workspace.settings
+    """Store each output's slope in each input."""
     workspace.allow_input_slopes()
-
-    def task(rows: slice) -> Task:
-        ops = steps.read_inputs(rows, slice(0, settings.sizes[0]))
-        for layer in range(1, settings.depth + 1):
-            ops += steps.forward(steps.whole(layer, rows)) + steps.activate(layer, rows)
-        return ops + [op for output in range(settings.sizes[-1]) for op in steps.slopes(output, rows)]
-
-    tasks = [task(rows) for rows in layout.split(workspace.shape.rows, workspace.shape.threads)]
-    return Program(take_whole_batches, [tasks], workspace.job, workspace.scratch)
+    outputs = range(workspace.settings.sizes[-1])
+    return _forward_then(workspace, work, lambda steps, rows: [op for i in outputs for op in steps.slopes(i, rows)])

@@ -7,21 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from .. import optim
-from .._model.model import Model, OptimizerState, Stepwise, is_lazy, moment_names
-from ..kernels import optimizers
-from . import batches, heuristics, layout, machine, plan
-from .examples import Examples
-from .plan import Work
-from .ranks import ALONE, Ranks
-from .uneven import Uneven, short_spans
-from .workspace import GRADIENT, MOMENTS, PARAMETERS, Shape, Workspace
+from ... import optim
+from ..._model.model import Model, OptimizerState, Stepwise, is_lazy, moment_names
+from ...kernels import optimizers
+from .. import heuristics, layout
+from ..data.examples import Examples
+from ..data.uneven import Uneven
+from ..plan import phases
+from ..plan.phases import Work
+from ..plan.workspace import GRADIENT, MOMENTS, PARAMETERS, Shape, Workspace
+from ..threads import machine
+from ..threads.ranks import ALONE, Ranks
+from . import batches
 
 _TEXTBOOK = optim.SGD(0.0)  # each call brings its own rate
 
 
 def _rule_of(optimizer: Stepwise, rate: float) -> tuple[Callable[..., None], dict[str, Any]]:
-    """Its kernel, and the fields of its `Rule`."""
+    """An optimizer's kernel, and the fields of its `Rule`."""
     is_decoupled, decay = isinstance(optimizer, optim.AdamW), optimizer.weight_decay
     common = {"rate": rate, "decay": 0.0 if is_decoupled else decay, "shrink": 1 - rate * decay * is_decoupled}
     if isinstance(optimizer, optim.SGD):
@@ -123,7 +126,7 @@ class Trainer:
         workspace.rule.set(**rule)
         job.set(row_scales=row_scales, losses=losses)
         job.dropout_seed = dropout_seed
-        summing = Work(examples.reading, examples.read_inputs, examples.read_targets, losses is not None)
+        summing = Work.on(examples, losses is not None)
         stepping = summing._replace(gradient=PARAMETERS) if self._in_place else summing._replace(optimizer=optimizer)
 
         uneven, rows = examples.uneven if self._may_split else None, job.positions // epochs
@@ -134,9 +137,8 @@ class Trainer:
         for first in range(0, epochs * pitch, span):
             for start, stop, in_pieces in self._runs(uneven, order, first, first + span):
                 if in_pieces:
-                    job.scale, job.averages, job.gradient_scale = 1 / (stop - start) if mean else 1.0, False, 1.0
-                    for piece in short_spans(uneven, order, *self._ranks.share(start, stop)):
-                        batches.run(workspace, summing, *piece)
+                    scale = 1 / (stop - start) if mean else 1.0
+                    batches.sum_gradient(workspace, summing, examples, order, slice(start, stop), scale, self._ranks)
                     self._descend(optimizer)
                 else:
                     job.scale, job.averages, job.gradient_scale = 1.0, mean, -rate if self._in_place else 1.0
@@ -154,10 +156,9 @@ class Trainer:
         return uneven.spans(order, first, end, size) if uneven else [(first, end, False)]
 
     def _descend(self, optimizer: Callable[..., None]) -> None:
-        self._ranks.add_up(self._workspace.planes[GRADIENT])
         if self._shape.lazy:
             self._ranks.add_up(self._workspace.marks)
-        self._workspace.program(plan.descent, optimizer).run(0, 1, 1)
+        self._workspace.program(phases.descent, optimizer).run(0, 1, 1)
 
     def weights(self) -> list[np.ndarray]:
         """A copy of the weights as they are now, which the model is not given."""

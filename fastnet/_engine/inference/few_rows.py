@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .._input import arrays
-from .._input.arrays import Matrix, is_dense
-from .._model.model import Model
-from .._model.settings import Settings
-from ..kernels import copies, few_rows
-from ..kernels.jit import linker
-from ..kernels.jit.objects import ARRAY_TYPE
-from ..kernels.jit.types import array_of, matrix_of
-from . import heuristics, layout
-from .ops import activation_op
-from .pool import Pool
-from .program import Ops
+from ..._input import arrays
+from ..._input.arrays import Matrix, is_dense
+from ..._model.model import Model
+from ..._model.settings import Settings
+from ...kernels import copies, few_rows
+from ...kernels.jit import linker
+from ...kernels.jit.objects import ARRAY_TYPE
+from ...kernels.jit.types import array_of, matrix_of
+from .. import heuristics, layout
+from ..data import tables
+from ..plan.steps import activation_op
+from ..pool import Pool
+from ..threads.program import Ops
 
 _MOST_ROWS = 32
 _SET_UP_CYCLES = 150_000  # of a workspace, besides copying the weights in
@@ -64,12 +65,20 @@ class _Buffers:
         self.networks = array_of(networks) if len(networks) > 1 else networks[0]
         self._predict = linker.call(few_rows.predict, dtype)
 
-    def run(self, models: list[Model], rows: int, values: np.ndarray, outputs: np.ndarray) -> bool:
-        """Says whether all was finite."""
-        status = self._predict(self.networks, list(map(Model.arrays, models)), rows, values, outputs)
+    def run(self, models: list[Model], rows: int, values: np.ndarray, outputs: np.ndarray, pitch: int = 0) -> bool:
+        """Fill in `outputs`, and say whether all was finite. Each model's inputs start `pitch` values further on."""
+        status = self._predict(self.networks, list(map(Model.arrays, models)), rows, values, pitch, outputs)
         if status == copies.NOT_PLAIN:
-            status = self._predict(self.networks, list(map(Model.checked_arrays, models)), rows, values, outputs)
+            status = self._predict(self.networks, list(map(Model.checked_arrays, models)), rows, values, pitch, outputs)
         return status == copies.DONE
+
+
+def _scaled(model: Model, X: np.ndarray) -> np.ndarray:
+    """Dense rows as the first layer takes them."""
+    if (scaling := model.scaling) is None:
+        return arrays.contiguous(X, model.settings.dtype)
+    with np.errstate(all="ignore"):  # the kernel reports what is not finite
+        return np.ascontiguousarray((X - scaling.input_shift) * scaling.input_factor, model.settings.dtype)
 
 
 def predict(model: Model, X: Matrix, layers: tuple[int, ...]) -> list[np.ndarray] | None:
@@ -77,12 +86,12 @@ def predict(model: Model, X: Matrix, layers: tuple[int, ...]) -> list[np.ndarray
     settings, rows = model.settings, X.shape[0]
     buffers = _spares.take((settings,)) or _Buffers((settings,))
     outputs = np.empty((rows, settings.sizes[-1]), settings.dtype)
-    if is_dense(X):
-        is_finite = buffers.run([model], rows, arrays.contiguous(X, settings.dtype), outputs)
+    if is_dense(X) or not tables.keeps_zeros(model.scaling):
+        is_finite = buffers.run([model], rows, _scaled(model, X if is_dense(X) else X.toarray()), outputs)
     else:
         starts, columns = np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.indices, np.int32)
         buffers.networks.set(sparse_starts=starts, sparse_columns=columns)
-        is_finite = buffers.run([model], rows, arrays.contiguous(X.data, settings.dtype), outputs)
+        is_finite = buffers.run([model], rows, tables.scaled_nonzeros(X, settings.dtype, model.scaling), outputs)
         buffers.networks.set(sparse_starts=None, sparse_columns=None)
     results = [outputs if layer == settings.depth else buffers.As[0][layer - 1][:rows].copy() for layer in layers]
     _spares.keep((settings,), buffers)
@@ -99,7 +108,7 @@ def predict_row(model: Model, x: Any) -> np.ndarray | None:
         return None
     buffers = _spares.take(key) or _Buffers(key)
     outputs = np.empty(sizes[-1] if len(shape) == 1 else (1, sizes[-1]), settings.dtype)
-    is_finite = buffers.run([model], 1, arrays.contiguous(x, settings.dtype), outputs)
+    is_finite = buffers.run([model], 1, _scaled(model, x), outputs)
     _spares.keep(key, buffers)
     return outputs if is_finite else None
 
@@ -115,6 +124,9 @@ def predict_few_by_each(models: list[Model], X: Any) -> np.ndarray | None:
         return None
     buffers = _spares.take(key) or _Buffers(key)
     outputs = np.empty((len(models), *X.shape[:-1], sizes[-1]), dtype)
-    is_finite = buffers.run(models, rows, arrays.contiguous(X, dtype), outputs)
+    if len({model.scaling for model in models}) == 1:
+        is_finite = buffers.run(models, rows, _scaled(models[0], X), outputs)
+    else:
+        is_finite = buffers.run(models, rows, np.array([_scaled(model, X) for model in models]), outputs, X.size)
     _spares.keep(key, buffers)
     return outputs if is_finite else None

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import copies, dropout, jacobian, lazy, softmax, step
-from ..kernels.activations import IDENTITY, SOFTMAX, Activation
-from ..kernels.products import narrow, sparse
-from ..kernels.rows import nonzeros
-from .heuristics import Reading
-from .program import Op
-from .survey import Reader
+from ...kernels import copies, dropout, few_rows, jacobian, lazy, softmax, step
+from ...kernels.activations import IDENTITY, SOFTMAX, Activation
+from ...kernels.products import narrow, sparse
+from ...kernels.rows import nonzeros
+from ..data.tables import Reader
+from ..heuristics import Reading
+from ..threads.program import Op
 from .workspace import PARAMETERS, Workspace
 
 
@@ -54,13 +54,13 @@ class Steps:
         return (below[block.rows, block.inputs],)
 
     def _weights(self, block: Block, plane: int) -> np.ndarray:
-        """As they are held."""
+        """The block's weights, transposed if the layer holds them so."""
         layer = self.layers[block.layer]
         view = layer.W[plane, block.inputs, block.units]
         return view.T if layer.is_narrow else view
 
     def _biases(self, block: Block, plane: int) -> np.ndarray:
-        """They go with the block that has the first input. Any other gets a matrix of no rows."""
+        """The block's biases, if it has the first input. Any other block gets a matrix of no rows."""
         return self.layers[block.layer].b[plane, : int(block.inputs.start == 0), block.units]
 
     def check_inputs(self, rows: slice) -> list[Op]:
@@ -68,9 +68,9 @@ class Steps:
         return [Op(nonzeros.check_rows, rows, (*items, self.workspace.inputs, self.workspace.counts))] if items else []
 
     def read_inputs(self, rows: slice, columns: slice) -> list[Op]:
-        """Nonzeros are found in whole rows only."""
+        """Copy some columns of the inputs into the batch, or else the nonzeros of whole rows."""
         workspace, (kernel, *items) = self.workspace, self._read_inputs
-        if self.reading.is_stored:
+        if self.reading.is_stored or self.reading.in_place:
             return []
         if self.reading.bounds:
             return [Op(nonzeros.compress_rows, rows, (*items, workspace.inputs, workspace.nonzeros))]
@@ -81,8 +81,11 @@ class Steps:
         return [Op(kernel, rows, (*items, self.workspace.targets, 0, self.workspace.Y[rows]))]
 
     def forward(self, block: Block) -> list[Op]:
-        """The sum over a second half of the inputs waits in Δ, for `add_halves`."""
-        layer = self.layers[block.layer]
+        """The block's part of Z. The sum over a second half of the inputs waits in Δ, for `add_halves`."""
+        layer, workspace = self.layers[block.layer], self.workspace
+        if block.layer == 1 and self.reading.in_place:
+            arguments = workspace.inputs, workspace.first_layer, layer.Z[block.rows]
+            return [Op(few_rows.forward_sparse, block.rows, arguments)]
         b, Z = (self.workspace.zeros, layer.delta) if block.inputs.start else (layer.b[PARAMETERS], layer.Z)
         products = sparse if self._skips_zeros(block) else narrow if layer.is_narrow else step
         W = self._weights(block, PARAMETERS)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..kernels import distort
-from ..kernels.job import Job
-from ..kernels.products.dense import SCRATCH_BYTES
-from . import layout, machine
-from .program import for_every_row
+from ...kernels import distort
+from ...kernels.job import Job
+from ...kernels.products.dense import SCRATCH_BYTES
+from .. import layout
+from ..threads import machine
+from ..threads.program import for_every_row
 
 _CHUNK = 16  # images that a thread takes at a time
 _THREAD_PIXELS = 20_000  # the least work that pays for starting a thread

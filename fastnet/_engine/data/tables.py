@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._input.arrays import Matrix, is_dense
-from ..kernels.job import Job
-from ..kernels.rows import codes, nonzeros, read
-from . import layout, machine
-from .program import for_every_row
+from ..._input import arrays
+from ..._input.arrays import Matrix, is_dense
+from ..._model.scaling import Scaling
+from ...kernels.job import Job
+from ...kernels.rows import codes, nonzeros, read
+from .. import layout
+from ..threads import machine
+from ..threads.program import for_every_row
 
 _CHUNK_ROWS = 128  # that a thread takes at a time
 _THREAD_ITEMS = 200_000  # the least that pays for starting a thread
@@ -20,26 +23,59 @@ _WIDEST_CODED = 2 ** (31 - nonzeros.CODE_BITS)
 Reader = tuple[Any, ...]  # a kernel of `rows.read`, and its constants
 
 
-def table_of(matrix: Matrix, dtype: np.dtype) -> read.Table:
-    """For a readable matrix, or a vector of int64 labels."""
+def of_inputs(scaling: Scaling | None) -> Scaling | None:
+    """The scaling, unless it leaves the inputs as they are."""
+    return scaling if scaling and (scaling.input_shift.any() or (scaling.input_factor != 1).any()) else None
+
+
+def keeps_zeros(scaling: Scaling | None) -> bool:
+    return scaling is None or not scaling.input_shift.any()
+
+
+def readable(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) -> Matrix:
+    """A form that the kernels can read, still in its own units. It is not rounded before it is scaled."""
+    if not (is_dense(matrix) or keeps_zeros(scaling)):
+        matrix = matrix.toarray()
+    return arrays.readable(matrix, np.dtype(np.float64) if scaling else dtype)
+
+
+def table_of(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None = None) -> read.Table:
+    """For a readable matrix, or a vector of int64 labels. The kernels read it in the units of `scaling`."""
     if is_dense(matrix):
-        return read.Table(dtype, data=matrix.view(np.uint8), width=matrix.shape[-1], row_bytes=matrix.strides[0])
+        table = read.Table(dtype, data=matrix.view(np.uint8), width=matrix.shape[-1], row_bytes=matrix.strides[0])
+        if scaling:
+            shift, factor = np.empty((2, table.width))
+            shift[:], factor[:] = scaling.input_shift, scaling.input_factor
+            table.set(shift=shift, factor=factor)
+        return table
     return read.Table(
         dtype,
-        data=np.ascontiguousarray(matrix.data, dtype).view(np.uint8),
+        data=scaled_nonzeros(matrix, dtype, scaling).view(np.uint8),
         width=matrix.shape[1],
         starts=np.ascontiguousarray(matrix.indptr, np.int64),
         columns=np.ascontiguousarray(matrix.indices, np.int32),
     )
 
 
-def reader_of(matrix: Matrix) -> Reader:
+def scaled_nonzeros(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) -> np.ndarray:
+    """The values of a sparse matrix, for a scaling that keeps zeros."""
+    if scaling is None:
+        return arrays.contiguous(matrix.data, dtype)
+    with np.errstate(all="ignore"):  # the kernels report what is not finite
+        return (matrix.data * scaling.input_factor[matrix.indices]).astype(dtype, copy=False)
+
+
+def _items(matrix: np.ndarray, table: read.Table) -> read.Items:
+    return read.Items(matrix.dtype, are_scaled=bool(table.factor))
+
+
+def reader_of(matrix: Matrix, table: read.Table) -> Reader:
     if not is_dense(matrix):
         return (read.read_csr,)
-    return (read.read_dense, read.ITEMS[matrix.dtype]) if matrix.ndim == 2 else (read.read_labels,)
+    return (read.read_dense, _items(matrix, table)) if matrix.ndim == 2 else (read.read_labels,)
 
 
-def _survey(matrix: Matrix, dtype: np.dtype, at_most: int | None, kernel: Any, *arguments: Any) -> None:
+def _pass_over(matrix: Matrix, dtype: np.dtype, at_most: int | None, kernel: Any, *arguments: Any) -> None:
     rows, items = matrix.shape[0], matrix.size + matrix.shape[0]  # a sparse matrix's size is its nonzeros
     job = Job(dtype, positions=rows, fault=np.zeros(1, np.int64))
     program = for_every_row(kernel, arguments, job, _threads(matrix, at_most), _CHUNK_ROWS, layout.line(dtype))
@@ -51,14 +87,15 @@ def _threads(matrix: Matrix, at_most: int | None) -> int:
     return max(1, min(machine.allowed_threads(at_most), (matrix.size + matrix.shape[0]) // _THREAD_ITEMS))
 
 
-def count_by_row(matrix: Matrix, dtype: np.dtype, at_most: int | None) -> np.ndarray:
-    """Each row's number of nonzeros, or −1 if it has NaN or infinity. For a readable matrix."""
+def count_by_row(matrix: Matrix, table: read.Table, at_most: int | None) -> np.ndarray:
+    """Each row's number of nonzeros, or −1 if it has NaN or infinity. For a readable matrix and its table."""
+    dtype = table.real
     if is_dense(matrix):
         counts = np.empty(matrix.shape[0], np.int64)
-        arguments = read.ITEMS[matrix.dtype], table_of(matrix, dtype), nonzeros.Counts(dtype, by_position=counts)
-        _survey(matrix, dtype, at_most, nonzeros.check_rows, *arguments)
+        arguments = _items(matrix, table), table, nonzeros.Counts(dtype, by_position=counts)
+        _pass_over(matrix, dtype, at_most, nonzeros.check_rows, *arguments)
     else:
-        counts, finite = np.diff(matrix.indptr), np.isfinite(matrix.data[: matrix.nnz])
+        counts, finite = np.diff(matrix.indptr), np.isfinite(table.target("data").view(dtype)[: matrix.nnz])
         if not finite.all():
             counts[np.searchsorted(matrix.indptr, finite.argmin(), side="right") - 1] = -1
     return counts
@@ -82,7 +119,7 @@ def code_nonzeros(
     most_bytes: float,
     at_most: int | None,
 ) -> nonzeros.Nonzeros | None:
-    """In one pass, which ends early if they are too varied, far more than `density` says, or not all finite."""
+    """The nonzeros in four bytes each, or None if they are too varied, far more than `density` says, or not finite."""
     dtype, slab = table.real, _SLAB_ROWS * table.width
     room = int(min(_SPARE_ROOM * density * matrix.size + _threads(matrix, at_most) * slab, most_bytes / 4))
     if room < max(slab, density * matrix.size) or table.width > _WIDEST_CODED:
@@ -91,7 +128,7 @@ def code_nonzeros(
     coder = codes.Coder(dtype, room=room, slab=slab, slots=layout.zeros(codes.SLOTS, np.uint8), shared=shared)
     stored = empty_nonzeros(bounds, layout.zeros(codes.CODES, dtype), np.empty(room, np.int32), np.zeros(len(matrix)))
     stored.is_whole = 1
-    _survey(matrix, dtype, at_most, codes.code_rows, read.ITEMS[matrix.dtype], table, coder, stored)
+    _pass_over(matrix, dtype, at_most, codes.code_rows, _items(matrix, table), table, coder, stored)
     return None if shared[codes.FAILED] else stored
 
 
@@ -103,10 +140,10 @@ def store_nonzeros(
     if is_dense(matrix):
         ends = np.cumsum(counts)
         stored = empty_nonzeros(bounds, np.empty(ends[-1], dtype), np.empty(ends[-1], np.int32), ends - counts)
-        fill: Reader = nonzeros.compress_rows, read.ITEMS[matrix.dtype]
+        fill: Reader = nonzeros.compress_rows, _items(matrix, table)
     else:
         stored = empty_nonzeros(bounds, table.target("data").view(dtype), table.target("columns"), matrix.indptr[:-1])
         fill = (nonzeros.cut_rows,)
     stored.is_whole = 1
-    _survey(matrix, dtype, at_most, *fill, table, stored)
+    _pass_over(matrix, dtype, at_most, *fill, table, stored)
     return stored

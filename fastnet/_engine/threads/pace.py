@@ -7,7 +7,8 @@ them, and both change during a run. Any number of threads gives the same bits, s
 import time
 from functools import lru_cache
 
-from . import heuristics, machine
+from .. import heuristics
+from . import machine
 
 _FIRST_WAIT, _LONGEST_WAIT = 4, 32  # calls between trials. The wait doubles while they fail.
 _TRIAL_CALLS = 2  # the first may have to wake threads and fill their caches

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numba
 
-from ..kernels.jit import linker
+from ...kernels.jit import linker
 from . import machine
 
 Result = TypeVar("Result")
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 _POLL_SECONDS = 0.05  # on Windows, Ctrl-C does not end a wait
 
 
-def _crew_size(runs: int, at_most: int | None) -> int:
+def _thread_count(runs: int, at_most: int | None) -> int:
     size = min(runs, machine.allowed_threads(at_most))
     if size > 1:
         with linker.keeping_start_method():
@@ -27,11 +27,11 @@ def _crew_size(runs: int, at_most: int | None) -> int:
 
 def run_each(runs: Sequence[Callable[[], Result]], at_most: int | None) -> list[Result]:
     """After Ctrl-C or an error in one, the others end as they would after Ctrl-C."""
-    size, halt = _crew_size(len(runs), at_most), threading.Event()
+    size, halt = _thread_count(len(runs), at_most), threading.Event()
     if size == 1:
         with machine.limit_threads(at_most):
             return [run() for run in runs]
-    with ThreadPoolExecutor(size, "fastnet", initializer=machine.join_crew, initargs=(halt,)) as pool:
+    with ThreadPoolExecutor(size, "fastnet", initializer=machine.work_alone, initargs=(halt,)) as pool:
         try:
             futures = [pool.submit(run) for run in runs]
             running = set(futures)

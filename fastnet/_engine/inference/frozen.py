@@ -9,13 +9,14 @@ from typing import Any
 import numba
 import numpy as np
 
-from .._model.model import Model
-from ..kernels import frozen
-from ..kernels.activations import Activation
-from ..kernels.jit import linker
-from ..kernels.jit.types import array_of, matrix_of
-from . import layout
-from .ops import activation_kernel
+from ..._model.model import Model
+from ..._model.scaling import Scaling
+from ...kernels import frozen
+from ...kernels.activations import Activation
+from ...kernels.jit import linker
+from ...kernels.jit.types import array_of, matrix_of
+from .. import layout
+from ..plan.steps import activation_kernel
 
 # A kernel's first two arguments are places for its result and its exception.
 _Kernel = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_size_t] * 4)
@@ -44,6 +45,12 @@ def freeze(model: Model) -> Callable[[Any], np.ndarray]:
     size = 2 * width + 4 * layout.lanes(dtype)
     spare = (size - layout.lanes(dtype)) * dtype.itemsize
     complaint = f"a compiled network takes one row of {inputs} numbers"
+    # Numba compiles copies of these arrays in.
+    scaling = model.scaling or Scaling(np.zeros(inputs), np.ones(inputs), np.zeros(outputs), np.ones(outputs))
+    input_shift, input_factor, output_shift, output_factor = (
+        np.array(each)
+        for each in (scaling.input_shift, scaling.input_factor, scaling.output_shift, scaling.output_factor)
+    )
 
     @numba.njit(nogil=True)
     def predict(x: Any) -> np.ndarray:
@@ -52,10 +59,10 @@ def freeze(model: Model) -> Callable[[Any], np.ndarray]:
             raise ValueError(complaint)
         row, result = np.empty(size, real), np.empty(outputs, real)
         for i, value in enumerate(values.flat):
-            row[i] = value
+            row[i] = (value - input_shift[i]) * input_factor[i]
         kernel(row.ctypes.data + spare, row.ctypes.data + spare, address, row.ctypes.data)
         for i in range(outputs):
-            result[i] = row[i]
+            result[i] = row[i] / output_factor[i] + output_shift[i]
         return result
 
     return predict

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from ..kernels.jit import linker
-from ..kernels.jit.types import Constant, Matrix, address_of, hints_of, matrix_of
-from ..kernels.job import Job
-from ..kernels.runtime import launch, tasks
-from ..kernels.runtime.ops import MOST_ARGUMENTS
-from . import layout, machine, pace
+from ...kernels.jit import linker
+from ...kernels.jit.types import Constant, Matrix, address_of, hints_of, matrix_of
+from ...kernels.job import Job
+from ...kernels.runtime import launch, tasks
+from ...kernels.runtime.ops import MOST_ARGUMENTS
+from .. import layout
+from . import machine, pace
 
 _RUNTIME = np.dtype(np.float64)
 

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input import arrays
-from .._input.arrays import Matrix, is_dense
-from .._model.model import Model
-from ..kernels.rows.nonzeros import CODED, PLAIN, Encoding, Nonzeros
-from . import heuristics, layout, survey
+from ..._input import arrays
+from ..._input.arrays import Matrix, is_dense
+from ..._model.model import Model
+from ..._model.scaling import Scaling
+from ...kernels.rows.nonzeros import CODED, PLAIN, Encoding, Nonzeros
+from .. import heuristics, layout
+from . import tables
 from .uneven import Uneven
 
 _SAMPLE_ROWS = 256  # enough to estimate the density, and to balance the slices
@@ -25,11 +27,12 @@ def _require_finite(dtype: np.dtype, name: str, X: Matrix, counts: np.ndarray) -
         raise arrays.not_finite(dtype, name, X, int(counts.argmin()))
 
 
-def checked_inputs(model: Model, name: str, X: Matrix) -> Matrix:
-    """X in a form that the kernels can read, if it is finite."""
-    dtype = model.settings.dtype
-    readable = arrays.readable(X, dtype)
-    _require_finite(dtype, name, X, survey.count_by_row(readable, dtype, model.threads))
+def checked_inputs(model: Model, name: str, X: Matrix, scaling: Scaling | None = None) -> Matrix:
+    """X in a form that the kernels can read, if it is finite. A `scaling` stands in for the model's."""
+    dtype, scaling = model.settings.dtype, tables.of_inputs(scaling or model.scaling)
+    readable = tables.readable(X, dtype, scaling)
+    table = tables.table_of(readable, dtype, scaling)
+    _require_finite(dtype, name, X, tables.count_by_row(readable, table, model.threads))
     return readable
 
 
@@ -55,30 +58,34 @@ def _bounds(width: int, slices: int, columns: np.ndarray | None) -> tuple[int, .
     )
 
 
-class _Survey(NamedTuple):
+class _Found(NamedTuple):
+    """What a pass over X has found."""
+
     nonzeros: Nonzeros | None = None
     encoding: Encoding = PLAIN
     counts: np.ndarray | None = None  # of each row's nonzeros, if zeros are skipped
 
 
-class Shelf:
-    """What was made of one X, for the next model of the same dtype that reads it alike."""
+class SharedInputs:
+    """What was made of one X, for the next model of the same dtype. It is made anew if the scaling differs."""
 
     def __init__(self) -> None:
         self.readable: Matrix | None = None
-        self.surveys: dict[tuple[int, ...], _Survey] = {}  # by the bounds of the slices
+        self.scaling: Scaling | None = None
+        self.found: dict[tuple[int, ...], _Found] = {}  # by the bounds of the slices
 
 
 class Examples:
     """A readable X, its checked targets if any, and how the first layer will read X."""
 
-    def __init__(self, model: Model, X: Matrix, y: np.ndarray | None) -> None:
-        """As they are, with no zeros skipped."""
+    def __init__(self, model: Model, X: Matrix, y: np.ndarray | None, scaling: Scaling | None) -> None:
+        """With no zeros skipped. `scaling` is from `tables.of_inputs`."""
         dtype = model.settings.dtype
-        self.model, self.X, self.count = model, X, X.shape[0]
-        self.inputs, self.read_inputs = survey.table_of(X, dtype), survey.reader_of(X)
-        self.targets = None if y is None else survey.table_of(y, dtype)
-        self.read_targets = () if y is None else survey.reader_of(y)
+        self.model, self.X, self.count, self.scaling = model, X, X.shape[0], scaling
+        self.inputs = tables.table_of(X, dtype, scaling)
+        self.targets = None if y is None else tables.table_of(y, dtype)
+        self.read_inputs = tables.reader_of(X, self.inputs)
+        self.read_targets = () if self.targets is None else tables.reader_of(y, self.targets)
         self.reading = heuristics.Reading()
         self.nonzeros: Nonzeros | None = None
         self.uneven: Uneven | None = None
@@ -93,33 +100,35 @@ class Examples:
         batch_size: int,
         epochs: int | None,
         lazy: bool = False,
-        shelf: Shelf | None = None,
+        shared: SharedInputs | None = None,
+        scaling: Scaling | None = None,
     ) -> Examples:
         """Check that X is finite, and prepare it for so many epochs, or for None: one step on all its rows.
 
-        A `lazy` optimizer needs the nonzeros, however many they are.
+        A `lazy` optimizer needs the nonzeros, however many they are. A `scaling` stands in for the model's.
         """
-        settings, shelf = model.settings, shelf or Shelf()
-        if shelf.readable is None:
-            shelf.readable = arrays.readable(X, settings.dtype)
-        examples, density = cls(model, shelf.readable, y), 1.0
+        settings, shared = model.settings, shared or SharedInputs()
+        scaling = tables.of_inputs(scaling or model.scaling)
+        if shared.readable is None or shared.scaling is not scaling:
+            shared.readable, shared.scaling, shared.found = tables.readable(X, settings.dtype, scaling), scaling, {}
+        examples, density = cls(model, shared.readable, y, scaling), 1.0
         if epochs is not None or not heuristics.is_small_step(settings, batch_size):  # else as `step` reads it
-            columns, density = _sampled_columns(examples.X)
+            columns, density = _sampled_columns(examples.X) if tables.keeps_zeros(scaling) else (None, 1.0)
             if lazy or heuristics.skips_zeros(settings, density, batch_size, training=True):
                 # Small calls with equally wide slices can share a program.
                 examples._slice(density, batch_size, columns if examples.count >= 4 * _SAMPLE_ROWS else None)
         bounds = examples.reading.bounds
-        if bounds not in shelf.surveys:
-            shelf.surveys[bounds] = examples._survey(name, X, density, epochs or 1)
-        examples._use(shelf.surveys[bounds])
+        if bounds not in shared.found:
+            shared.found[bounds] = examples._find_nonzeros(name, X, density, epochs or 1)
+        examples._use(shared.found[bounds])
         return examples
 
     def skip_zeros_to_predict(self, density: float, batch_size: int) -> None:
-        """If that pays."""
+        """Switch to the sparse kernels where the rows are sparse enough to gain from them."""
         if heuristics.skips_zeros(self.model.settings, density, batch_size, training=False):
             self._slice(density, batch_size, None)
             if not is_dense(self.X):
-                self._use(_Survey(self._plain_nonzeros(None), PLAIN, np.diff(self.X.indptr)))
+                self._use(_Found(self._plain_nonzeros(None), PLAIN, np.diff(self.X.indptr)))
 
     def _slice(self, density: float, batch_size: int, columns: np.ndarray | None) -> None:
         settings = self.model.settings
@@ -130,25 +139,25 @@ class Examples:
             bounds, False, share, heuristics.sorts_nonzeros(settings, density, batch_size)
         )
 
-    def _survey(self, name: str, given: Matrix, density: float, epochs: int) -> _Survey:
+    def _find_nonzeros(self, name: str, given: Matrix, density: float, epochs: int) -> _Found:
         """Check X. Dense rows get a copy of their nonzeros only if that is smaller than they are."""
         X, dtype, threads, bounds = self.X, self.model.settings.dtype, self.model.threads, self.reading.bounds
         spare_bytes = 0.0  # with room left for the cuts and the shuffle
         if bounds and is_dense(X) and not _is_mapped(X):
             spare_bytes = 0.9 * X.nbytes - 8 * (len(bounds) + 6) * self.count
-            if coded := survey.code_nonzeros(X, self.inputs, bounds, density, spare_bytes, threads):
-                return _Survey(coded, CODED, coded.target("cuts")[:, -1] - coded.target("cuts")[:, 0])
-        counts = survey.count_by_row(X, dtype, threads)
+            if coded := tables.code_nonzeros(X, self.inputs, bounds, density, spare_bytes, threads):
+                return _Found(coded, CODED, coded.target("cuts")[:, -1] - coded.target("cuts")[:, 0])
+        counts = tables.count_by_row(X, self.inputs, threads)
         _require_finite(dtype, name, given, counts)
         if not bounds:
-            return _Survey()
+            return _Found()
         pays = not is_dense(X) or (epochs > _MOST_UNSTORED_PASSES and counts.sum() * (dtype.itemsize + 4) < spare_bytes)
-        return _Survey(self._plain_nonzeros(counts) if pays else None, PLAIN, counts)
+        return _Found(self._plain_nonzeros(counts) if pays else None, PLAIN, counts)
 
     def _plain_nonzeros(self, counts: np.ndarray | None) -> Nonzeros:
-        return survey.store_nonzeros(self.X, self.inputs, self.reading.bounds, counts, self.model.threads)
+        return tables.store_nonzeros(self.X, self.inputs, self.reading.bounds, counts, self.model.threads)
 
-    def _use(self, found: _Survey) -> None:
+    def _use(self, found: _Found) -> None:
         self.nonzeros = found.nonzeros
         self.reading = self.reading._replace(is_stored=found.nonzeros is not None, encoding=found.encoding)
         self.uneven = None if found.counts is None else Uneven.of(self.model.settings, found.counts)

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import cast
 
 import numpy as np
 
-from .._input import arrays, targets
-from .._input.arrays import Matrix, is_dense
-from .._model.model import Model
-from .._model.settings import Settings, make_settings
-from ..kernels import copies
-from ..kernels.few_rows import Weights, forward_sparse
-from ..kernels.runtime.tasks import take_whole_batches
-from . import few_rows, heuristics, layout, machine, plan, survey
-from .examples import Examples
-from .ops import Steps
-from .program import Op, Program, Task
-from .uneven import Uneven, short_spans
-from .workspace import PARAMETERS, Shape, Workspace
+from ..._input import arrays, targets
+from ..._input.arrays import Matrix, is_dense
+from ..._model.model import Model
+from ..._model.settings import Settings, make_settings
+from ...kernels import copies
+from .. import heuristics, layout
+from ..data import tables
+from ..data.examples import Examples
+from ..data.uneven import Uneven, short_spans
+from ..plan import phases
+from ..plan.workspace import PARAMETERS, Shape, Workspace
+from ..threads import machine
+from . import few_rows
 
 _WIDE_COLUMNS = 4096  # up to here, sparse rows take the path of dense ones, and so give the same bits
 _COPY_USES = 4  # how often a chunk of rows must use each first-layer weight to repay laying them out
@@ -43,7 +42,7 @@ def predict(
     results = {layer: np.empty((count, settings.sizes[layer]), settings.dtype) for layer in layers}
     losses = None if y is None else np.empty(count)
     try:
-        (_run_wide if _is_wide(rows) else _run)(model, rows, results, y, losses)
+        (_run_wide if _is_wide(rows) and tables.keeps_zeros(model.scaling) else _run)(model, rows, results, y, losses)
     except _NotFiniteError as error:
         raise arrays.not_finite(settings.dtype, name, X, error.args[0] + (part.start if part else 0)) from None
     return [*results.values()] if losses is None else [*results.values(), losses]
@@ -63,11 +62,11 @@ def classify(model: Model, name: str, X: Matrix) -> np.ndarray:
 
 
 class _NotFiniteError(Exception):
-    """Its argument is the row."""
+    """An input is NaN or infinite. The argument is its row."""
 
 
 def _density(X: Matrix) -> float:
-    """Estimated from a few rows, in the same way for dense and sparse matrices."""
+    """The share of X that is not zero, estimated from a few rows in the same way for dense and sparse matrices."""
     sample = X[:: layout.ceil_div(X.shape[0], _SAMPLE_ROWS)]
     return (np.count_nonzero(sample != 0) if is_dense(X) else sample.nnz) / (sample.shape[0] * X.shape[1])
 
@@ -90,19 +89,19 @@ def chunked_shape(model: Model, settings: Settings, count: int, passes: int = 1)
 def _run(
     model: Model, X: Matrix, results: dict[int, np.ndarray], y: np.ndarray | None, losses: np.ndarray | None
 ) -> None:
-    settings, count, density = model.settings, X.shape[0], _density(X)
-    shape, is_readable = chunked_shape(model, settings, count), not is_dense(X) or arrays.is_readable(X)
+    settings, count, scaling = model.settings, X.shape[0], tables.of_inputs(model.scaling)
+    density = _density(X) if (keeps_zeros := tables.keeps_zeros(scaling)) else 1.0
+    shape, is_readable = chunked_shape(model, settings, count), arrays.is_readable(X) if is_dense(X) else keeps_zeros
     window = count if is_readable else max(shape.rows, _WINDOW_BYTES // (8 * settings.sizes[0]))
 
     with Workspace.take(shape) as workspace:
         workspace.load(model)
         for start in range(0, count, window):
             part = slice(start, start + window)
-            matrix = arrays.readable(X if window == count else X[part], settings.dtype)
-            examples = Examples(model, matrix, None if y is None else y[part])
+            matrix = tables.readable(X if window == count else X[part], settings.dtype, scaling)
+            examples = Examples(model, matrix, None if y is None else y[part], scaling)
             examples.skip_zeros_to_predict(density, _CHUNK_ROWS)
-            program = workspace.program(plan.inference, _work(examples), tuple(results))
-            _sweep(workspace, program, examples, results, losses, part)
+            _sweep(workspace, examples, results, losses, part)
             if workspace.fault[0] or not is_dense(matrix):  # dense rows are checked as they are read
                 _require_finite(examples, start)
 
@@ -110,51 +109,29 @@ def _run(
 def _run_wide(
     model: Model, X: Matrix, results: dict[int, np.ndarray], y: np.ndarray | None, losses: np.ndarray | None
 ) -> None:
-    """The workspace is that of a network with as many inputs as a row has nonzeros. Its first weights go unused."""
+    """Run sparse rows in place, in the workspace of a network with as many inputs as a row has nonzeros."""
     settings, (W, *others) = model.settings, model.checked_arrays()
     inputs = min(_WIDE_COLUMNS, 2 ** (X.nnz // X.shape[0]).bit_length())  # rounded, so that calls share a workspace
     narrowed = make_settings(**settings.as_dict() | {"sizes": (inputs, *settings.sizes[1:])})
-    examples = Examples(model, arrays.readable(X, settings.dtype), y)
+    scaling = tables.of_inputs(model.scaling)
+    examples = Examples(model, tables.readable(X, settings.dtype, scaling), y, scaling)
+    examples.reading = heuristics.Reading(in_place=True)
     examples.uneven = Uneven.of(settings, np.diff(X.indptr))
 
     with Workspace.take(chunked_shape(model, narrowed, examples.count)) as workspace:
-        program = cast(_WideProgram, workspace.program(_WideProgram, _work(examples), tuple(results)))
         if workspace.put(PARAMETERS, [np.zeros_like(W, shape=(inputs, W.shape[1])), *others]) != copies.DONE:
             model.finite_arrays()
-        program.first_layer.set(W=W, b=others[settings.depth - 1], inputs=len(W), units=W.shape[1])
-        _sweep(workspace, program, examples, results, losses, slice(None))
-        program.first_layer.set(W=None, b=None)
+        workspace.first_layer.set(W=W, b=others[settings.depth - 1], inputs=len(W), units=W.shape[1])
+        _sweep(workspace, examples, results, losses, slice(None))
+        workspace.first_layer.set(W=None, b=None)
         if workspace.fault[0]:  # if neither check raises, finite numbers have overflowed
             workspace.fault[0] = 0
             model.finite_arrays()
             _require_finite(examples, 0)
 
 
-class _WideProgram(Program):
-    """`plan.inference`, with the first layer read from the caller's arrays."""
-
-    def __init__(self, workspace: Workspace, work: plan.Work, stored: tuple[int, ...]) -> None:
-        self.first_layer = Weights(workspace.settings.dtype)
-        steps = Steps(workspace, work.reading, work.read_inputs, work.read_targets)
-
-        def task(rows: slice) -> Task:
-            ops = [Op(forward_sparse, rows, (workspace.inputs, self.first_layer, workspace.layers[1].Z[rows]))]
-            for layer in workspace.layers:
-                ops += steps.forward(steps.whole(layer, rows)) if layer > 1 else []
-                ops += steps.activate(layer, rows) + (steps.store(layer, rows) if layer in stored else [])
-            return ops + (steps.read_targets(rows) + steps.costs(rows) if work.with_costs else [])
-
-        tasks = [task(rows) for rows in layout.split(workspace.shape.rows, workspace.shape.threads)]
-        super().__init__(take_whole_batches, [tasks], workspace.job, workspace.scratch)
-
-
-def _work(examples: Examples) -> plan.Work:
-    return plan.Work(examples.reading, examples.read_inputs, examples.read_targets, examples.targets is not None)
-
-
 def _sweep(
     workspace: Workspace,
-    program: Program,
     examples: Examples,
     results: dict[int, np.ndarray],
     losses: np.ndarray | None,
@@ -162,6 +139,7 @@ def _sweep(
 ) -> None:
     """Run all the examples, into a part of the results and the losses."""
     shape, rows = workspace.shape, workspace.shape.rows // workspace.shape.threads
+    program = workspace.program(phases.inference, phases.Work.on(examples, losses is not None), tuple(results))
     workspace.feed(examples)
     workspace.job.set(losses=None if losses is None else losses[part])
     for layer, result in results.items():
@@ -177,6 +155,6 @@ def _sweep(
 
 
 def _require_finite(examples: Examples, first_row: int) -> None:
-    counts = survey.count_by_row(examples.X, examples.model.settings.dtype, examples.model.threads)
+    counts = tables.count_by_row(examples.X, examples.inputs, examples.model.threads)
     if counts.min() < 0:
         raise _NotFiniteError(first_row + int(counts.argmin()))

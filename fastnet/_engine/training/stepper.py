@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .._input import targets
-from .._model.model import Model
-from .._model.settings import Settings
-from ..kernels import copies
-from ..kernels.jit import linker
-from . import heuristics, layout, plan
-from .examples import Examples
-from .pool import Pool
-from .workspace import PARAMETERS, Shape, Workspace, slots_of
+from ..._input import targets
+from ..._model.model import Model
+from ..._model.settings import Settings
+from ...kernels import copies
+from ...kernels.jit import linker
+from .. import heuristics, layout
+from ..data.examples import Examples
+from ..plan import phases
+from ..plan.workspace import PARAMETERS, Shape, Workspace, slots_of
+from ..pool import Pool
 
 _spares: Pool[tuple[Settings, int], _Stepper] = Pool()
 
@@ -29,12 +30,12 @@ class _Stepper:
         self.workspace = workspace = Workspace(Shape(model.settings, rows, 1))
         # Copying a batch in checks it, and is quicker than pointing new tables at it.
         X, Y = layout.matrix(rows, sizes[0], dtype), layout.matrix(rows, sizes[-1], dtype)
-        self.slots, examples = slots_of([(X, 2, 0), (Y, 2, 0)], dtype), Examples(model, X, Y)
+        self.slots, examples = slots_of([(X, 2, 0), (Y, 2, 0)], dtype), Examples(model, X, Y, None)
         workspace.feed(examples)
         workspace.job.scale = 1.0
-        work = plan.Work(examples.reading, examples.read_inputs, examples.read_targets, gradient=PARAMETERS)
+        work = phases.Work.on(examples)._replace(gradient=PARAMETERS)
         self.last_model: weakref.ref[Model] | None = None
-        self.program, self.copy_in = plan.training(workspace, work, 1), linker.call(copies.copy_in, dtype)
+        self.program, self.copy_in = phases.training(workspace, work, 1), linker.call(copies.copy_in, dtype)
 
 
 def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
@@ -45,6 +46,7 @@ def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
     rows, (least, most) = len(X), settings.outputs.cost.targets
     if (
         not rows
+        or model.scaling is not None
         or not heuristics.is_small_step(settings, rows)
         or (least > -np.inf and not least <= Y.min() <= Y.max() <= most)
     ):

@@ -1,0 +1,1 @@
+"""The caller's rows, made ready for the kernels."""
