@@ -24,7 +24,7 @@ from ._model.functions import checked_users
 from ._model.model import Model
 from ._model.settings import Settings
 from ._overrides import is_overridden, refuse_overrides
-from ._users import UsersFunction
+from ._user_functions import UsersFunction
 from .network import Network
 
 _Self = TypeVar("_Self", bound="Ensemble")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ._input.values import finite_number
-from ._users import UsersFunction
+from ._user_functions import UsersFunction
 
 __all__ = ["Activation", "Cost", "Huber", "Quantile"]
 

@@ -25,7 +25,7 @@ from ._model.initial import draw_parameters
 from ._model.model import Model, Optimizer
 from ._model.settings import Settings, make_settings
 from ._overrides import is_overridden, refuse_overrides, remember_members
-from ._users import UsersFunction
+from ._user_functions import UsersFunction
 
 __all__ = ["Network"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import functions
 from .._input.values import choice
-from .._users import UsersFunction
+from .._user_functions import UsersFunction
 from ..kernels import activations, costs
 
 ACTIVATIONS = tuple(name for name, each in activations.ACTIVATIONS.items() if each.can_be_hidden)

@@ -4,6 +4,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from .. import _user_functions
 from .model import Model, OptimizerState
 from .settings import make_settings
 
@@ -50,3 +51,5 @@ class _Fields(tuple[Any, ...]):
 # Pickles from the first release name these two classes.
 for _module, _name in (("fastnet._spec", "Spec"), ("fastnet._training", "OptimizerState")):
     setattr(sys.modules.setdefault(_module, ModuleType(_module)), _name, _Fields)
+
+sys.modules["fastnet._users"] = _user_functions  # its name in earlier pickles
