@@ -1,12 +1,15 @@
 """A model's entries in the pickled state of a `Network`. They name no private class, so files are free to move."""
 
 import sys
+from dataclasses import fields
 from types import ModuleType
 from typing import Any
 
 from .. import _user_functions
 from .model import Model, OptimizerState
+from .scaling import Scaling
 from .settings import make_settings
+from .storage import scaling_of_divisor
 
 # From each entry's key to the model's attribute.
 _ATTRIBUTES = {
@@ -15,7 +18,7 @@ _ATTRIBUTES = {
     "_threads": "threads",
     "_split_seed": "split_seed",
     "_column_names": "column_names",
-    "_input_divisor": "input_divisor",
+    "_scaling": "scaling",
     "_task": "task",
     **{name: name for name in ("weights", "biases", "rng", "history")},
 }
@@ -27,6 +30,8 @@ def entries_of(model: Model) -> dict[str, Any]:
         entries["_spec"] = tuple(model.settings.as_dict().values())
     if model.optimizer_state:
         entries["_optimizer_state"] = tuple(model.optimizer_state)
+    if model.scaling:
+        entries["_scaling"] = {field.name: getattr(model.scaling, field.name) for field in fields(Scaling)}
     return entries
 
 
@@ -38,14 +43,18 @@ def take_model(state: dict[str, Any]) -> Model:
         model.settings = make_settings(*vars(model)["settings"])
     if model.optimizer_state:
         model.optimizer_state = OptimizerState(*model.optimizer_state)
+    if model.scaling:
+        model.scaling = Scaling(**vars(model)["scaling"])
+    if divisor := state.pop("_input_divisor", None):  # in pickles from before there was a scaling
+        model.scaling = scaling_of_divisor(divisor, model.settings)
     return model
 
 
 class _Fields(tuple[Any, ...]):
     """Stands in for a named tuple."""
 
-    def __new__(cls, *fields: Any) -> Any:
-        return fields
+    def __new__(cls, *items: Any) -> Any:
+        return items
 
 
 # Pickles from the first release name these two classes.

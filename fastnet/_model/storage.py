@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import math
 import os
+import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -17,10 +19,11 @@ from .._files import write_atomically
 from .._history import HISTORY_LISTS, History
 from .._input.values import finite_number, whole_number
 from .functions import MissingFunctionError, describe, from_description
-from .model import Model, OptimizerState, is_lazy, moment_names
+from .model import Model, OptimizerState, moment_names
+from .scaling import Scaling
 from .settings import Parameter, Settings, make_settings
 
-VERSION = 2  # a file has the lowest version that can hold it
+VERSION = 3
 _HEADER = "fastnet"
 _LOADERS = {
     "network": "fastnet.Network",
@@ -29,10 +32,12 @@ _LOADERS = {
     "table_regressor": "fastnet.table.TableRegressor",
 }
 _OPTIMIZERS = {"SGD": optim.SGD, "Adam": optim.Adam, "AdamW": optim.AdamW, "LBFGS": optim.LBFGS}
-_VERSION_1_FUNCTIONS = {"sigmoid", "tanh", "relu", "leaky_relu", "identity", "softmax", "quadratic", "cross_entropy"}
 _GENERATORS = {name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")}
+_SCALING_VECTORS = ("input_shift", "input_factor", "output_shift", "output_factor")
+# `save` does not compress, and weights hardly shrink if another tool does. So a small file cannot ask for gigabytes.
+_MOST_EXPANSION, _HARMLESS_BYTES = 20, 2**26
 
-
+Arrays = dict[str, np.ndarray]
 Result = TypeVar("Result")
 
 
@@ -41,8 +46,7 @@ def _entry(parameter: Parameter) -> str:
 
 
 def _describe(state: OptimizerState) -> dict[str, Any]:
-    settings = {name: value for name, value in asdict(state.optimizer).items() if name != "lazy" or value}
-    return {"name": type(state.optimizer).__name__, "settings": settings, "steps": state.steps}
+    return {"name": type(state.optimizer).__name__, "settings": asdict(state.optimizer), "steps": state.steps}
 
 
 def _history_columns(lists: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -69,33 +73,37 @@ def _column_names(names: Any, inputs: int) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _input_divisor(number: Any) -> float:
-    if (divisor := finite_number("input_divisor", number)) <= 0:
+def scaling_of_divisor(divisor: Any, settings: Settings) -> Scaling | None:
+    """The scaling for an `input_divisor`, which is what `fastnet train` divided its data by in format 2."""
+    if finite_number("input_divisor", divisor) <= 0:
         raise ValueError(f"input_divisor must be above 0, got {divisor}")
-    return divisor
+    if divisor == 1:
+        return None
+    inputs, outputs = settings.sizes[0], settings.sizes[-1]
+    return Scaling(np.zeros(inputs), np.full(inputs, 1 / divisor), np.zeros(outputs), np.ones(outputs))
+
+
+def _scaling(arrays: Arrays, settings: Settings) -> Scaling:
+    vectors = {}
+    for name in _SCALING_VECTORS:
+        width = settings.sizes[0 if name.startswith("input") else -1]
+        vectors[name] = _finite_array(arrays, name, np.dtype(np.float64), (width,))
+    if not vectors["output_factor"].all():
+        raise ValueError("output_factor must not hold 0, since the outputs are divided by it")
+    return Scaling(**vectors)
+
+
+def _finite_array(arrays: Arrays, name: str, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+    array = arrays[name]
+    if array.shape != shape or array.dtype.name != dtype.name or not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite {dtype} of shape {shape}, got {array.dtype} {array.shape}")
+    return np.ascontiguousarray(array, dtype)
 
 
 def _task(name: Any) -> str:
     if name not in ("classification", "regression"):
         raise ValueError(f"task must be 'classification' or 'regression', got {name!r:.200}")
     return name
-
-
-def _optional_keys(model: Model) -> dict[str, Any]:
-    """The header's keys that need version 2. Columns that are merely numbered in order have no names to keep."""
-    are_numbered = all(name == str(position) for position, name in enumerate(model.column_names or ()))
-    keys = {
-        "column_names": None if are_numbered else model.column_names,
-        "input_divisor": model.input_divisor,
-        "task": model.task,
-    }
-    return {key: value for key, value in keys.items() if value is not None}
-
-
-def _fits_version_1(model: Model) -> bool:
-    state = model.optimizer_state
-    has_new_optimizer = state and (is_lazy(state.optimizer) or isinstance(state.optimizer, optim.LBFGS))
-    return _VERSION_1_FUNCTIONS.issuperset(model.settings.chosen_functions) and not has_new_optimizer
 
 
 def _settings(header: dict[str, Any], users: Iterable[Any]) -> Settings:
@@ -106,7 +114,7 @@ def _settings(header: dict[str, Any], users: Iterable[Any]) -> Settings:
     return make_settings(header["sizes"], hidden, output, cost, header["dtype"])
 
 
-def to_arrays(model: Model) -> dict[str, Any]:
+def to_arrays(model: Model) -> Arrays:
     settings, state, parameters = model.settings, model.optimizer_state, model.finite_arrays()
     generator = model.rng.bit_generator.state if isinstance(model.rng, np.random.Generator) else None
     if generator is None or generator["bit_generator"] not in _GENERATORS:
@@ -114,9 +122,8 @@ def to_arrays(model: Model) -> dict[str, Any]:
     if not isinstance(model.history, History):
         raise TypeError(f"history must be a fastnet.History to be saved, got a {type(model.history).__name__}")
     history = _history_columns({name: getattr(model.history, name) for name in HISTORY_LISTS})
-    optional = _optional_keys(model)
     header = {
-        "version": 1 if _fits_version_1(model) and not optional else 2,
+        "version": VERSION,
         "sizes": settings.sizes,
         "activation": list(map(describe, settings.activation)),
         "output": describe(settings.output),
@@ -126,74 +133,65 @@ def to_arrays(model: Model) -> dict[str, Any]:
         "rng": generator,
         "split_seed": model.split_seed,
         "optimizer": state and _describe(state),
-        **optional,
+        "column_names": model.column_names,
+        "task": model.task,
     }
     return {
         _HEADER: np.array(json.dumps(header, default=np.ndarray.tolist)),
         **{_entry(each): array for each, array in zip(settings.parameters, parameters, strict=True)},
         **({"moments": state.moments} if state else {}),
+        **{name: getattr(model.scaling, name) for name in _SCALING_VECTORS if model.scaling},
         **{f"history_{name}": column for name, column in history.items()},
     }
 
 
-def from_arrays(arrays: Any, users: Iterable[Any] = ()) -> Model:
+def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
     """`users` must have any of the user's own functions that the arrays name."""
     header = json.loads(str(arrays[_HEADER]))
     settings = _settings(header, users)
-
-    def read(name: str, shape: tuple[int, ...]) -> np.ndarray:
-        array = arrays[name]
-        if array.shape != shape or array.dtype.name != settings.dtype.name or not np.isfinite(array).all():
-            raise ValueError(
-                f"{name} must be finite {settings.dtype} of shape {shape}, got {array.dtype} {array.shape}"
-            )
-        return np.ascontiguousarray(array, settings.dtype)
-
     model = Model()
     model.settings = settings
     model.threads = None if header["threads"] is None else whole_number("threads", header["threads"], least=1)
-    parameters = [read(_entry(each), each.shape) for each in settings.parameters]
+    parameters = [_finite_array(arrays, _entry(each), settings.dtype, each.shape) for each in settings.parameters]
     model.weights, model.biases = parameters[: settings.depth], parameters[settings.depth :]
     model.rng = np.random.Generator(_GENERATORS[header["rng"]["bit_generator"]]())
     model.rng.bit_generator.state = header["rng"]
     model.split_seed = whole_number("split_seed", header["split_seed"], least=0)
     history = _history_columns({name: arrays[f"history_{name}"] for name in HISTORY_LISTS})
     model.history = History(**{name: column.tolist() for name, column in history.items()})
-    if "column_names" in header:
+    if header.get("column_names") is not None:
         model.column_names = _column_names(header["column_names"], settings.sizes[0])
-    if "input_divisor" in header:
-        model.input_divisor = _input_divisor(header["input_divisor"])
-    if "task" in header:
+    if any(name in arrays for name in _SCALING_VECTORS):
+        model.scaling = _scaling(arrays, settings)
+    elif "input_divisor" in header:
+        model.scaling = scaling_of_divisor(header["input_divisor"], settings)
+    if header.get("task") is not None:
         model.task = _task(header["task"])
     if saved := header["optimizer"]:
         optimizer = _OPTIMIZERS[saved["name"]](**saved["settings"])
-        moments = read("moments", (len(moment_names(optimizer)), settings.parameter_count))
+        shape = (len(moment_names(optimizer)), settings.parameter_count)
+        moments = _finite_array(arrays, "moments", settings.dtype, shape)
         model.optimizer_state = OptimizerState(optimizer, whole_number("steps", saved["steps"], least=0), moments)
     return model
 
 
-def _checked_arrays(model: Model) -> dict[str, Any]:
-    """What `load` would refuse must never replace a good file."""
-    arrays = to_arrays(model)
-    from_arrays(arrays, model.settings.chosen_functions)
-    return arrays
-
-
-def members_to_arrays(models: Sequence[Model], keys: dict[str, Any], kind: str = "ensemble") -> dict[str, Any]:
+def members_to_arrays(models: Sequence[Model], keys: dict[str, Any], kind: str = "ensemble") -> Arrays:
     """Each model's entries get its number in front. `keys` go into the file's own header."""
-    arrays = {_HEADER: np.array(json.dumps({"version": 2, "kind": kind, "networks": len(models), **keys}))}
+    arrays = {_HEADER: np.array(json.dumps({"version": VERSION, "kind": kind, "networks": len(models), **keys}))}
     for i, model in enumerate(models):
-        arrays |= {f"network_{i}_{name}": array for name, array in _checked_arrays(model).items()}
-    members_from_arrays(arrays, [each for model in models for each in model.settings.chosen_functions])
+        arrays |= {f"network_{i}_{name}": array for name, array in to_arrays(model).items()}
+    users = {id(each): each for model in models for each in model.settings.chosen_functions}
+    members_from_arrays(arrays, users.values())  # what `load` would refuse must never replace a good file
     return arrays
 
 
-def members_from_arrays(arrays: Any, users: Iterable[Any] = ()) -> list[Model]:
-    prefixes = (f"network_{i}_" for i in range(json.loads(str(arrays[_HEADER]))["networks"]))
-    return [
-        from_arrays({name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}, users)
-        for prefix in prefixes
-    ]
+def members_from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> list[Model]:
+    members: dict[str, Arrays] = defaultdict(dict)
+    for name, array in arrays.items():
+        if name.startswith("network_"):
+            _, number, entry = name.split("_", 2)
+            members[number][entry] = array
+    return [from_arrays(members[str(i)], users) for i in range(json.loads(str(arrays[_HEADER]))["networks"])]
 
 
 def write(path: str | os.PathLike[str], arrays: dict[str, Any]) -> None:
@@ -202,7 +200,9 @@ def write(path: str | os.PathLike[str], arrays: dict[str, Any]) -> None:
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
-    write(path, _checked_arrays(model))
+    arrays = to_arrays(model)
+    from_arrays(arrays, model.settings.chosen_functions)  # what `load` would refuse must never replace a good file
+    write(path, arrays)
 
 
 def load(path: str | os.PathLike[str], users: Iterable[Any] = ()) -> Model:
@@ -210,7 +210,7 @@ def load(path: str | os.PathLike[str], users: Iterable[Any] = ()) -> Model:
 
 
 def kind_of(path: str | os.PathLike[str]) -> str:
-    """One of `_LOADERS`."""
+    """What kind of model the file holds, as a key of `_LOADERS`."""
     return read(path, None, lambda header, arrays: header.get("kind", "network"))
 
 
@@ -219,20 +219,37 @@ def read(path: str | os.PathLike[str], kind: str | None, interpret: Callable[[di
     with Path(path).open("rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(f"{path} is not a saved fastnet network: it is not an .npz file")
-        file.seek(0)
         try:
-            with np.load(file, allow_pickle=False) as archive:
-                # NumPy can stop short of an entry's end, where its checksum would be compared.
-                if entry := archive.zip.testzip():
-                    raise ValueError(f"{entry} fails its checksum")
-                header: Any = json.loads(str(archive[_HEADER])) if _HEADER in archive else None
+            with zipfile.ZipFile(file) as archive:
+                entries = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
+                header: Any = None
+                if _HEADER in entries:
+                    _require_modest_expansion(entries.values(), os.fstat(file.fileno()).st_size)
+                    header = json.loads(str(_read_entry(archive, entries[_HEADER])))
                 if not (complaint := _complaint(header, kind)):
-                    return interpret(header, archive)
+                    return interpret(header, {name: _read_entry(archive, each) for name, each in entries.items()})
         except MissingFunctionError as error:
             raise ValueError(f"cannot load {path}: {error}") from None
         except Exception as error:  # zipfile, zlib, NumPy and json each have their own
             raise ValueError(f"{path} is damaged: {error}") from error
     raise ValueError(f"{path} {complaint}")
+
+
+def _require_modest_expansion(entries: Iterable[zipfile.ZipInfo], file_bytes: int) -> None:
+    if (expanded := sum(each.file_size for each in entries)) > max(_MOST_EXPANSION * file_bytes, _HARMLESS_BYTES):
+        raise ValueError(f"its {file_bytes:,} bytes would expand to {expanded:,}. If it is sound, zip it uncompressed.")
+
+
+def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
+    """An array that fills its entry exactly. So no more is allocated than is there, and the checksum is compared."""
+    npy = np.lib.format
+    with archive.open(entry) as file:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        if math.prod(shape) * max(dtype.itemsize, 1) != entry.file_size - file.tell():
+            raise ValueError(f"{entry.filename} does not hold the {dtype} array of shape {shape} that it declares")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
 
 
 def _complaint(header: dict[str, Any] | None, kind: str | None) -> str | None:

@@ -1,12 +1,15 @@
 """`save` and `load`: exact resumption, and files that are damaged, foreign, newer or old."""
 
 import errno
+import io
 import json
 import os
+import pickle
 import stat
 import subprocess
 import sys
 import time
+import zipfile
 from dataclasses import asdict
 from pathlib import Path
 
@@ -21,6 +24,12 @@ X, LABELS = blobs()
 OPTIONS = {"batch_size": 7, "dropout": 0.2, "validation": 0.2, "class_weight": "balanced"}
 VERSION_1, VERSION_2 = (Path(__file__).parent / "data" / f"version_{number}.npz" for number in (1, 2))
 SPARSE_X, LAZY = np.where(X > 1.5, X, 0), optim.AdamW(0.01, lazy=True)
+SCALING = {
+    "input_shift": np.arange(5.0),
+    "input_factor": np.linspace(0, 2, 5),
+    "output_shift": np.zeros(3),
+    "output_factor": np.ones(3),
+}
 
 
 @pytest.fixture
@@ -141,72 +150,50 @@ def test_a_version_2_file_with_smooth_functions_and_lbfgs_opens_and_resumes():
 
 
 @pytest.mark.parametrize(
-    ("settings", "version"),
+    "settings",
     [
-        ({"activation": ["relu", "leaky_relu", "identity"], "cost": "cross_entropy"}, 1),
-        ({"activation": ["tanh", "tanh", "gelu"]}, 2),
-        ({"output": "exp"}, 2),
-        ({"output": "exp", "cost": "poisson"}, 2),
-        ({"cost": "absolute"}, 2),
-        ({"cost": "huber"}, 2),
-        ({"cost": functions.Huber(0.3)}, 2),
-        ({"cost": functions.Quantile(0.3)}, 2),
+        {"activation": ["relu", "leaky_relu", "gelu"], "cost": "cross_entropy"},
+        {"output": "exp", "cost": "poisson"},
+        {"cost": "absolute"},
+        {"cost": functions.Huber(0.3)},
+        {"cost": functions.Quantile(0.3)},
     ],
     ids=str,
 )
-def test_functions_come_back_from_the_lowest_version_that_has_them(path, settings, version):
+def test_functions_come_back(path, settings):
     net = Network([2, 2, 2, 2, 1], **settings)
     net.save(path)
-    assert (header_of(path)["version"], repr(Network.load(path))) == (version, repr(net))
+    assert (header_of(path)["version"], repr(Network.load(path))) == (3, repr(net))
 
 
-def test_lbfgs_needs_version_2_only_while_it_is_the_optimizer(path):
-    net = classifier()
-    for optimizer, version in [(optim.LBFGS(), 2), (optim.Adam(), 1)]:
-        net.fit(X, LABELS, epochs=1, optimizer=optimizer)
-        net.save(path)
-        assert (header_of(path)["version"], Network.load(path).optimizer) == (version, optimizer)
-
-
-def test_a_lazy_optimizer_is_saved_in_version_2_and_resumes_exactly(path):
+def test_a_lazy_optimizer_resumes_exactly(path):
     net, whole = classifier(), classifier()
     net.fit(SPARSE_X, LABELS, epochs=3, optimizer=LAZY, **OPTIONS)
     net.save(path)
     resumed = Network.load(path)
     resumed.fit(SPARSE_X, LABELS, epochs=3, **OPTIONS)
     whole.fit(SPARSE_X, LABELS, epochs=6, optimizer=LAZY, **OPTIONS)
-    assert (header_of(path)["version"], resumed.optimizer) == (2, LAZY)
+    assert resumed.optimizer == LAZY
     assert_array_equal(parameters(resumed), parameters(whole))
 
 
-def test_other_networks_are_saved_as_readers_of_version_1_expect(path):
-    header, old = header_of(path), header_of(VERSION_1)
-    assert (header["version"], header.keys()) == (1, old.keys())
-    assert header["optimizer"]["settings"].keys() == old["optimizer"]["settings"].keys()
-    classifier().save(path)
-    assert header_of(path)["version"] == 1
-
-
-def test_columns_numbered_in_order_stay_in_version_1(path):
-    rewrite(path, {"version": 2, "column_names": list("01234")})
-    Network.load(path).save(path)
-    assert (header_of(path)["version"], "column_names" in header_of(path)) == (1, False)
-
-
-@pytest.mark.parametrize(
-    "extra",
-    [
-        {"column_names": ["a", "é", "", "d\0", "e"]},
-        {"column_names": list("10234")},
-        {"input_divisor": 1.0},
-        {"task": "regression"},
-    ],
-)
-def test_the_optional_keys_come_back_and_need_version_2(path, extra):
-    rewrite(path, {"version": 2, **extra})
+@pytest.mark.parametrize("extra", [{"column_names": ["a", "é", "", "d\0", "e"]}, {"task": "regression"}])
+def test_the_optional_keys_come_back(path, extra):
+    rewrite(path, extra)
     before = header_of(path)
     Network.load(path).save(path)
     assert header_of(path) == before
+
+
+@pytest.mark.parametrize("is_pickled", [False, True])
+def test_a_scaling_is_applied_and_comes_back(path, is_pickled):
+    expected = Network.load(path).predict((X - SCALING["input_shift"]) * SCALING["input_factor"])
+    rewrite(path, **SCALING)
+    net = pickle.loads(pickle.dumps(Network.load(path))) if is_pickled else Network.load(path)
+    assert_allclose(net.predict(X), expected, rtol=1e-12)
+    net.save(path)
+    with np.load(path) as archive:
+        assert_equal({name: archive[name] for name in SCALING}, SCALING)
 
 
 @pytest.mark.parametrize("loss", [[], [0.5], [0.5, None, 0.25]])
@@ -214,7 +201,7 @@ def test_unequal_history_lists_are_saved_at_one_length(path, loss):
     net = Network.load(path)
     net.history.loss[:] = loss
     net.save(path)
-    with np.load(path) as archive:  # as the first release needs them
+    with np.load(path) as archive:
         assert {len(archive[f"history_{name}"]) for name in asdict(History())} == {max(2, len(loss))}
     history = Network.load(path).history
     assert_equal(history.loss, [np.nan if each is None else each for each in loss] + [np.nan] * (2 - len(loss)))
@@ -369,6 +356,10 @@ def test_a_newer_file(path):
         {"history_lr": np.ones((2, 2))},
         {"header": {"column_names": ["too", "few"]}},
         {"header": {"input_divisor": 0}},
+        SCALING | {"input_shift": None},
+        SCALING | {"input_shift": np.zeros(4)},
+        SCALING | {"input_factor": np.full(5, np.inf)},
+        SCALING | {"output_factor": np.zeros(3)},
         {"header": {"task": "ranking"}},
         {"fastnet": "{"},
         {"header": {"sizes": [10**9, 10**9]}},
@@ -379,6 +370,27 @@ def test_a_newer_file(path):
 def test_entries_that_do_not_fit(path, change):
     rewrite(path, **change)
     with pytest.raises(ValueError, match=r"net\.npz is damaged"):
+        Network.load(path)
+
+
+@pytest.mark.parametrize("dtype", ["<f8", "|V0"])
+def test_an_entry_cannot_declare_more_than_it_holds(path, dtype):
+    rewrite(path, history_lr=None)
+    entry = io.BytesIO()
+    np.lib.format.write_array_header_1_0(entry, {"descr": dtype, "fortran_order": False, "shape": (10**9,)})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("history_lr.npy", entry.getvalue())
+    with pytest.raises(ValueError, match=r"history_lr\.npy does not hold the .* that it declares"):
+        Network.load(path)
+
+
+def test_a_compressed_file_opens_unless_it_expands_beyond_reason(path):
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    np.savez_compressed(path, **arrays)
+    assert_array_equal(Network.load(path).weights[0], arrays["weights_0"])
+    np.savez_compressed(path, **arrays | {"history_lr": np.zeros(9_000_000)})
+    with pytest.raises(ValueError, match="would expand to 72,"):
         Network.load(path)
 
 
