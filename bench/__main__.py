@@ -1,15 +1,22 @@
-"""Run one experiment and print its results."""
+"""Run one experiment, or all that publish a speed, and print the results."""
 
 import argparse
 import ast
+import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from bench.harness.checkouts import ROOT
 from bench.harness.machine import describe_machine
 from bench.harness.pages import publish
-from bench.harness.report import UsageError
+from bench.harness.report import UsageError, note
+
+# Roughly how many minutes each takes on two cores with full MNIST. `speed` runs the first group, in this order.
+SPEED = {"compare": 3.5, "short": 0.7, "startup": 0.5, "estimators": 1, "ensemble": 0.3, "functions": 0.5, "sweep": 0.7}
+OTHERS = {"accuracy": 1.5, "products": 0.3, "release": 1.5, "surrogate": 1.5, "tables": 13}
 
 
 def summaries() -> dict[str, str]:
@@ -19,8 +26,25 @@ def summaries() -> dict[str, str]:
 
 
 def listing() -> str:
-    lines = (f"  {name:<11} {summary}" for name, summary in summaries().items())
+    entries = summaries() | {"speed": f"Run {', '.join(SPEED)}."}
+    minutes = SPEED | OTHERS | {"speed": round(sum(SPEED.values()))}
+    lines = (f"  {name:<11}{minutes.get(name, '?'):>4} min  {summary}" for name, summary in entries.items())
     return "\n".join(["usage: python -m bench NAME [--help] [--publish]", "", *lines])
+
+
+def run_speed_experiments(arguments: Sequence[str]) -> None:
+    """Run each in a process of its own. One that fails does not stop the others."""
+    parser = argparse.ArgumentParser("python -m bench speed", description=f"Run {', '.join(SPEED)}.")
+    parser.add_argument("--publish", action="store_true", help="write the results to the docs")
+    options = ["--publish"] if parser.parse_args(arguments).publish else []
+    failed = []
+    for name in SPEED:
+        began = time.perf_counter()
+        if subprocess.call([sys.executable, "-m", "bench", name, *options], cwd=ROOT):
+            failed.append(name)
+        note(f"{name} took {(time.perf_counter() - began) / 60:.1f} minutes")
+    if failed:
+        raise SystemExit(f"failed: {', '.join(failed)}")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -28,6 +52,9 @@ def main(arguments: Sequence[str]) -> None:
         print(listing())
         return
     name, *rest = arguments
+    if name == "speed":
+        run_speed_experiments(rest)
+        return
     if name not in summaries():
         raise SystemExit(f"no experiment is named {name!r}\n{listing()}")
 

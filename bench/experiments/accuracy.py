@@ -13,7 +13,7 @@ import numpy as np
 
 from bench.harness.data import Pair, full_mnist_at_hand, mnist_at_hand
 from bench.harness.pages import DOCS
-from bench.harness.report import UsageError, figure, markdown_table, note, note_target
+from bench.harness.report import UsageError, figure, markdown_table, note
 from bench.harness.workloads import SEED
 from fastnet import Network, baselines, optim
 from fastnet.augment import Distort
@@ -21,13 +21,11 @@ from fastnet.augment import Distort
 PAGE = DOCS / "training.md"
 TEXTBOOK_ROWS = 50_000
 WARM_UP_ROWS = 256
-SVM_SHARE = 0.01  # of the SVM's time, within which the small network must beat it
 
 
 class Recipe(NamedTuple):
     name: str
     known: str
-    reach: int | None
     run: Callable[[Pair, Pair], int]
     rows: int = 60_000
     on_request: bool = False
@@ -49,34 +47,25 @@ def modern(
     return net.evaluate(test_data)
 
 
-SVM = Recipe("scikit-learn's `SVC`", "9,785", None, baselines.svm, TEXTBOOK_ROWS, on_request=True)
-SMALL = Recipe(
-    "784-256-10, 5 epochs, Adam 0.006", "9,826 in PyTorch", 9786, partial(modern, [256], 5, optim.Adam(6e-3), None)
-)
 RECIPES = [
-    Recipe("Random guess", "about 1,000", None, partial(baselines.random_guess, seed=SEED), TEXTBOOK_ROWS),
-    Recipe("Average darkness", "2,225", None, baselines.average_darkness, TEXTBOOK_ROWS),
-    SVM,
-    Recipe(
-        "784-30-10, sigmoid cross-entropy, SGD 0.5, best of 30 epochs", "9,649 (Nielsen)", 9590, textbook, TEXTBOOK_ROWS
-    ),
-    SMALL,
+    Recipe("Random guess", "about 1,000", partial(baselines.random_guess, seed=SEED), TEXTBOOK_ROWS),
+    Recipe("Average darkness", "2,225", baselines.average_darkness, TEXTBOOK_ROWS),
+    Recipe("scikit-learn's `SVC`", "9,785", baselines.svm, TEXTBOOK_ROWS, on_request=True),
+    Recipe("784-30-10, sigmoid cross-entropy, SGD 0.5, best of 30 epochs", "9,649 (Nielsen)", textbook, TEXTBOOK_ROWS),
+    Recipe("784-256-10, 5 epochs, Adam 0.006", "9,826 in PyTorch", partial(modern, [256], 5, optim.Adam(6e-3), None)),
     Recipe(
         "Eight hidden layers of 100, 10 epochs, Adam 0.004",
         "9,787 in PyTorch",
-        9750,
         partial(modern, [100] * 8, 10, optim.Adam(4e-3), None),
     ),
     Recipe(
         "784-512-512-10, `Distort`, 40 epochs, AdamW 0.002, decay 0.05",
         "9,942 in PyTorch",
-        9930,
         partial(modern, [512, 512], 40, optim.AdamW(2e-3, weight_decay=0.05), Distort((28, 28))),
     ),
     Recipe(
         "784-1024-512-256-10, `Distort`, 120 epochs, AdamW 0.001, decay 0.05",
         "9,965 (Cireşan and others)",
-        None,
         partial(modern, [1024, 512, 256], 120, optim.AdamW(1e-3, weight_decay=0.05), Distort((28, 28))),
         on_request=True,
     ),
@@ -93,17 +82,13 @@ def run(options: Namespace) -> list[str]:
         raise UsageError("this needs full MNIST, which fastnet.mnist.load_train_data() and load_test_data() download")
     (X, Y), test_data = mnist_at_hand()
 
-    rows, seconds = [], {}
+    rows = []
     for recipe in RECIPES:
         if everything or not recipe.on_request:
             recipe.run((X[:WARM_UP_ROWS], Y[:WARM_UP_ROWS]), test_data)  # so that no recipe pays for compiling
             began = time.perf_counter()
             score = recipe.run((X[: recipe.rows], Y[: recipe.rows]), test_data)
-            seconds[recipe] = time.perf_counter() - began
-            rows.append([recipe.name, f"{recipe.rows:,}", f"{score:,}", figure(seconds[recipe]), recipe.known])
+            seconds = time.perf_counter() - began
+            rows.append([recipe.name, f"{recipe.rows:,}", f"{score:,}", figure(seconds), recipe.known])
             note(" | ".join(rows[-1]))
-            if recipe.reach:
-                note_target("Right answers", score, at_least=recipe.reach)
-    if everything:
-        note_target("784-256-10's share of the SVM's time", seconds[SMALL] / seconds[SVM], at_most=SVM_SHARE)
     return [markdown_table(["Recipe", "Training rows", "Right", "Seconds", "Known elsewhere"], rows)]

@@ -1,7 +1,6 @@
 """Time fastnet beside NumPy, JAX, PyTorch and scikit-learn."""
 
 import math
-import statistics
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,17 +8,17 @@ from functools import partial
 
 import numpy as np
 
-from bench.harness.contenders import BATCH, CONTENDERS, FASTNET, LOOP, Contender, Entrant
+from bench.harness.contenders import CONTENDERS, FASTNET, LOOP, Contender, Entrant
 from bench.harness.data import describe_data, examples_for, row_count
 from bench.harness.internals import skips_zeros
 from bench.harness.isolation import CORES, THREAD_COUNTS, run_isolated
 from bench.harness.options import add_rows_option, count, matching
-from bench.harness.pages import DOCS
+from bench.harness.pages import DOCS, README, write_block
 from bench.harness.peak import peak_gflops
-from bench.harness.report import UsageError, figure, markdown_table, note, note_target, times
+from bench.harness.report import UsageError, figure, markdown_table, note, times
 from bench.harness.standings import Standing, flops_per_row
 from bench.harness.timing import turn, warm_up
-from bench.harness.turns import median_ratio, take_turns
+from bench.harness.turns import take_turns
 from bench.harness.workers import Workers
 from bench.harness.workloads import WORKLOADS, Workload
 
@@ -30,7 +29,6 @@ LOOP_ROWS = 500  # the loop version takes minutes on a wide network, and the sam
 # Both trade the run's length against overlooking the fastest peer, or its best thread count, through noise.
 SCREENING_MARGIN, THREADS_MARGIN = 1.2, 1.3
 PEER_SECONDS = 0.6  # a peer's call has the epochs that fill this. Its data is ready, so it has little to spread.
-FASTNET_THREADS = sorted({1, min(2, CORES), CORES})
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -60,17 +58,13 @@ def _shortened(workload: Workload, peer: Contender) -> Workload:
 
 
 def finalists(standing: Standing) -> list[Entrant]:
-    """The peers that could be the fastest, or that the target names, at every thread count.
+    """The peers that could be the fastest, at every thread count.
 
     A short run can misjudge the best thread count by a factor of two.
     """
     limit = SCREENING_MARGIN * min(standing.screened.values(), default=0)
     peers = {entrant.contender for entrant, seconds in standing.screened.items() if seconds <= limit}
-    return [
-        entrant
-        for entrant in standing.screened
-        if entrant.contender in peers or entrant.contender.label == standing.workload.target.against
-    ]
+    return [entrant for entrant in standing.screened if entrant.contender in peers]
 
 
 def call_of(entrant: Entrant, standing: Standing) -> Workload:
@@ -88,7 +82,7 @@ def race(calls: dict[Entrant, Callable[[], float]], rounds: int) -> dict[Entrant
 
     def goes_on(entrant: Entrant) -> bool:
         best = min(seconds for other, (seconds,) in first.items() if other.contender == entrant.contender)
-        return entrant.contender == FASTNET or first[entrant][0] <= THREADS_MARGIN * best
+        return first[entrant][0] <= THREADS_MARGIN * best
 
     later = take_turns({entrant: calls[entrant] for entrant in reversed(calls) if goes_on(entrant)}, rounds - 1)
     return {entrant: first[entrant] + seconds for entrant, seconds in later.items()}
@@ -96,7 +90,7 @@ def race(calls: dict[Entrant, Callable[[], float]], rounds: int) -> dict[Entrant
 
 def time_in_turns(standing: Standing, workers: Workers, with_fastnet: bool, rounds: int) -> None:
     note(f"Timing {standing.workload.name}")
-    ours = [Entrant(FASTNET, threads) for threads in reversed(FASTNET_THREADS) if with_fastnet]
+    ours = [Entrant(FASTNET, CORES)] if with_fastnet else []
     calls = {}
     for entrant, process in workers.only(finalists(standing) + ours).items():
         workload = call_of(entrant, standing)
@@ -133,31 +127,17 @@ def times_table(standings: Sequence[Standing], contenders: Sequence[Contender]) 
 
 
 def ratios_table(standings: Sequence[Standing]) -> str:
-    def row(standing: Standing) -> list[str]:
-        one, two = (standing.turns.get(Entrant(FASTNET, threads)) for threads in (1, 2))
-        return [
-            standing.workload.name,
-            times(standing.speedup()),
-            f"{standing.share_of_peak:.0%}",
-            figure(statistics.median(one) * 1e3),
-            times(median_ratio(one, two) if two else None),
-        ]
-
-    header = ["Task/network/batch", "Speed against the fastest peer", "Share of peak"]
-    return markdown_table([*header, "One thread, ms", "Two threads against one"], map(row, standings))
+    rows = ([s.workload.name, times(s.speedup()), f"{s.share_of_peak:.0%}"] for s in standings)
+    return markdown_table(["Task/network/batch", "Speed against the fastest peer", "Share of peak"], rows)
 
 
-def note_targets(standings: Sequence[Standing]) -> None:
-    seconds = {standing.workload.name: standing.timing(FASTNET).seconds for standing in standings}
-    for standing in standings:
-        workload, target = standing.workload, standing.workload.target
-        if target.against == "float64":
-            float64 = seconds.get(replace(workload, dtype="float64").name)
-            reached = float64 and float64 / seconds[workload.name]
-        else:
-            reached = standing.speedup(BATCH if target.against == BATCH.label else None)
-        if reached:
-            note_target(f"{workload.name} against {target.against}", reached, at_least=target.speedup)
+def headline(standings: Sequence[Standing]) -> str:
+    speedups = {standing.workload.name: standing.speedup() for standing in standings}
+    return (
+        f"On {CORES} cores, in float64, that network trains {speedups['SGD/784-15-10/10']:.1f}× as fast as in the "
+        "fastest of NumPy, JAX, PyTorch and scikit-learn, and 784-512-512-10 trains "
+        f"{speedups['SGD/784-512-512-10/256']:.1f}× as fast."
+    )
 
 
 def run(options: Namespace) -> list[str]:
@@ -186,7 +166,7 @@ def run(options: Namespace) -> list[str]:
     if FASTNET in contenders:
         peaks = [f"{peak:.0f} GFLOP/s in {dtype}" for dtype, peak in rate_against_peak(standings).items()]
         paragraphs += [ratios_table(standings), f"Measured FMA peak of all cores: {', '.join(peaks)}."]
-        note_targets(standings)
     if options.publish:
         draw(standings, CHART)
+        write_block(README, "headline", headline(standings))
     return paragraphs

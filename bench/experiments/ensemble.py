@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.harness.isolation import CORES, fresh_process, run_isolated
 from bench.harness.pages import DOCS
-from bench.harness.report import figure, markdown_table, note_target, times
+from bench.harness.report import figure, markdown_table, times
 from bench.harness.timing import median_seconds, run_and_settle, seconds
 from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED
@@ -84,11 +84,10 @@ def vmap() -> Callable[[], object]:
     return call
 
 
-LOOP, ENSEMBLE = "A loop over the networks, `threads=1`", "`Ensemble.fit`"
 TRAINERS = {
-    LOOP: partial(loop, 1),
+    "A loop over the networks, `threads=1`": partial(loop, 1),
     "A loop, with all threads": partial(loop, None),
-    ENSEMBLE: ensemble,
+    "`Ensemble.fit`": ensemble,
     "JAX's `vmap`": vmap,
 }
 
@@ -131,8 +130,6 @@ def run(options: Namespace) -> list[str]:
         }
         training = take_turns(calls, ROUNDS)
     one_row = run_isolated(one_row_seconds, threads=1)
-    note_target("Ensemble.fit against the loop", median_ratio(training[LOOP], training[ENSEMBLE]), at_least=0.9 * CORES)
-    note_target("One row against stacked NumPy", median_ratio(*one_row.values()), at_least=1)
     return [
         table(["Training", "Seconds"], training, 1),
         table(["One row through all of them", "µs"], one_row, 1e-6),

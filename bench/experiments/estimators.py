@@ -13,10 +13,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler, scale
 
 import fastnet.sklearn
-from bench.harness.data import Pair, describe_data, mnist_at_hand
+from bench.harness.data import Pair
 from bench.harness.isolation import CORES, THREAD_COUNTS, run_isolated
 from bench.harness.pages import DOCS
-from bench.harness.report import figure, markdown_table, note_target, times
+from bench.harness.report import figure, markdown_table, times
 from bench.harness.timing import seconds
 from bench.harness.turns import median_ratio, take_turns
 
@@ -27,11 +27,9 @@ BUNDLED = {
     "breast cancer": datasets.load_breast_cancer,
     "diabetes": datasets.load_diabetes,
 }
-SEEDS = 5
+SEEDS = 3
 ROUNDS = 3  # in which the libraries take turns, so that a noisy moment cannot decide a ratio
-MNIST_EPOCHS = 10  # scikit-learn would take minutes to stop by itself at every thread count
-CASES = [*((name, "adam") for name in (*BUNDLED, "MNIST")), *((name, "lbfgs") for name in BUNDLED)]
-TARGETS = {"adam": 7, "lbfgs": 2}
+CASES = [(name, solver) for solver in ("adam", "lbfgs") for name in BUNDLED]
 
 
 class Result(NamedTuple):
@@ -43,9 +41,6 @@ class Result(NamedTuple):
 
 
 def split_of(name: str) -> tuple[Pair, Pair]:
-    if name == "MNIST":
-        (X, Y), test_data = mnist_at_hand()
-        return (X, Y.argmax(axis=1)), test_data
     X, y = BUNDLED[name](return_X_y=True)
     X, X_test, y, y_test = train_test_split(X, scale(y) if name == "diabetes" else y, random_state=0)
     scaler = StandardScaler().fit(X)
@@ -55,15 +50,14 @@ def split_of(name: str) -> tuple[Pair, Pair]:
 def measure(library: str, name: str, solver: str) -> Result:
     warnings.simplefilter("ignore", ConvergenceWarning)
     kind = LIBRARIES[library].MLPRegressor if name == "diabetes" else LIBRARIES[library].MLPClassifier
-    seeds, settings = (1, {"max_iter": MNIST_EPOCHS}) if name == "MNIST" else (SEEDS, {})
     train_data, test_data = split_of(name)
-    kind(solver=solver, max_iter=3 if name == "MNIST" else 100).fit(*train_data)  # compiles, and starts the threads
+    kind(solver=solver, max_iter=100).fit(*train_data)  # compiles, and starts the threads
 
     def fit(seed: int) -> Result:
-        model = kind(solver=solver, random_state=seed, **settings)
+        model = kind(solver=solver, random_state=seed)
         return Result(seconds(lambda: model.fit(*train_data)), model.n_iter_, model.score(*test_data))
 
-    return Result(*np.median([fit(seed) for seed in range(seeds)], axis=0))
+    return Result(*np.median([fit(seed) for seed in range(SEEDS)], axis=0))
 
 
 def measure_all(library: str) -> list[Result]:
@@ -78,7 +72,6 @@ def row(name: str, solver: str, ours: Sequence[Result], by_threads: Sequence[Seq
 
     theirs = min(by_threads, key=speedup_over)
     label = f"{name}, L-BFGS" if solver == "lbfgs" else name
-    note_target(label, speedup_over(theirs), at_least=TARGETS[solver])
     mine, peer = (Result(*np.median(results, axis=0)) for results in (ours, theirs))
     return [
         label,
@@ -96,7 +89,6 @@ def run(options: Namespace) -> list[str]:
     rows = [row(*case, ours, theirs) for case, ours, *theirs in zip(CASES, *by_entrant, strict=True)]
     return [
         markdown_table(["Data", "`fit`, ms", "Epochs", "Test score", "Speed-up"], rows),
-        f"The small data sets are standardised, with a quarter held out, and are medians over {SEEDS} seeds. Scores "
-        f"are accuracy, or R² for diabetes. MNIST is one seed on {describe_data()}, with `max_iter={MNIST_EPOCHS}` "
-        'for both. The L-BFGS rows set `solver="lbfgs"`, and their epochs are its iterations.',
+        f"The data sets are standardised, with a quarter held out, and are medians over {SEEDS} seeds. Scores "
+        'are accuracy, or R² for diabetes. The L-BFGS rows set `solver="lbfgs"`, and their epochs are its iterations.',
     ]

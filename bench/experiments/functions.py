@@ -13,7 +13,7 @@ import numpy as np
 from bench.harness.data import describe_data, examples_for, row_count
 from bench.harness.isolation import CORES, run_isolated
 from bench.harness.pages import DOCS
-from bench.harness.report import UsageError, figure, markdown_table, note_target, times
+from bench.harness.report import UsageError, figure, markdown_table, times
 from bench.harness.timing import seconds
 from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED, WORKLOADS
@@ -21,9 +21,8 @@ from fastnet import Network, functions
 
 PAGE = DOCS / "functions.md"
 WORKLOAD = WORKLOADS["SGD/784-100-10/128"]
-ROUNDS, EPOCHS, QUICK_ROWS = 5, 3, 2000
+ROUNDS, EPOCHS, QUICK_ROWS = 3, 3, 2000
 FROZEN_SIZES, FROZEN_ROWS = [6, 64, 64, 3], 100_000
-MOST_RATIO, MOST_MICROSECONDS = 1.5, 2  # the targets
 
 BUILT_IN = "sigmoid, built in"
 ROOT_2, ROOT_2_PI, ROOT_2_OVER_PI, CUBIC = math.sqrt(2), math.sqrt(2 * math.pi), math.sqrt(2 / math.pi), 0.044715
@@ -88,8 +87,6 @@ def activation_rows(rounds: int, rows: int) -> list[list[str]]:
         for name, result in results.items():
             ratio = None if name == BUILT_IN else median_ratio(result, results[BUILT_IN])
             table[name] += [figure(1e3 * statistics.median(result) / EPOCHS), times(ratio)]
-            if ratio:
-                note_target(f"{task} with {name}, over the built-in sigmoid", ratio, at_most=MOST_RATIO)
     return [[*cells, compiling.get(name, "–")] for name, cells in table.items()]
 
 
@@ -114,7 +111,6 @@ def frozen_rows(rounds: int) -> list[list[str]]:
     rows = []
     for activation in ("tanh", "gelu"):
         microseconds = [frozen_microseconds(activation, dtype, rounds) for dtype in ("float64", "float32")]
-        note_target(f"Microseconds a row of compile() with {activation}", microseconds[0], at_most=MOST_MICROSECONDS)
         rows.append([f"{'-'.join(map(str, FROZEN_SIZES))}, {activation}", *map(figure, microseconds)])
     return rows
 

@@ -1,6 +1,6 @@
 """Time fastnet's AVX2 matrix product against OpenBLAS's Haswell kernel, on one core.
 
-Both are forced, so any CPU with AVX2 will do.
+Both are forced, so any CPU with AVX2 will do. For developers: it publishes nothing.
 """
 
 import timeit
@@ -11,12 +11,10 @@ import numpy as np
 
 from bench.harness.internals import dense_product
 from bench.harness.isolation import fresh_process
-from bench.harness.pages import DOCS
 from bench.harness.peak import peak_gflops
 from bench.harness.report import figure, markdown_table, times
 from bench.harness.turns import median_ratio, take_turns
 
-PAGE = DOCS / "performance.md"
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma", "OPENBLAS_CORETYPE": "Haswell"}
 SHAPES = [(10, 784, 30), (32, 64, 64), (128, 784, 100), (256, 512, 512)]  # rows, inputs, outputs
 FLOPS_PER_TRY, TRIES = 10**9, 15

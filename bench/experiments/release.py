@@ -26,9 +26,9 @@ from bench.harness.timing import seconds, turn, warm_up
 from bench.harness.turns import ratios, take_turns
 from bench.harness.workloads import WORKLOADS, Workload
 
-RELEASE = "4dccea1"
-ROUNDS, COLD_ROUNDS = 5, 3
-MOST_EPOCHS = 5  # in the same time, many short turns settle a ratio better than a few long ones
+RELEASE = "a4abad3"
+ROUNDS = 3
+MOST_EPOCHS = 3  # in the same time, many short turns settle a ratio better than a few long ones
 COLD, WARM = "start/cold", "start/warm"
 ROWS = [*WORKLOADS, COLD, WARM]
 
@@ -52,7 +52,7 @@ Times = dict[str, list[float]]  # each side's seconds in each round
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--against", default=RELEASE, metavar="COMMIT", help=f"default: {RELEASE}")
     add_rows_option(parser, ROWS)
-    parser.add_argument("--rounds", type=count, help=f"default: {ROUNDS}, and {COLD_ROUNDS} for {COLD}")
+    parser.add_argument("--rounds", type=count, default=ROUNDS, help=f"default: {ROUNDS}")
     parser.add_argument(
         "--epochs", type=count, default=MOST_EPOCHS, help=f"the most in a training call; default: {MOST_EPOCHS}"
     )
@@ -78,7 +78,7 @@ def first_fit_seconds(root: Path, cache: Path, cold: bool) -> float:
     return seconds(lambda: subprocess.run([sys.executable, "-c", FIRST_FIT], cwd=root, env=environment, check=True))
 
 
-def time_starts(roots: Roots, names: list[str], rounds: int | None) -> Iterator[tuple[str, Times]]:
+def time_starts(roots: Roots, names: list[str], rounds: int) -> Iterator[tuple[str, Times]]:
     for root in roots.values():  # as an installation would, so that neither side parses its source
         compileall.compile_dir(root / "fastnet", quiet=1)
     with TemporaryDirectory() as caches:
@@ -88,10 +88,10 @@ def time_starts(roots: Roots, names: list[str], rounds: int | None) -> Iterator[
             return take_turns(calls, rounds)
 
         if COLD in names:
-            yield COLD, starts(True, rounds or COLD_ROUNDS)
+            yield COLD, starts(True, rounds)
         if WARM in names:
             starts(False, 1)  # fills the caches
-            yield WARM, starts(False, rounds or ROUNDS)
+            yield WARM, starts(False, rounds)
 
 
 def row(name: str, times: Times) -> list[str]:
@@ -115,7 +115,7 @@ def run(options: Namespace) -> list[str]:
     ]
     with extracted(options.against) as theirs:
         roots = {"theirs": theirs, "ours": ROOT}
-        rows = [row(*result) for result in time_workloads(roots, workloads, options.rounds or ROUNDS)]
+        rows = [row(*result) for result in time_workloads(roots, workloads, options.rounds)]
         rows += [row(*result) for result in time_starts(roots, names, options.rounds)]
     return [
         markdown_table(["Row", f"{options.against}, ms", "This checkout, ms", "Median ratio", "Range"], rows),

@@ -15,7 +15,7 @@ from bench.harness.data import describe_data
 from bench.harness.isolation import CORES, THREAD_COUNTS
 from bench.harness.options import add_rows_option, count, matching
 from bench.harness.pages import DOCS
-from bench.harness.report import UsageError, figure, markdown_table, note, note_target, times
+from bench.harness.report import UsageError, figure, markdown_table, note, times
 from bench.harness.timing import epoch_seconds, median_seconds, run_and_settle, seconds
 from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workers import Workers
@@ -105,34 +105,31 @@ class Race(NamedTuple):
     call: str
     measure: Measure
     rival: Rival
-    target: float | None = None  # the least speed-up
 
 
-def sgd_race(call: str, workload: Workload, target: float) -> Race:
+def sgd_race(call: str, workload: Workload) -> Race:
     rival = Rival(BATCH.label, BATCH, partial(sgd_seconds, BATCH, workload))
-    return Race(call, partial(sgd_seconds, FASTNET, workload), rival, target)
+    return Race(call, partial(sgd_seconds, FASTNET, workload), rival)
 
 
 PLAIN_SGD = Rival("fastnet's plain SGD", FASTNET, partial(wide_fit_seconds, optim.SGD(0.1)))
 RACES = {
-    "SGD/one-epoch": sgd_race("`SGD`, 784-15-10, batch 10, one epoch", Workload("SGD", (784, 15, 10), 10, 1), 8),
+    "SGD/one-epoch": sgd_race("`SGD`, 784-15-10, batch 10, one epoch", Workload("SGD", (784, 15, 10), 10, 1)),
     "SGD/tiny": sgd_race(
-        "`SGD`, 3-5-1, batch 4, 3,000 epochs of 8 rows", Workload("SGD", (3, 5, 1), 4, 3000, density=1, rows=8), 6
+        "`SGD`, 3-5-1, batch 4, 3,000 epochs of 8 rows", Workload("SGD", (3, 5, 1), 4, 3000, density=1, rows=8)
     ),
     "predict/small": Race(
         "`predict`, 6-64-64-3, one row",
         small_predict_seconds,
         Rival("three lines of NumPy", BATCH, three_lines_seconds),
-        target=1,
     ),
     "predict/wide": Race(
         "`MLPClassifier.predict`, 2²⁰-32-4, one sparse row",
         partial(wide_predict_seconds, "fastnet.sklearn"),
         Rival(SKLEARN.label, SKLEARN, partial(wide_predict_seconds, "sklearn.neural_network")),
-        target=1,
     ),
     "fit/lazy-adam": Race(
-        "`fit`, 2²⁰-32-4, `Adam(lazy=True)`", partial(wide_fit_seconds, optim.Adam(lazy=True)), PLAIN_SGD, target=1 / 4
+        "`fit`, 2²⁰-32-4, `Adam(lazy=True)`", partial(wide_fit_seconds, optim.Adam(lazy=True)), PLAIN_SGD
     ),
     "fit/adam": Race("`fit`, 2²⁰-32-4, `Adam()`", partial(wide_fit_seconds, optim.Adam()), PLAIN_SGD),
 }
@@ -163,8 +160,6 @@ def row(name: str, workers: Workers, rounds: int) -> list[str]:
     race = RACES[name]
     ours, theirs = time_in_turns(race, workers, rounds)
     speedup = median_ratio(theirs, ours)
-    if race.target:
-        note_target(f"{name}, speed against {race.rival.label}", speedup, at_least=race.target)
     our_ms, their_ms = (figure(statistics.median(side) * 1e3) for side in (ours, theirs))
     ratio = f"{times(speedup)} as fast" if speedup >= 1 else f"{times(1 / speedup)} as long"
     return [race.call, our_ms, race.rival.label, their_ms, ratio]

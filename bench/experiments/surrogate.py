@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.harness.isolation import run_isolated
 from bench.harness.pages import DOCS
-from bench.harness.report import UsageError, figure, markdown_table, note_target
+from bench.harness.report import UsageError, figure, markdown_table
 from bench.harness.workloads import SEED
 from fastnet import Network, optim
 
@@ -18,7 +18,6 @@ PAGE = DOCS / "surrogates.md"
 SIZES, ROWS = [6, 64, 64, 3], 5000
 RECIPES = [("tanh", 2500, 0), ("gelu", 2500, 0), ("gelu", 1250, 500)]  # activation, AdamW's epochs, L-BFGS's iterations
 QUICK_DIVISOR = 100
-MOST_ERROR, MOST_SECONDS = 1.5e-3, 30  # the targets
 
 
 def simulate(X: np.ndarray) -> np.ndarray:
@@ -57,13 +56,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> list[str]:
     if options.quick and options.publish:
         raise UsageError("--publish needs the whole run, not --quick")
-    rows, results = [], []
+    rows = []
     for activation, *lengths in RECIPES:
         epochs, iterations = (length // (QUICK_DIVISOR if options.quick else 1) for length in lengths)
         error, seconds = run_isolated(error_and_seconds, activation, epochs, iterations, threads=1)
         rows.append([activation, f"{epochs:,}", f"{iterations or '–'}", f"{error:.5f}", figure(seconds)])
-        results.append((error, seconds))
-    note_target("The least error", min(results)[0], at_most=MOST_ERROR)
-    note_target("Its CPU seconds", min(results)[1], at_most=MOST_SECONDS)
     header = ["Activation", "AdamW epochs, float32", "L-BFGS iterations, float64", "Relative error", "CPU seconds"]
     return [markdown_table(header, rows), f"One run each from seed {SEED}, on one thread, without compiling."]

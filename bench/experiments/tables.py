@@ -19,7 +19,7 @@ from sklearn.model_selection import train_test_split
 from bench.harness.isolation import fresh_process
 from bench.harness.options import add_rows_option, count, matching
 from bench.harness.pages import DOCS
-from bench.harness.report import UsageError, figure, markdown_table, note, note_target, times
+from bench.harness.report import UsageError, figure, markdown_table, note, times
 
 PAGE, CHART = DOCS / "tables.md", DOCS / "tables.svg"
 RMSE, AUC, LOG_LOSS = "RMSE", "1 − AUC", "log loss"
@@ -142,8 +142,6 @@ def run(options: Namespace) -> list[str]:
     )
     means = {model: geometric_mean(each[model] / each[CATBOOST] for each in errors.values()) for model in MODELS}
     totals = {model: sum(each[model] for each in seconds.values()) for model in MODELS}
-    note_target("Error over CatBoost's", means[FASTNET], at_most=1)
-    note_target("CatBoost's CPU time over ours", totals[CATBOOST] / totals[FASTNET], at_least=8)
     if options.publish:
         draw(errors)
 

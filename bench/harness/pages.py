@@ -1,6 +1,6 @@
 """The generated blocks of the docs' pages. A block stands between `<!-- name -->` and `<!-- /name -->`.
 
-A page has a block for each of its experiments, and one named `machine` that says where they ran.
+Each experiment has a block on its page. One block of one page, `machine`, says where every experiment ran.
 """
 
 import re
@@ -8,47 +8,36 @@ from pathlib import Path
 
 from bench.harness.checkouts import ROOT
 
-DOCS = ROOT / "docs"
-MACHINE = "machine"
+README, DOCS = ROOT / "README.md", ROOT / "docs"
+MACHINE_PAGE = DOCS / "performance.md"
 
 _BLOCK = re.compile(r"<!-- (\w+) -->(.*?)<!-- /\1 -->", re.DOTALL)
-_ONE_MACHINE = "Measured on "
-_SEVERAL_MACHINES = "The machine or its software differed between this page's `python -m bench` commands:"
 
 
 def blocks(page: Path) -> dict[str, str]:
     return {name: text.strip() for name, text in _BLOCK.findall(page.read_text(encoding="utf-8"))}
 
 
-def machines(page: Path) -> dict[str, str]:
-    """Return where each experiment that has figures on the page was measured."""
-    found = blocks(page)
-    block = found.pop(MACHINE)
-    if block.startswith(_ONE_MACHINE):
-        return {name: block.removeprefix(_ONE_MACHINE) for name, text in found.items() if text}
-    entries = re.findall(r"^- (.*?`): (.*)", block, re.MULTILINE)
-    return {name: machine for names, machine in entries for name in re.findall(r"`(\w+)`", names)}
-
-
-def publish(page: Path, name: str, text: str, machine: str) -> None:
-    """Make `text` the page's block `name`, and record `machine` for that block alone."""
-    found = blocks(page)
-    for needed in (name, MACHINE):
-        if needed not in found:
-            raise ValueError(f"{page} has no block between <!-- {needed} --> and <!-- /{needed} -->")
-    known = machines(page) | {name: machine}
-    new = {name: text, MACHINE: _machine_block({block: known[block] for block in found if block in known})}
+def write_block(page: Path, name: str, text: str) -> None:
+    if name not in blocks(page):
+        raise ValueError(f"{page} has no block between <!-- {name} --> and <!-- /{name} -->")
 
     def rewritten(block: re.Match[str]) -> str:
-        return f"<!-- {block[1]} -->\n\n{new[block[1]]}\n\n<!-- /{block[1]} -->" if block[1] in new else block[0]
+        return f"<!-- {name} -->\n\n{text}\n\n<!-- /{name} -->" if block[1] == name else block[0]
 
     page.write_text(_BLOCK.sub(rewritten, page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
-def _machine_block(machine_of: dict[str, str]) -> str:
+def machines() -> dict[str, str]:
+    """Return where each published experiment was measured."""
+    entries = re.findall(r"^- (.*?`): (.*)", blocks(MACHINE_PAGE)["machine"], re.MULTILINE)
+    return {name: machine for names, machine in entries for name in re.findall(r"`(\w+)`", names)}
+
+
+def publish(page: Path, name: str, text: str, machine: str) -> None:
+    """Make `text` the page's block `name`, and record `machine` for that experiment alone."""
+    write_block(page, name, text)
     names_on: dict[str, list[str]] = {}
-    for name, machine in machine_of.items():
-        names_on.setdefault(machine, []).append(f"`{name}`")
-    if len(names_on) == 1:
-        return _ONE_MACHINE + next(iter(names_on))
-    return "\n".join([_SEVERAL_MACHINES, "", *(f"- {', '.join(n)}: {machine}" for machine, n in names_on.items())])
+    for experiment, where in sorted((machines() | {name: machine}).items()):
+        names_on.setdefault(where, []).append(f"`{experiment}`")
+    write_block(MACHINE_PAGE, "machine", "\n".join(f"- {', '.join(on)}: {where}" for where, on in names_on.items()))

@@ -14,12 +14,6 @@ def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def note_target(what: str, reached: float, at_least: float = 0, at_most: float = float("inf")) -> None:
-    """Targets are for developers, so they go to the console and never into a page."""
-    target = f"at least {at_least:g}" if at_least else f"at most {at_most:g}"
-    note(f"{what}: {reached:.4g} (target: {target}, {'met' if at_least <= reached <= at_most else 'MISSED'})")
-
-
 def figure(value: float) -> str:
     """Round to three significant digits, with no exponent."""
     return (

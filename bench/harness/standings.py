@@ -26,9 +26,8 @@ class Standing:
     share_of_peak: float | None = None
 
     def entrants(self, contender: Contender) -> list[Entrant]:
-        """Those that took turns. fastnet counts on the most threads, its default, even if fewer were faster."""
-        own = [entrant for entrant in self.turns if entrant.contender == contender]
-        return sorted(own, key=lambda entrant: entrant.threads)[-1:] if contender == FASTNET else own
+        """The contender's thread counts that took turns."""
+        return [entrant for entrant in self.turns if entrant.contender == contender]
 
     def timing(self, contender: Contender) -> Timing | None:
         """The contender at its best thread count. A screening time counts only if it took no turns."""
@@ -38,12 +37,12 @@ class Standing:
 
     @property
     def peers(self) -> set[Contender]:
-        """Those that took turns."""
+        """The peers that took turns."""
         return {entrant.contender for entrant in self.turns} - {FASTNET}
 
-    def speedup(self, peer: Contender | None = None) -> float | None:
-        """fastnet's lowest median ratio to any thread count of the peer, or of any peer. None if there is none."""
-        rivals = [entrant for rival in ([peer] if peer else self.peers) for entrant in self.entrants(rival)]
+    def speedup(self) -> float | None:
+        """fastnet's lowest median ratio to any thread count of any peer. None if there is none."""
+        rivals = [entrant for rival in self.peers for entrant in self.entrants(rival)]
         pairs = ((rival, ours) for rival in rivals for ours in self.entrants(FASTNET))
         return min((median_ratio(self.turns[rival], self.turns[ours]) for rival, ours in pairs), default=None)
 

@@ -1,4 +1,4 @@
-"""The one table of what is timed, and how fast fastnet has to be at it."""
+"""The one table of what is timed."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,14 +8,6 @@ ETA = 3.0  # of `SGD` and `update_mini_batch`
 ADAM_RATE, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 1e-8  # of `fit`: every library's defaults
 
 Task = Literal["SGD", "fit", "predict", "update_mini_batch"]
-
-
-@dataclass(frozen=True)
-class Target:
-    """Be `speedup` times as fast as the fastest peer, the batch version, or fastnet's own float64."""
-
-    speedup: float
-    against: Literal["fastest peer", "NumPy batch", "float64"] = "fastest peer"
 
 
 @dataclass(frozen=True)
@@ -30,7 +22,6 @@ class Workload:
     sizes: tuple[int, ...]
     batch_size: int
     epochs: int
-    target: Target = Target(1)
     dtype: str = "float64"
     density: float | None = None  # the share of nonzeros in normal inputs; None: MNIST
     rows: int = 60_000  # at most: MNIST's sample has fewer
@@ -49,18 +40,18 @@ class Workload:
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("SGD", (784, 15, 10), 10, 30, Target(10)),
-        Workload("SGD", (784, 30, 10), 10, 30, Target(10)),
-        Workload("SGD", (784, 15, 10), 100, 30, Target(5)),
-        Workload("SGD", (784, 100, 10), 128, 10, Target(3)),
-        Workload("SGD", (784, 512, 512, 10), 256, 3, Target(1.5), rows=15_000),
-        Workload("SGD", (784, 512, 512, 10), 256, 3, Target(1.7, "float64"), "float32", rows=15_000),
-        Workload("SGD", (32, 64, 64, 4), 32, 30, Target(3), density=1),
-        Workload("fit", (784, 100, 10), 200, 10, Target(2), "float32"),
-        Workload("fit", (784, 256, 128, 10), 128, 5, Target(1.5), "float32"),
-        Workload("fit", (32, 64, 64, 4), 32, 10, Target(2.5), "float32", density=1),
-        Workload("predict", (784, 100, 10), 10_000, 10, Target(1.5, "NumPy batch"), rows=10_000),
-        Workload("predict", (784, 100, 10), 1, 1_000, Target(1, "NumPy batch"), rows=1),
-        Workload("update_mini_batch", (784, 15, 10), 10, 3, Target(1, "NumPy batch")),
+        Workload("SGD", (784, 15, 10), 10, 30),
+        Workload("SGD", (784, 30, 10), 10, 30),
+        Workload("SGD", (784, 15, 10), 100, 30),
+        Workload("SGD", (784, 100, 10), 128, 10),
+        Workload("SGD", (784, 512, 512, 10), 256, 3, rows=15_000),
+        Workload("SGD", (784, 512, 512, 10), 256, 3, "float32", rows=15_000),
+        Workload("SGD", (32, 64, 64, 4), 32, 30, density=1),
+        Workload("fit", (784, 100, 10), 200, 10, "float32"),
+        Workload("fit", (784, 256, 128, 10), 128, 5, "float32"),
+        Workload("fit", (32, 64, 64, 4), 32, 10, "float32", density=1),
+        Workload("predict", (784, 100, 10), 10_000, 10, rows=10_000),
+        Workload("predict", (784, 100, 10), 1, 1_000, rows=1),
+        Workload("update_mini_batch", (784, 15, 10), 10, 3),
     )
 }

@@ -7,18 +7,15 @@ import pytest
 from bench.experiments.compare import call_of, finalists, race, ratios_table
 from bench.harness.contenders import BATCH, FASTNET, JAX, TORCH, Entrant
 from bench.harness.standings import Standing, Timing
-from bench.harness.workloads import Target, Workload
+from bench.harness.workloads import Workload
 
-WORKLOAD = Workload("SGD", (100, 20, 5), 10, 30, Target(4))
-JAX_1, JAX_2, OURS_1, OURS_2 = (Entrant(contender, threads) for contender in (JAX, FASTNET) for threads in (1, 2))
+WORKLOAD = Workload("SGD", (100, 20, 5), 10, 30)
+JAX_1, JAX_2, OURS_2 = Entrant(JAX, 1), Entrant(JAX, 2), Entrant(FASTNET, 2)
 
 
-@pytest.mark.parametrize(
-    ("screened", "against", "expected"),
-    [(1.05, "fastest peer", True), (1.5, "fastest peer", False), (1.5, "NumPy batch", True)],
-)
-def test_who_takes_turns(screened, against, expected):
-    standing = Standing(replace(WORKLOAD, target=Target(1, against)), {Entrant(BATCH, 1): screened, JAX_2: 1})
+@pytest.mark.parametrize(("screened", "expected"), [(1.05, True), (1.5, False)])
+def test_who_takes_turns(screened, expected):
+    standing = Standing(WORKLOAD, {Entrant(BATCH, 1): screened, JAX_2: 1})
     assert (Entrant(BATCH, 1) in finalists(standing)) == expected
 
 
@@ -29,7 +26,7 @@ def test_a_peer_gets_its_best_thread_count_whatever_the_screening_said():
 
 
 def test_only_a_peers_far_slower_thread_counts_leave_the_race():
-    seconds = {JAX_1: 1.1, JAX_2: 1, Entrant(TORCH, 1): 9, Entrant(TORCH, 2): 5, OURS_1: 9, OURS_2: 1}
+    seconds = {JAX_1: 1.1, JAX_2: 1, Entrant(TORCH, 1): 9, Entrant(TORCH, 2): 5, OURS_2: 9}
     turns = race({entrant: lambda time=time: time for entrant, time in seconds.items()}, 3)
     assert turns == {entrant: [time] * 3 for entrant, time in seconds.items() if entrant != Entrant(TORCH, 1)}
 
@@ -40,7 +37,7 @@ def test_a_peer_keeps_every_row_and_fastnet_makes_the_whole_call():
     assert call_of(OURS_2, standing) == WORKLOAD
 
 
-def test_a_loss_is_shown_and_fastnet_keeps_its_default_threads():
-    turns = {JAX_1: [1, 3, 1], Entrant(TORCH, 2): [8, 8, 8], OURS_1: [1.5, 3, 3], OURS_2: [2, 4, 4]}
+def test_a_loss_is_shown():
+    turns = {JAX_1: [1, 3, 1], Entrant(TORCH, 2): [8, 8, 8], OURS_2: [2, 4, 4]}
     row = ratios_table([Standing(WORKLOAD, turns=turns, share_of_peak=0.5)]).splitlines()[-1]
-    assert row.replace("|", "").split() == [WORKLOAD.name, "0.50×", "50%", "3,000", "0.75×"]
+    assert row.replace("|", "").split() == [WORKLOAD.name, "0.50×", "50%"]

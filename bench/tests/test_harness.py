@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bench.harness import internals, peak
 from bench.harness.data import examples_for, mnist_at_hand
 from bench.harness.isolation import run_isolated
-from bench.harness.report import figure, markdown_table, note_target
+from bench.harness.report import figure, markdown_table
 from bench.harness.standings import flops_per_row
 from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import Workload
@@ -71,12 +71,3 @@ def test_mnist_examples_are_the_loaders_rows():
 def test_figures_and_tables():
     assert [figure(value) for value in (0.004567, 12.34, 1876.5)] == ["0.00457", "12.3", "1,880"]
     assert markdown_table(["a", "time"], [["name", "1"]]) == "| a    | time |\n| ---- | ---: |\n| name |    1 |"
-
-
-@pytest.mark.parametrize(
-    ("bound", "ending"),
-    [({"at_least": 4}, "at least 4, MISSED)"), ({"at_least": 3}, "met)"), ({"at_most": 2}, "at most 2, MISSED)")],
-)
-def test_the_console_says_whether_a_target_is_met(bound, ending, capsys):
-    note_target("speed", 3, **bound)
-    assert capsys.readouterr().err.strip().endswith(ending)

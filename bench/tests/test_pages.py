@@ -5,15 +5,17 @@ from importlib import import_module
 
 import pytest
 
-from bench.__main__ import main, summaries
+from bench.__main__ import SPEED, main, summaries
 from bench.harness.checkouts import ROOT
 from bench.harness.pages import DOCS, blocks, machines, publish
 
 
 @pytest.fixture
-def page(tmp_path):
+def page(tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.harness.pages.MACHINE_PAGE", tmp_path / "performance.md")
+    (tmp_path / "performance.md").write_text("<!-- machine --><!-- /machine -->")
     path = tmp_path / "page.md"
-    path.write_text("top\n<!-- a --><!-- /a -->\n<!-- b --><!-- /b -->\n<!-- machine --><!-- /machine -->\n")
+    path.write_text("top\n<!-- a --><!-- /a -->\n<!-- b --><!-- /b -->\n")
     return path
 
 
@@ -26,26 +28,31 @@ def test_a_block_is_replaced_and_the_rest_kept(page):
         publish(page, "c", "new", "Zen.")
 
 
-def test_blocks_are_named_beside_their_machines_only_while_those_differ(page):
+def test_each_machine_is_stated_once_with_its_experiments(page):
     publish(page, "a", "figures", "Zen: 2 cores.")
-    assert machines(page) == {"a": "Zen: 2 cores."}
-    publish(page, "b", "figures", "Zen: 2 cores.")
-    assert blocks(page)["machine"] == "Measured on Zen: 2 cores."
     publish(page, "b", "figures", "Xeon.")
-    assert blocks(page)["machine"].splitlines()[2:] == ["- `a`: Zen: 2 cores.", "- `b`: Xeon."]
+    assert machines() == {"a": "Zen: 2 cores.", "b": "Xeon."}
     publish(page, "a", "figures", "Xeon.")
-    assert blocks(page)["machine"] == "Measured on Xeon."
+    assert blocks(page.with_name("performance.md")) == {"machine": "- `a`, `b`: Xeon."}
 
 
 def test_only_publish_writes_the_page(page, monkeypatch, capsys):
-    page.write_text("<!-- sweep -->old<!-- /sweep --><!-- machine --><!-- /machine -->")
+    page.write_text("<!-- sweep -->old<!-- /sweep -->")
     monkeypatch.setattr("bench.experiments.sweep.PAGE", page)
     monkeypatch.setattr("bench.experiments.sweep.run", lambda options: ["new"])
     monkeypatch.setattr("bench.__main__.describe_machine", lambda: "Zen.")
     main(["sweep"])
-    assert (capsys.readouterr().out, blocks(page)["sweep"]) == ("new\n\nZen.\n", "old")
+    assert (capsys.readouterr().out, blocks(page), machines()) == ("new\n\nZen.\n", {"sweep": "old"}, {})
     main(["sweep", "--publish"])
-    assert blocks(page) == {"sweep": "new", "machine": "Measured on Zen."}
+    assert (blocks(page), machines()) == ({"sweep": "new"}, {"sweep": "Zen."})
+
+
+def test_speed_runs_the_other_experiments_after_one_fails(monkeypatch):
+    commands = []
+    monkeypatch.setattr("subprocess.call", lambda command, cwd: commands.append(command[3:]) or "short" in command)
+    with pytest.raises(SystemExit, match=r"failed: short$"):
+        main(["speed", "--publish"])
+    assert commands == [[name, "--publish"] for name in SPEED]
 
 
 @pytest.mark.parametrize(
@@ -63,13 +70,12 @@ def test_bad_arguments_are_refused(arguments, message, capsys):
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", sorted(summaries().keys() - {"release"}))
+@pytest.mark.parametrize("name", sorted(summaries().keys() - {"products", "release"}))
 def test_each_experiment_has_its_block_and_its_machine(name):
-    if name in ("estimators", "search", "tables"):
+    if name in ("estimators", "tables"):
         pytest.importorskip("sklearn")
-    if name == "mapped":
-        pytest.importorskip("resource")
-    assert name in machines(import_module(f"bench.experiments.{name}").PAGE)
+    assert name in blocks(import_module(f"bench.experiments.{name}").PAGE)
+    assert name in machines()
 
 
 def test_the_docs_pass_no_verdicts():

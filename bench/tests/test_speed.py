@@ -1,4 +1,4 @@
-"""`pytest --benchmark-only`: the installed contenders side by side, on whole calls. These set no target."""
+"""`pytest --benchmark-only`: the installed contenders side by side, on whole calls."""
 
 import time
 from contextlib import ExitStack
