@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+
+from ..._input.columns import positions
 
 
 @dataclass(frozen=True)
@@ -17,3 +20,19 @@ class Sheet:
     source: str  # the file's name, for messages
     decimal: str | None = None  # "." or ",", if the user has said which is the decimal mark
     separator: str | None = None  # of a text file. Semicolons suggest decimal commas.
+
+    def select(self, names: Sequence[str]) -> Sheet:
+        """The columns that these names match, in their order and under the file's own spelling."""
+        own = list(self.columns.items())
+        return replace(self, columns=dict(own[i] for i in positions(names, list(self.columns), self.source)))
+
+    def without(self, name: str) -> Sheet:
+        """All the columns but the one of exactly this name."""
+        return replace(self, columns={own: cells for own, cells in self.columns.items() if own != name})
+
+    def take(self, are_kept: np.ndarray) -> Sheet:
+        """The rows for which a boolean array is true."""
+        if are_kept.all():
+            return self
+        columns = {name: cells.filter(pa.array(are_kept)) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[are_kept])
