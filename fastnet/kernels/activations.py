@@ -8,7 +8,7 @@ from typing import Any
 from .jit.declare import formula, inline
 from .jit.simd import fma, if_less, splat
 from .jit.types import Constant, Lanes, Vector
-from .jit.vmath import exp_plus, log_one_plus, sigmoid, tanh
+from .jit.vmath import exp, exp_plus, largest_exponent, log_one_plus, sigmoid, tanh
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,19 @@ _LEAK = 0.01
 # GELU's tanh form is z σ(z (linear + cubic · z²)).
 _LINEAR = 2 * sqrt(2 / pi)
 _CUBIC = 0.044715 * _LINEAR
+_FLAT_SQUARE = 1e4  # a z² beyond which that σ is exactly 0 or 1
+
+
+@inline
+def _gated(z: Vector, minus_inner: Vector) -> Vector:
+    """z σ(g(z)), given −g(z). It is 0 where σ has underflowed, however large z is."""
+    return if_less(largest_exponent(), minus_inner, 0.0, z) / exp_plus(minus_inner, 1.0)
+
+
+@inline
+def _gelu_inner_slope(z: Vector) -> Vector:
+    """g′(z), kept finite. Past the cap it is multiplied by exactly 0."""
+    return fma(if_less(_FLAT_SQUARE, z * z, _FLAT_SQUARE, z * z), 3 * _CUBIC, _LINEAR)
 
 
 @inline
@@ -84,8 +97,8 @@ _DEFINITIONS = [
     ),
     Activation(
         "gelu",
-        value=lambda z: z / exp_plus(z * fma(z * z, -_CUBIC, -_LINEAR), 1.0),
-        slope=lambda z, a: _gated_slope(z, a, fma(z * z, 3 * _CUBIC, _LINEAR)),
+        value=lambda z: _gated(z, z * fma(z * z, -_CUBIC, -_LINEAR)),
+        slope=lambda z, a: _gated_slope(z, a, _gelu_inner_slope(z)),
         onnx=lambda graph, z: _onnx_gated(
             graph, z, graph("Mul", z, graph("Sub", graph("Mul", graph("Mul", z, z), -_CUBIC), _LINEAR))
         ),
@@ -94,7 +107,7 @@ _DEFINITIONS = [
     ),
     Activation(
         "silu",
-        value=lambda z: z / exp_plus(0.0 - z, 1.0),
+        value=lambda z: _gated(z, 0.0 - z),
         slope=lambda z, a: _gated_slope(z, a, 1.0),
         onnx=lambda graph, z: _onnx_gated(graph, z, graph("Neg", z)),
         slope_uses_z=True,
@@ -112,7 +125,7 @@ _DEFINITIONS = [
     ),
     Activation(
         "exp",
-        value=lambda z: exp_plus(z, 0.0),
+        value=exp,
         slope=lambda z, a: a,
         onnx=lambda graph, z: graph("Exp", z),
         can_be_hidden=False,

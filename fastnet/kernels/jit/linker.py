@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +19,9 @@ from . import cache, declare, scalar
 from .types import ONE_LANE, REAL, Constant
 
 TESTED_NUMBA = (0, 60), (0, 68)  # the oldest and the newest
+
+_NUMBAS_ORDER = ["tbb", "omp", "workqueue"]  # in which it tries its threading layers
+_OPENMP_LAST = ["tbb", "workqueue", "omp"]  # workqueue is always there, so OpenMP is never reached
 
 _linked: dict[str, Any] = {}  # code, by symbol
 
@@ -39,7 +43,7 @@ def address(kernel: Callable[..., Any], dtype: np.dtype, *constants: Constant) -
 @remembered
 def call(entry: Callable[..., Any], dtype: np.dtype) -> Callable[..., Any]:
     """An entry as a Python function. It does not check the classes of its structs."""
-    with keeping_start_method():
+    with keeping_start_method(), avoiding_second_openmp():
         return _code(entry, dtype, ()).call
 
 
@@ -53,8 +57,27 @@ def keeping_start_method() -> Iterator[None]:
         multiprocessing.set_start_method(start_method, force=True)
 
 
+@contextmanager
+def avoiding_second_openmp() -> Iterator[None]:
+    """On macOS, keep a thread pool that starts in this context off OpenMP.
+
+    The wheels of scikit-learn and PyTorch each bring a libomp there, and a second copy can abort the process.
+    """
+    if sys.platform != "darwin":
+        yield
+        return
+    with _locks[0]:
+        order = numba.config.THREADING_LAYER_PRIORITY
+        try:
+            if order == _NUMBAS_ORDER:
+                numba.config.THREADING_LAYER_PRIORITY = _OPENMP_LAST
+            yield
+        finally:
+            numba.config.THREADING_LAYER_PRIORITY = order
+
+
 class NotCompilableError(Exception):
-    """Its message is Numba's."""
+    """Numba refused a user's function. The message is Numba's own."""
 
 
 def scalar_function(function: Callable[..., Any], arguments: int) -> Callable[..., float]:

@@ -159,7 +159,7 @@ class Matrix(Struct):
     rows: int
     columns: int
     stride: int  # from one row to the next, in reals
-    step: int  # likewise for columns. Only copying allows for any but 1.
+    step: int  # from one column to the next, in reals. Only copying allows for any but 1.
 
     if TYPE_CHECKING:
 

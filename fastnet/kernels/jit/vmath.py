@@ -23,18 +23,31 @@ def rounded(x: Vector) -> Vector:
 
 
 @inline
+def largest_exponent() -> float:
+    """The x at which `exp_plus` stops growing."""
+    return by_dtype(709.0, 88.0)
+
+
+@inline
 def exp_plus(x: Vector, offset: Lanes) -> Vector:
     """eˣ + offset, with no cancellation at an offset of −1.
 
     eˣ is 0 below the normal range, and stops growing where its reciprocal has left that range.
     """
-    lowest, highest = by_dtype(-709.0, -88.0), by_dtype(709.0, 88.0)
+    lowest, highest = by_dtype(-709.0, -88.0), largest_exponent()
     x = if_less(x, lowest, lowest, x)
     x = if_less(highest, x, highest, x)
     n = rounded(x * (1 / _LN2))
     r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x))
     scale = power_of_two(n)
     return fma(scale, fma(r * r, _exp_series(r), r), scale + offset)
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    """eˣ, which overflows to infinity. The second factor is exactly 1 until `exp_plus` stops growing."""
+    excess = x - largest_exponent()
+    return exp_plus(x, 0.0) * exp_plus(if_less(0.0, excess, excess, 0.0), 0.0)
 
 
 @inline
