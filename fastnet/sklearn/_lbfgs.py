@@ -8,23 +8,28 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._fit.lbfgs import solve
+from .. import optim
+from .._fit.lbfgs import Lbfgs
+from .._fit.loop import Fit
+from .._fit.options import Options
 from ._problems import DIVERGED, DivergenceError, warn_as_sklearn
 from ._rows import Rows
 
 
 def fit_lbfgs(model: Any, rows: Rows) -> None:
     net, decay = model.network_, model.alpha / rows.total_weight
-    start = net.weights
+    start, optimizer = net.weights, optim.LBFGS(weight_decay=decay)
+    options = Options(model.max_iter, optimizer=optimizer, sample_weight=rows.weights, progress=False)
+    solver = Lbfgs(optimizer.history, {"maxfun": model.max_fun, "gtol": model.tol})
     try:
-        limits = {"maxiter": model.max_iter, "maxfun": model.max_fun, "gtol": model.tol}
-        result = solve(net._model, rows.X, rows.targets, rows.weights, decay, **limits)
+        Fit(net._model, net, rows.X, rows.targets, options).run(solver)
     except FloatingPointError as error:
         raise DivergenceError(f"L-BFGS diverged: the loss overflowed. {DIVERGED}") from error
     finally:
         if net.weights is not start:  # Ctrl-C keeps them
             model._lbfgs_runs = getattr(model, "_lbfgs_runs", 0) + 1
 
+    result = solver.result
     penalty = 0.5 * decay * math.fsum(np.einsum("ij,ij->", W, W, dtype=np.float64) for W in net.weights)
     model.n_iter_, model.loss_ = result.nit, model._loss_report(rows)(result.fun - penalty) + penalty
     if model.verbose:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import optim
-from .._fit.loop import Watcher
+from .._fit.monitor import Watcher
 from .._fit.stopping import Best
 from ._problems import DIVERGED, DivergenceError, warn_as_sklearn
 from ._rows import Rows
