@@ -1,0 +1,185 @@
+"""Reading separated text. Arrow reads a regular file; Python's `csv` reads the rest, and finds the row at fault."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from .grid import (
+    HEAD_ROWS,
+    Grid,
+    Request,
+    Row,
+    count_filled,
+    grid_of,
+    is_number,
+    likeliest_header,
+    numbered,
+    quoted,
+    split_head,
+)
+
+_SEPARATORS = "\t;,|"  # the first wins a tie: 1,5;2,5 is two cells
+_DECLARATION = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)  # Excel's first line
+_FENCE = re.compile(r"\A\s*(?:```|~~~)[^\r\n]*")
+_MARKDOWN_RULE = re.compile(r"\|? ?:?-+:? ?\|[-:| ]*\s*")
+_LONGEST_CELL = 2**31 - 1
+_LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for each column in each block
+
+
+def read_text(request: Request, encoding: str) -> Grid:
+    data = _as_utf8(request.path, encoding)
+    lines = list(islice(_lines(data), HEAD_ROWS))
+    with _long_cells():
+        separator = _choose_separator(lines, request)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        head, first_lines = [], [0]
+        for row in reader:
+            head.append([] if not head and _DECLARATION.fullmatch(lines[0]) else row)
+            first_lines.append(reader.line_num)
+        header, start = split_head(head, request)
+        if header and start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
+            start += 1
+        body = data[len("".join(lines[: first_lines[start]]).encode()) :]
+        grid = _read_regular(body, separator, header or numbered(len(head[start])), start + 1)
+        if grid is None:
+            grid = grid_of(header, _read_rows(body, separator, start + 1, request.path), request.path, separator)
+    if b'"' in body and body.count(b"\n") + body.count(b"\r") - body.count(b"\r\n") >= len(grid.rows):
+        _refuse_swallowed_rows(grid, separator, request.path)
+    return grid
+
+
+def _as_utf8(path: Path, encoding: str) -> bytes:
+    """The text, without a byte-order mark or a Markdown fence around it."""
+    data = path.read_bytes()
+    try:
+        text = (gzip.decompress(data) if path.suffix.lower() == ".gz" else data).decode(encoding)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise ValueError(f"{path} is cut off or damaged, or is not a gzip file: {error}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"{path} is not {encoding} text, in line {line}. Save it as CSV UTF-8, or name its encoding, "
+            "as in --encoding windows-1252 or --encoding utf-16."
+        ) from None
+    text = text.removeprefix("\ufeff")
+    if fence := _FENCE.match(text):
+        text = "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```").removesuffix("~~~")
+    return text.encode()
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lift `csv`'s limit on a cell's length, which is one for the whole process."""
+    before = csv.field_size_limit(_LONGEST_CELL)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _choose_separator(lines: list[str], request: Request) -> str:
+    """The one whose header has the most of the wanted names, and then the most rows as long as itself."""
+    if lines and (declared := _DECLARATION.fullmatch(lines[0])):
+        return declared[1]
+
+    def rank(separator: str) -> tuple[int, int, bool]:
+        head = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        matches, position = likeliest_header(head, request.names if request.has_header else ())
+        width = len(head[position])
+        alike = sum(len(row) >= width for row in head[position:]) if width > 1 else 0
+        return matches, alike, not alike and separator == ","
+
+    present = [each for each in _SEPARATORS if each == "," or any(each in line for line in lines)]
+    return max(present, key=rank) if len(present) > 1 else ","
+
+
+def _quotes_pair_up(body: bytes, separator: str, indent: str = "") -> bool:
+    """Whether each cell that starts with a quote ends with one. `indent` is a pattern for the spaces before it."""
+    ends = rf"{separator}\r\n"
+    cell = rf'(?:{indent}"(?:[^"]|"")*" *| *(?:[^" {ends}][^{ends}]*)?)'
+    pattern = rf"\A{cell}(?:[{ends}]{cell})*\z"
+    return b'"' not in body or pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py()
+
+
+def _read_regular(body: bytes, separator: str, header: Row, first_row: int) -> Grid | None:
+    """The grid, unless a row has another length than the header, or a quote is not where Arrow expects it."""
+    # In a lone column, Arrow cannot tell a blank line from a missing value.
+    if len(header) == 1 or not _quotes_pair_up(body, separator):
+        return None
+    names = numbered(len(header))
+    block_size = min(_LEAST_BLOCK_BYTES + _BLOCK_BYTES_PER_COLUMN * len(names), 2**30)
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(body),
+            arrow_csv.ReadOptions(column_names=names, block_size=block_size),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return Grid(header, table.columns, first_row + np.arange(table.num_rows), separator)
+
+
+def _read_rows(body: bytes, separator: str, first_row: int, path: Path) -> dict[int, Row]:
+    """The rows that are not blank, by their numbers."""
+    # `strict` names the row of a stray quote, but would also refuse a space after a closing one.
+    strict = not _quotes_pair_up(body, separator, " *")
+    reader = csv.reader(_lines(body), delimiter=separator, skipinitialspace=True, strict=strict)
+    rows, number = {}, first_row - 1
+    try:
+        for number, row in enumerate(reader, first_row):
+            if count_filled(row) or row == [""]:
+                rows[number] = row
+    except csv.Error as error:
+        raise ValueError(
+            f"row {number + 1} of {path} has a stray quote, or the file was cut off there ({error}). A cell that "
+            "starts with a quote must end with one, and have any others doubled."
+        ) from None
+    if any(len(row) > 1 for row in rows.values()):  # only in a lone column is "" a row
+        return {number: row for number, row in rows.items() if row != [""]}
+    return rows
+
+
+def _refuse_swallowed_rows(grid: Grid, separator: str, path: Path) -> None:
+    """Two stray quotes in one column make a single cell of all the rows between them."""
+    for position, cells in enumerate(grid.columns):
+        are_suspect = pc.match_substring_regex(cells, rf"(?s)[\r\n].*[{separator}]|[{separator}].*[\r\n]")
+        for index in np.flatnonzero(are_suspect.to_numpy()):
+            text = cells[index].as_py()
+            inside = _as_rows(text, separator, position, len(grid.columns))
+            # An address of two lines can have the right commas by chance, but not numbers in the right columns too.
+            numeric = {i for i in dict(inside) if is_number(grid.columns[i][index].as_py())}
+            has_numbers = any(is_number(cell) for i, cell in inside if i in numeric)
+            if has_numbers or (len(inside) > 1 and not numeric):
+                raise ValueError(
+                    f"row {grid.rows[index]} of {path} has a stray quote: the cell that starts {quoted(text)} "
+                    "holds the rows below it. Remove the quote."
+                )
+
+
+def _as_rows(text: str, separator: str, position: int, width: int) -> list[tuple[int, str]]:
+    """The (column, cell) pairs that a cell's text has for other columns, if its lines fit the table's rows."""
+    lines = [line.split(separator) for line in re.split(r"[\r\n]+", text)]
+    first, *middle, last = lines
+    if len(first) < width - position or len(last) <= position or any(len(line) != width for line in middle):
+        return []
+    after = zip(range(width - 1, position, -1), reversed(first), strict=False)
+    between = ((i, cell) for line in middle for i, cell in enumerate(line) if i != position)
+    return [*after, *between, *enumerate(last[:position])]

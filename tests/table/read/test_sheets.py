@@ -1,0 +1,188 @@
+"""How a file becomes a sheet of text, or an error that names the row."""
+
+import csv
+import datetime
+import gzip
+import io
+import re
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastnet.table.read.files import read_sheet
+from fastnet.table.read.matrix import read_matrix
+
+CLEAN = "town,area,price\nNone,71.5,1250\nNA,,900\nÅre,102.25,3100\n"
+COLUMNS = {"town": ["None", "NA", "Åre"], "area": ["71.5", "", "102.25"], "price": ["1250", "900", "3100"]}
+MANY = "x,y\n" + "1,a\n" * 300  # past the rows in which the header is looked for
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def sheet_of(content, names=("x",), file="t.csv", **options):
+    Path(file).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_sheet(Path(file), names, **options)
+
+
+def read(*arguments, **options):
+    columns = sheet_of(*arguments, **options).columns
+    return {name: [c.strip() if isinstance(c, str) else c for c in each.to_pylist()] for name, each in columns.items()}
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("names", [["price"], list(COLUMNS), []])
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        *(CLEAN.replace(",", separator) for separator in "\t;|"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Houses sold\n\n" + CLEAN,
+        "price,,\nExported,3 March 2024,page 1\n,,\n" + CLEAN,
+        "Details,Values,\n" + CLEAN,
+        f"\n```csv\n{CLEAN}```\n",
+        "".join(f"| {line} |\n" for line in CLEAN.replace("\n", "\n---,--:,---\n", 1).replace(",", " | ").splitlines()),
+        CLEAN.replace("\nNA", "\n\n,,\n  \nNA") + ",,\n",
+        CLEAN.replace(",", " , ").replace("\n", ",\n"),
+        CLEAN.replace("0\n", "0,\n"),
+        CLEAN.replace("71.5", ' "71.5" '),
+        ",town,area,price\n0,None,71.5,1250\n1,NA,,900\n2,Åre,102.25,3100\n",
+    ],
+)
+def test_untidy_files_give_the_clean_result(content, names):
+    assert read(content, names) == COLUMNS
+
+
+def test_gzip_and_encodings():
+    assert read(gzip.compress(CLEAN.encode()), ["price"], "t.CSV.GZ") == COLUMNS
+    for encoding in ("windows-1252", "utf-16"):
+        assert read(CLEAN.encode(encoding), ["price"], encoding=encoding) == COLUMNS
+    with pytest.raises(ValueError, match="cut off"):
+        read(gzip.compress(CLEAN.encode())[:-9], file="t.csv.gz")
+
+
+@pytest.mark.parametrize("end", ["", " \n"], ids=["regular", "irregular"])
+def test_rows_are_numbered_as_in_a_spreadsheet(end):
+    assert sheet_of('Title\n\nx,y\n1,"a\nb"\n\n2,b\n,\n3,c\n' + end).rows.tolist() == [4, 6, 8]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(st.text('a ,;|\t"\r\né', max_size=6).map("a{}a".format), min_size=1, max_size=4), st.sampled_from(",;\t")
+)
+def test_any_text_survives_quoting(cells, separator):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator).writerows([("x", "y"), *((cell, 1) for cell in cells)])
+    assert read(file.getvalue(), ["x", "y"])["x"] == read(file.getvalue() + " \n", ["x", "y"])["x"] == cells
+
+
+def test_a_very_long_cell():
+    cell = "long\n" * 40_000 + "text"
+    assert read(f'x,y\n"{cell}",1\nb,2\n')["x"] == [cell, "b"]
+
+
+def test_an_address_is_not_taken_for_rows():
+    assert read('x,y\n"1 High St,\nBath",5\n')["x"] == ["1 High St,\nBath"]
+
+
+def test_one_column():
+    assert read('x\n1.5\n""\n2\n\n') == {"x": ["1.5", "", "2"]}
+
+
+@pytest.mark.parametrize("has_header", [False, None])
+def test_no_header(has_header):
+    assert read("# made by hand\n1,5;2\n3;4,5\n", [], has_header=has_header) == {"1": ["1,5", "3"], "2": ["2", "4,5"]}
+
+
+@pytest.mark.parametrize("header", ["land,2019,2024", "0,1,2", "land,401.5,403.1"])
+def test_numbers_may_be_names(header):
+    names = header.split(",")
+    assert list(read(f"{header}\nPeru,5,7\nChad,6,9\n", ["land" if "." in header else names[-1]])) == names
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,a\n1,5,b\n2,c\n", "row 3 of t.csv has more cells"),
+        ("x,y\n1,5,b\n", "row 2 of t.csv has more cells"),
+        ("x,y,\n1,a,\n1,5,b\n", "row 3 of t.csv has more cells"),
+        (MANY + "1,5,\n", "row 302 of t.csv has more cells"),
+        (MANY + "1", "row 302 of t.csv has fewer cells"),
+        ("x,y\n1,a\n\n2\n3,c\n", "row 4 of t.csv has fewer cells"),
+        (MANY + '1,"cut', "row 302 of t.csv has a stray quote"),
+        ('x,y\n1,"a\n2,b\n3,a 12" pipe\n4,d\n', "row 2 of t.csv has a stray quote"),
+        ('x\ty\n1\t"big\n2\tb\n3\t12"\n4\td\n', "row 2 of t.csv has a stray quote"),
+        ('x,y\n0,a\n1,"big, red\n2,12"\n', "row 3 of t.csv has a stray quote"),
+        ('x,y\n"a,1\nb",2', "row 2 of t.csv has a stray quote"),
+        ("x,x\n1,2\n", "2 columns named 'x'"),
+        ("x,3\nb,4\nx,5\n", "row 1 looks like data"),
+        ("1.5,2\n3,4\n", "give --no-header"),
+        ("1,a\nx,y\n2,b\n", "row 1 of t.csv looks like data"),
+        ("x,y\n", "no rows"),
+        ("x,y\n,\n", "no rows"),
+        ("\n", "is empty"),
+        ("", "is empty"),
+        ("x\nÅ\n".encode("cp1252"), "in line 2. Save it as CSV UTF-8, or name its encoding, as in --encoding"),
+    ],
+    ids=lambda each: repr(each)[-30:],
+)
+def test_refusals(content, message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        read(content)
+
+
+@pytest.mark.parametrize("content", ["Ayr,2,3\nAyr,5,7\n", "2,1,0.5\n3,4,0.1\n", "Ann,3,900\nBob,4,800\n"])
+def test_data_that_happens_to_hold_a_columns_number_is_no_header(content):
+    with pytest.raises(ValueError, match="--no-header"):
+        read(content, ["2", "3"])
+
+
+def test_a_first_row_that_may_be_data_or_numbering_is_refused():
+    with pytest.raises(ValueError, match="--no-header"):
+        read("0,1\n1,0\n", [], has_header=None)
+
+
+@pytest.mark.parametrize("index", [[2001, 2002, 2003], [2001, 2002, 2009]])
+def test_parquet_keeps_its_types_and_a_named_index(index):
+    frame = pd.DataFrame({"x": [1.5, None, 2]}, pd.RangeIndex(2001, 2004) if index[-1] == 2003 else index)
+    assert read(frame.to_parquet(), file="t.parquet") == {"x": [1.5, None, 2]}
+    assert read(frame.rename_axis("year").to_parquet(), file="t.parquet") == {"x": [1.5, None, 2], "year": index}
+
+
+def test_a_workbook():
+    day = datetime.datetime(2024, 1, 31)
+    rows = [["Sales"], [], ["x", "day", "note"], [2.0, day, "007"], [], ["n/a", day.replace(hour=9)]]
+    content = workbook(notes=[["Read me"]], data=rows)
+    expected = {"x": ["2", "n/a"], "day": ["2024-01-31", "2024-01-31 09:00:00"], "note": ["007", ""]}
+    assert read(content, file="t.xlsx") == expected
+    assert sheet_of(content, file="t.xlsx").rows.tolist() == [4, 6]
+
+
+def test_a_workbooks_numbers_are_never_in_doubt():
+    assert read_matrix(sheet_of(workbook(data=[["x"], [2.125], [900]]), file="t.xlsx")).tolist() == [[2.125], [900]]
+
+
+@pytest.mark.parametrize("file", ["t.xlsx", "t.parquet"])
+def test_a_damaged_file(file):
+    with pytest.raises(ValueError, match=f"{file} is damaged"):
+        read(CLEAN, file=file)
