@@ -5,20 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _engine
+from . import _engine, _inference
 from ._fit.members import fit_members
 from ._fit.options import Options
 from ._history import History
-from ._input import targets
+from ._input import columns, pixels, targets
 from ._input.arrays import Matrix
 from ._input.values import flag, whole_number
-from ._input.warn import warn
 from ._model import storage
 from ._model.functions import checked_users
 from ._model.model import Model
@@ -44,15 +42,44 @@ def _require_alike(members: tuple[Settings, ...]) -> None:
                 raise ValueError(f"networks[{i}] must have the {name} of networks[0], {expected}, got {own[name]}")
 
 
-def _warn_of_other_columns(models: list[Model]) -> None:
-    named = [(i, model.column_names) for i, model in enumerate(models) if model.column_names]
-    for (i, names), (j, others) in pairwise(named):
-        if names != others and not all(map(str.isdigit, names)) and not all(map(str.isdigit, others)):
-            warn(
-                f"networks[{i}] was trained on the columns {names!r:.200}, and networks[{j}] on {others!r:.200}. "
-                "An Ensemble gives each the same columns in the same order."
-            )
-            return
+def _different_columns(models: list[Model]) -> str | None:
+    """Says which two networks were trained on different named columns, or in a different order, if any were."""
+    orders = {model.column_names: i for i, model in reversed(list(enumerate(models)))}
+    named = sorted((i, names) for names, i in orders.items() if names and not columns.are_numbered(names))
+    if len(named) < 2:
+        return None
+    (i, names), (j, others) = named[:2]
+    return f"networks[{i}] was trained on the columns {names!r:.200}, and networks[{j}] on {others!r:.200}"
+
+
+def _require_names(models: list[Model], X: Any) -> None:
+    if difference := _different_columns(models):
+        given = columns.names_of(X, models[0].settings.sizes[0])
+        if given is None or columns.are_numbered(given):
+            raise ValueError(f"{difference}. So X must be a table with named columns.")
+
+
+def _matrices(models: list[Model], X: Any) -> tuple[list[Matrix], bool]:
+    """Each model's own columns of X, and whether X came as a single vector."""
+    _require_names(models, X)
+    kinds = {model.expected: model for model in models}
+    found = {expected: _inference.inputs(model, "X", X) for expected, model in kinds.items()}
+    return [found[model.expected][0] for model in models], found[models[0].expected][1]
+
+
+def _predict_few(models: list[Model], X: Any) -> np.ndarray | None:
+    """Each model's outputs in one compiled call, if X is a few plain rows that need no closer look."""
+    names, pixel_range, scaling = models[0].column_names, models[0].pixel_range, models[0].scaling
+    is_one_scaling = True
+    for model in models:
+        if model.column_names != names or model.pixel_range != pixel_range:
+            return None
+        is_one_scaling &= model.scaling is scaling
+    if (pixel_range and pixels.may_differ(pixel_range, X)) or (each := _engine.predict_few_by_each(models, X)) is None:
+        return None
+    if is_one_scaling:
+        return each if scaling is None else scaling.restored_outputs(each)
+    return np.array(list(map(_inference.restored, models, each)))
 
 
 class Ensemble:
@@ -63,7 +90,7 @@ class Ensemble:
         threads: train at most this many at once. By default, what the machine allows. Results never depend on it.
 
     Attributes:
-        networks: a list of those very networks. Each can be used alone too.
+        networks: a list of those very networks. Each can be used alone too, and takes its own columns of a table.
     """
 
     def __init__(self, networks: Iterable[Network], *, threads: int | None = None) -> None:
@@ -71,7 +98,7 @@ class Ensemble:
             raise TypeError(f"networks must be a list of Networks, got {networks!r}")
         self.networks = list(networks)
         self.threads = None if threads is None else whole_number("threads", threads, least=1)
-        _warn_of_other_columns(self._models("predict"))
+        self._models("predict")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.networks!r})"
@@ -103,26 +130,27 @@ class Ensemble:
         models = self._models("fit")
         if len(set(map(id, models))) < len(models):
             raise ValueError("networks has the same Network twice. Make each with its own call, and its own seed.")
+        _require_names(models, X)
         return fit_members(models, self.networks, X, y, flag("folds", folds), Options(**options), self.threads)
 
     def predict_each(self, X: ArrayLike) -> np.ndarray:
         """Each network's outputs: (networks, rows, outputs), or (networks, outputs) for one row as a vector."""
         models = self._models("predict")
-        if (outputs := _engine.predict_few_by_each(models, X)) is not None:
+        if (outputs := _predict_few(models, X)) is not None:
             return outputs
-        matrix, is_vector = self.networks[0]._inputs("predict", "X", X)
-        outputs = np.empty((len(models), matrix.shape[0], models[0].settings.sizes[-1]), models[0].settings.dtype)
+        matrices, is_vector = _matrices(models, X)
+        outputs = np.empty((len(models), matrices[0].shape[0], models[0].settings.sizes[-1]), _output_dtype(models))
         with _engine.limit_threads(self.threads):
-            for own, model in zip(outputs, models, strict=True):
-                own[:] = _predict(model, "X", matrix)
+            for own, model, matrix in zip(outputs, models, matrices, strict=True):
+                own[:] = _inference.predict(model, "X", matrix)
         return outputs[:, 0] if is_vector else outputs
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The mean of the networks' outputs."""
         models = self._models("predict")
-        if (outputs := _engine.predict_few_by_each(models, X)) is not None:
+        if (outputs := _predict_few(models, X)) is not None:
             return np.add.reduce(outputs) / len(models)
-        return self._mean(_predict, models, X)
+        return self._mean(_inference.predict, models, X, _output_dtype(models))
 
     def classify(self, X: ArrayLike) -> np.ndarray:
         """Each row's label, from `predict`'s outputs."""
@@ -132,13 +160,24 @@ class Ensemble:
 
     def jacobian(self, X: ArrayLike) -> np.ndarray:
         """The slope of each of `predict`'s outputs in each input: (rows, outputs, inputs), or one row's matrix."""
-        return self._mean(_engine.jacobian, self._models("jacobian"), X)
+        models = self._models("jacobian")
+        if _different_columns(models) is None:
+            return self._mean(_inference.jacobian, models, X, models[0].settings.dtype)
+        order = next(model.column_names for model in models if model.column_names)
 
-    def _mean(self, compute: Callable[[Model, str, Matrix], np.ndarray], models: list[Model], X: Any) -> np.ndarray:
-        matrix, is_vector = self.networks[0]._inputs("predict", "X", X, stacklevel=4)
+        def in_one_order(model: Model, name: str, matrix: Matrix) -> np.ndarray:
+            own = columns.positions(order, model.column_names or order, "a network of this Ensemble")
+            return _inference.jacobian(model, name, matrix)[:, :, own]
+
+        return self._mean(in_one_order, models, X, models[0].settings.dtype)
+
+    def _mean(
+        self, compute: Callable[[Model, str, Matrix], np.ndarray], models: list[Model], X: Any, dtype: np.dtype
+    ) -> np.ndarray:
+        matrices, is_vector = _matrices(models, X)
         with _engine.limit_threads(self.threads):
-            total = compute(models[0], "X", matrix)
-            for model in models[1:]:
+            total = compute(models[0], "X", matrices[0]).astype(dtype, copy=False)
+            for model, matrix in zip(models[1:], matrices[1:], strict=True):
                 total += compute(model, "X", matrix)
         total /= len(models)
         return total[0] if is_vector else total
@@ -159,10 +198,14 @@ class Ensemble:
 
     @classmethod
     def _of(cls: type[_Self], models: list[Model], threads: int | None) -> _Self:
+        for model in models[1:]:  # a few rows are then scaled once for all
+            if model.scaling and model.scaling.equals(models[0].scaling):
+                model.scaling = models[0].scaling
         ensemble = cls.__new__(cls)
         Ensemble.__init__(ensemble, map(Network._of, models), threads=threads)
         return ensemble
 
 
-def _predict(model: Model, name: str, X: Matrix) -> np.ndarray:
-    return _engine.predict(model, name, X, (model.settings.depth,))[0]
+def _output_dtype(models: list[Model]) -> np.dtype:
+    dtype = models[0].settings.dtype
+    return np.result_type(dtype, *{model.scaling.output_dtype(dtype) for model in models if model.scaling})

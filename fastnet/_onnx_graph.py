@@ -80,17 +80,37 @@ class Graph:
         self._nodes.append(self.onnx.helper.make_node(operator, names, [name], name, **attributes))
         return name
 
-    def mean_of(self, networks: Sequence[Network], X: str) -> str:
-        """Of their outputs."""
+    def mean_of(self, networks: Sequence[Network], X: str, input_dtype: Any = None, output_dtype: Any = None) -> str:
+        """Add the networks, and return the mean of their outputs. X and the result are of `dtype` unless told."""
         for net in networks:
             _require_exportable(net)
         size = sum(net._settings.parameter_count * net.dtype.itemsize for net in networks)
         if size > _MOST_BYTES:
             raise ValueError(f"an ONNX file holds less than 2 GiB, but the network's parameters take {size:,} bytes")
+        dtypes = np.dtype(input_dtype or self.dtype), np.dtype(output_dtype or self.dtype)
         if len(networks) == 1:
-            return self._network(networks[0], X, "")
-        outputs = [self._network(net, X, f"network_{i}_") for i, net in enumerate(networks)]
-        return self("Div", self("Sum", *outputs), len(outputs))
+            return self._in_own_units(networks[0], X, "", *dtypes)
+        outputs = [self._in_own_units(net, X, f"network_{i}_", *dtypes) for i, net in enumerate(networks)]
+        return self("Div", self("Sum", *outputs), self.constant("networks", len(outputs), dtypes[1]))
+
+    def _cast(self, value: str, source: np.dtype, target: np.dtype) -> str:
+        return value if source == target else self("Cast", value, to=self.onnx.helper.np_dtype_to_tensor_dtype(target))
+
+    def _in_own_units(self, net: Network, value: str, prefix: str, dtype: np.dtype, output_dtype: np.dtype) -> str:
+        """The network with its scaling, which is applied in float64. `dtype` is that of `value`."""
+        scaling, double = net.scaling, np.dtype(np.float64)
+
+        def apply(operator: str, value: str, name: str) -> str:
+            return self(operator, value, self.constant(prefix + name, getattr(scaling, name), double))
+
+        if scaling and scaling.changes_inputs:
+            centred = apply("Sub", self._cast(value, dtype, double), "input_shift")
+            value, dtype = apply("Mul", centred, "input_factor"), double
+        value, dtype = self._network(net, self._cast(value, dtype, self.dtype), prefix), self.dtype
+        if scaling and scaling.changes_outputs:
+            stretched = apply("Div", self._cast(value, dtype, double), "output_factor")
+            value, dtype = apply("Add", stretched, "output_shift"), double
+        return self._cast(value, dtype, output_dtype)
 
     def _network(self, net: Network, value: str, prefix: str) -> str:
         functions = net._settings.functions

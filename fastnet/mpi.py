@@ -6,7 +6,6 @@ import os
 import sys
 import time
 import traceback
-import warnings
 import zlib
 from dataclasses import fields
 from typing import Any
@@ -20,6 +19,7 @@ from ._fit.loop import Fit
 from ._fit.options import Options
 from ._history import History
 from ._input.arrays import Matrix, is_dense
+from ._input.warn import warn
 from ._model import storage
 from ._overrides import refuse_overrides
 from .kernels.jit.target import VECTOR_BYTES
@@ -107,11 +107,9 @@ def _share_of_threads(comm: Any, net: Network) -> int:
     neighbours.Free()
     is_whole_open_mpi_job = os.environ.get("OMPI_COMM_WORLD_SIZE") == str(comm.size)
     if is_whole_open_mpi_job and comm.rank == 0 and net.threads is None and (idle := _engine.unclaimed_cores(claims)):
-        warnings.warn(
+        warn(
             f"Open MPI's binding leaves {idle} of this machine's CPUs idle. Pass --bind-to none to mpiexec, "
-            "or set the network's threads to keep the binding without this warning.",
-            UserWarning,
-            stacklevel=4,
+            "or set the network's threads to keep the binding without this warning."
         )
     return _engine.share_of_threads(own, claims)
 
@@ -125,6 +123,7 @@ def _digest(matrix: Matrix) -> str:
 def _require_agreement(comm: Any, run: Fit) -> None:
     """Ranks that disagree would hang, or add up gradients that do not belong together."""
     facts = {"X": _digest(run.X), "y": _digest(run.y), "optimizer": repr(run.optimizer)}
+    facts["the scaling"] = _digest(np.concatenate(run.scaling.vectors)[None]) if run.scaling else "none"
     facts["the CPU's vector width"] = f"{8 * VECTOR_BYTES} bits"  # it sets the gradient's padding
     for field in fields(run.options):
         value = getattr(run.options, field.name)

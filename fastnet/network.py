@@ -9,20 +9,22 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _engine
+from . import _engine, _inference
 from ._cached import cached_property
-from ._engine import Examples, Trainer
+from ._engine import Trainer
+from ._fit import textbook
 from ._fit.loop import Fit
 from ._fit.options import Augment, Options, Schedule
-from ._fit.textbook import run_sgd
 from ._history import EarlyStopping, History
-from ._input import arrays, columns, targets
+from ._input import arrays, pixels, targets
 from ._input.arrays import Matrix
+from ._input.expected import Expected
 from ._input.values import finite_number, whole_number
 from ._model import pickles, storage
 from ._model.functions import Activation, Cost, checked_users
 from ._model.initial import draw_parameters
 from ._model.model import Model, Optimizer
+from ._model.scaling import Scaling, checked_scaling
 from ._model.settings import Settings, make_settings
 from ._overrides import is_overridden, refuse_overrides, remember_members
 from ._user_functions import UsersFunction
@@ -81,7 +83,7 @@ class Network:
 
     Attributes:
         weights: a list of (inputs, outputs) arrays. Edit or replace them freely. Training makes new ones.
-        biases: a list of (outputs,) arrays, likewise.
+        biases: a list of (outputs,) arrays, as free to edit.
         rng: the generator behind the starting weights, shuffles, dropout and augmentation.
         num_layers: `len(sizes)`.
         history: every epoch that `fit` has run on this network.
@@ -121,7 +123,8 @@ class Network:
             raise type(error)(f"seed must be None, a whole number from 0 or a NumPy Generator, got {seed!r}") from None
         self.num_layers = len(settings.sizes)
         model.weights, model.biases = draw_parameters(settings, init, model.rng)
-        model.history, model.optimizer_state = History(), None
+        model.history, model.optimizer_state, model.scaling = History(), None, None
+        model.column_names, model.pixel_range, model.initial_checksum = None, None, model.checksum()
         # A draw from `rng` would shift the textbook's shuffles.
         model.split_seed = int(np.float64(model.weights[0][0, 0]).astype(np.float32).view(np.uint32))
 
@@ -162,50 +165,60 @@ class Network:
         state = self._model.optimizer_state
         return state.optimizer if state else None
 
+    @property
+    def scaling(self) -> Scaling | None:
+        """None, or the change of units that `fit` learned. Copy it along with the weights, which are in those units.
+
+        The layers see `(X - input_shift) * input_factor`, and learn `(y - output_shift) * output_factor`.
+        """
+        return self._model.scaling
+
+    @scaling.setter
+    def scaling(self, given: Scaling | None) -> None:
+        settings = self._settings
+        self._model.scaling = None if given is None else checked_scaling(given, settings.sizes[0], settings.outputs)
+
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}({list(self.sizes)}, activation={list(self.activation)}, "
             f"output={self.output!r}, cost={self.cost!r}, dtype={self.dtype.name!r})"
         )
 
-    def _inputs(self, caller: str, name: str, X: Any, stacklevel: int = 3) -> tuple[Matrix, bool]:
+    def _model_for(self, caller: str) -> Model:
+        """The model, unless a subclass has changed something that this method cannot honour."""
         refuse_overrides(self, caller)
-        matrix, is_vector = arrays.inputs(self._settings.sizes[0], name, X)
-        arrays.warn_of_raw_pixels(name, matrix, stacklevel, floats_too=caller == "SGD")
-        columns.warn_of_other_names(name, columns.names_of(X, self._settings.sizes[0]), self._model.column_names)
-        return matrix, is_vector
+        self._require_constructor()
+        return self._model
 
-    def _one_batch(self, caller: str, X_train: Any, Y_train: Any) -> Examples:
-        X, _ = self._inputs(caller, "X_train", X_train, stacklevel=4)
-        Y = targets.targets(self._settings.outputs, "Y_train", Y_train, X.shape[0], "X_train", labels_too=False)
-        return Examples.for_training(self._model, "X_train", X, Y, len(Y), None)
+    def _answer(self, caller: str, compute: Callable[[Model, str, Matrix], np.ndarray], X: Any) -> np.ndarray:
+        matrix, is_vector = _inference.inputs(self._model_for(caller), "X", X)
+        answers = compute(self._model, "X", matrix)
+        return answers[0] if is_vector else answers
 
     # The textbook's members
 
     def feedforward(self, X: ArrayLike) -> list[np.ndarray]:
-        """Every layer's activations, the input first."""
-        matrix, is_vector = self._inputs("feedforward", "X", X)
-        layers = _engine.predict(self._model, "X", matrix, tuple(range(1, len(self.sizes))))
-        layers.insert(0, matrix.astype(self.dtype, copy=False))
+        """Every layer's activations, the input first. The first and the last are in the data's own units."""
+        matrix, is_vector = _inference.inputs(self._model_for("feedforward"), "X", X)
+        layers = _inference.feedforward(self._model, "X", matrix)
         return [layer[0] for layer in layers] if is_vector else layers
 
     def backprop(self, X_train: ArrayLike, Y_train: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """`(nabla_b, nabla_w)`: the gradient of the cost, summed over the rows."""
-        nabla_w, nabla_b = _engine.gradient(self._one_batch("backprop", X_train, Y_train))
+        """`(nabla_b, nabla_w)`: the gradient of the cost, summed over the rows, in the units of the weights."""
+        examples, _ = textbook.prepare(self._model_for("backprop"), ("X_train", "Y_train"), X_train, Y_train)
+        nabla_w, nabla_b = _engine.gradient(examples)
         return nabla_b, nabla_w
 
     def update_mini_batch(self, X_train: ArrayLike, Y_train: ArrayLike, mini_batch_size: int, eta: float) -> None:
         """One step of `eta / mini_batch_size` against the gradient, however many rows there are."""
         rate = finite_number("eta", eta) / whole_number("mini_batch_size", mini_batch_size, least=1)
-        refuse_overrides(self, "update_mini_batch")
-        self._require_constructor()
-        if _engine.step(self._model, X_train, Y_train, rate):
+        model = self._model_for("update_mini_batch")
+        # The quick step looks at neither the range of the pixels nor that of the targets, so the first is never quick.
+        if model.pixel_range is not None and _engine.step(model, X_train, Y_train, rate):
             return
-        examples = self._one_batch("update_mini_batch", X_train, Y_train)
-        with self._model.claim(), Trainer(self._model, examples.count, examples) as trainer:
-            self._model.column_names = columns.to_remember(
-                self._model.column_names, columns.names_of(X_train, self._settings.sizes[0])
-            )
+        examples, expected = textbook.prepare(model, ("X_train", "Y_train"), X_train, Y_train)
+        with model.claim(), Trainer(model, examples.count, examples) as trainer:
+            model.expected = expected
             trainer.train(examples, None, rate)
             trainer.finish("this step")
 
@@ -229,34 +242,28 @@ class Network:
         mini_batch_size = whole_number("mini_batch_size", mini_batch_size, least=1)
         rate = finite_number("eta", eta) / mini_batch_size
         X, Y = arrays.pair("train_data", train_data, "(X, Y)")
-        names = columns.to_remember(self._model.column_names, columns.names_of(X, self._settings.sizes[0]))
-        X, _ = self._inputs("SGD", "train_data's X", X)
-        score = None if test_data is None else self._scorer(test_data, names)
-        batch_size = min(mini_batch_size, X.shape[0])
-        Y = targets.targets(self._settings.outputs, "train_data's Y", Y, X.shape[0], "train_data's X", labels_too=False)
-        examples = Examples.for_training(self._model, "train_data's X", X, Y, batch_size, epochs)
-        self._model.column_names = names
-        run_sgd(examples, epochs, batch_size, rate, score)
+        model, names = self._model_for("SGD"), ("train_data's X", "train_data's Y")
+        examples, expected = textbook.prepare(model, names, X, Y, mini_batch_size, epochs)
+        score = None if test_data is None else self._scorer(test_data, expected)
+        model.expected = expected
+        textbook.run_sgd(examples, epochs, min(mini_batch_size, examples.count), rate, score)
 
-    def _scorer(self, test_data: Any, names: columns.Names) -> Callable[[], str]:
+    def _scorer(self, test_data: Any, expected: Expected) -> Callable[[], str]:
         """`evaluate` on test data that will not fail after the first epoch, out of its number of rows."""
         X, labels = arrays.pair("test_data", test_data, "(X, labels)")
-        columns.warn_of_other_names("test_data's X", columns.names_of(X, self._settings.sizes[0]), names)
-        X, _ = arrays.inputs(self._settings.sizes[0], "test_data's X", X)
-        arrays.warn_of_raw_pixels("test_data's X", X, stacklevel=3, floats_too=True)
-        X = _engine.checked_inputs(self._model, "test_data's X", X)
+        X = _engine.checked_inputs(self._model, "test_data's X", expected.matrix("test_data's X", X)[0])
         if is_overridden(self, "evaluate"):  # it may score other things than labels
             return lambda: f"{self.evaluate(test_data)} / {X.shape[0]}"
         labels = targets.labels(self._settings.outputs, "test_data's labels", labels, X.shape[0], "its X")
         return lambda: f"{self._count_right(X, labels)} / {X.shape[0]}"
 
     def _count_right(self, X: Matrix, labels: np.ndarray) -> int:
-        return int(np.count_nonzero(_engine.classify(self._model, "test_data's X", X) == labels))
+        return int(np.count_nonzero(_inference.classify(self._model, "test_data's X", X) == labels))
 
     def evaluate(self, test_data: tuple[ArrayLike, ArrayLike]) -> int:
         """How many rows of `(X, labels)` are classified right. The labels may be a column, or one-hot."""
         X, labels = arrays.pair("test_data", test_data, "(X, labels)")
-        X, _ = self._inputs("evaluate", "test_data's X", X)
+        X, _ = _inference.inputs(self._model_for("evaluate"), "test_data's X", X)
         return self._count_right(
             X, targets.labels(self._settings.outputs, "test_data's labels", labels, X.shape[0], "its X")
         )
@@ -281,48 +288,37 @@ class Network:
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The output layer's activations. A single row as a vector gives a vector."""
-        refuse_overrides(self, "predict")
-        self._require_constructor()
-        if (outputs := _engine.predict_row(self._model, X)) is not None:
-            return outputs
-        matrix, is_vector = self._inputs("predict", "X", X)
-        [outputs] = _engine.predict(self._model, "X", matrix, (self._model.settings.depth,))
-        return outputs[0] if is_vector else outputs
+        model = self._model_for("predict")
+        is_plain = not (model.pixel_range and pixels.may_differ(model.pixel_range, X))
+        if is_plain and (outputs := _engine.predict_row(model, X)) is not None:
+            return outputs if model.scaling is None else model.scaling.restored_outputs(outputs)
+        return self._answer("predict", _inference.predict, X)
 
     def logits(self, X: ArrayLike) -> np.ndarray:
         """The output layer's Z, before its activation. It tells rows apart where probabilities round to 0 or 1."""
-        matrix, is_vector = self._inputs("logits", "X", X)
-        [Z] = _engine.predict(self._model.without_output_function(), "X", matrix, (self._settings.depth,))
-        return Z[0] if is_vector else Z
+        return self._answer("logits", _inference.logits, X)
 
     def jacobian(self, X: ArrayLike) -> np.ndarray:
         """The slope of each of `predict`'s outputs in each input: (rows, outputs, inputs), or one row's matrix."""
-        matrix, is_vector = self._inputs("jacobian", "X", X)
-        slopes = _engine.jacobian(self._model, "X", matrix)
-        return slopes[0] if is_vector else slopes
+        return self._answer("jacobian", _inference.jacobian, X)
 
     def compile(self) -> Callable[[Any], np.ndarray]:
         """`predict` for one row, as a function that `@njit` code can call too, from any thread.
 
         It has a copy of the weights as they are now, which stays in memory until the process ends.
-        It checks the row's length, but not that its values are finite.
+        It checks the row's length, but not its values.
         """
-        refuse_overrides(self, "compile")
-        self._require_constructor()
-        return _engine.freeze(self._model)
+        return _engine.freeze(self._model_for("compile"))
 
     def classify(self, X: ArrayLike) -> np.ndarray:
         """Each row's label: its largest output, or whether a single output is above 0.5."""
-        matrix, is_vector = self._inputs("classify", "X", X)
-        labels = _engine.classify(self._model, "X", matrix)
-        return labels[0] if is_vector else labels
+        return self._answer("classify", _inference.classify, X)
 
     def loss(self, X: ArrayLike, y: ArrayLike) -> float:
-        """The mean cost per row. y is integer labels, or shaped like the output."""
-        matrix, _ = self._inputs("loss", "X", X)
+        """The mean cost per row, in y's own units. y is integer labels, or shaped like the output."""
+        matrix, _ = _inference.inputs(self._model_for("loss"), "X", X)
         y = targets.targets(self._settings.outputs, "y", y, matrix.shape[0], "X", labels_too=True)
-        [costs] = _engine.predict(self._model, "X", matrix, (), y)
-        return float(costs.mean())
+        return _inference.loss(self._model, "X", matrix, y)
 
     def fit(
         self,
@@ -342,6 +338,7 @@ class Network:
         shuffle: bool = True,
         callbacks: Iterable[Callable[[Network, History], Any]] = (),
         progress: bool | None = None,
+        scale: bool | str = "auto",
     ) -> History:
         """Train for more epochs, on the mean cost of each batch, and return the history of those epochs.
 
@@ -361,17 +358,18 @@ class Network:
             shuffle: whether to visit the rows in a new order in each epoch.
             callbacks: each is called as `callback(net, history)` after each epoch. Return True to stop.
             progress: whether to show a bar. By default, only on a terminal or in a notebook.
+            scale: whether a fresh network learns a `scaling` from the training rows. By default it does if the inputs
+                or a regression's targets are far from unit size. A network that has one always keeps it.
 
         Raises:
             FloatingPointError: the run diverged. The network keeps its weights from the epoch before.
         """
-        refuse_overrides(self, "fit")
+        model = self._model_for("fit")
         options = Options(
             epochs, batch_size, optimizer, schedule, dropout, sample_weight, class_weight,
-            validation, early_stopping, augment, shuffle, callbacks, progress,
+            validation, early_stopping, augment, shuffle, callbacks, progress, scale,
         )  # fmt: skip
-        self._require_constructor()
-        return Fit(self._model, self, X, y, options).run()
+        return Fit(model, self, X, y, options).run()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that training needs to go on exactly, as one .npz file at this very path."""

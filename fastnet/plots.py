@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from . import History, Network
 from ._extras import require
-from ._input import arrays
+from ._input import arrays, columns
 from ._input.targets import classes_of_outputs
 from .reference._base import BaseNetwork
 
@@ -131,6 +131,8 @@ def mistakes(
     wrong = np.flatnonzero(predicted != labels)
     shown = wrong[np.argsort(-confidence[wrong], kind="stable")][:count]
 
+    if isinstance(net, Network):
+        X = columns.select(net._model.column_names, "X", X)
     figure, axes = _grid(figure, len(shown), max(1.45, 0.8 + 0.07 * max(map(len, names))), 1.6)
     for ax, row, image in zip(axes, shown, _rows(X, shown, shape), strict=True):
         ax.imshow(_stretched(image), cmap="gray_r", vmin=0, vmax=1, interpolation="nearest", origin="upper")
@@ -148,14 +150,18 @@ def weights(
 ) -> Figure:
     """The weights into each neuron of the first layer, as images: red above zero, blue below.
 
-    Each image has its own scale. In colour images, zero is middle grey.
+    They are the weights for the inputs in their own units. Each image has its own scale.
+    In colour images, zero is middle grey.
 
     Args:
         count: show at most this many neurons, from the first.
         shape: (height, width), or (height, width, 3) for colour. By default a square.
     """
     shape = _image_shape(net, shape)
-    images = np.asarray(net.weights[0], np.float64).T[: _count(count)].reshape(-1, *shape)
+    by_neuron = np.asarray(net.weights[0], np.float64).T[: _count(count)]
+    if isinstance(net, Network) and net.scaling:
+        by_neuron = by_neuron * net.scaling.input_factor
+    images = by_neuron.reshape(-1, *shape)
     figure, axes = _grid(figure, len(images), 1.1, 1.3)
     for neuron, (ax, image) in enumerate(zip(axes, images, strict=True)):
         centred = 0.5 + 0.5 * image / (np.abs(image).max() or 1)
@@ -240,11 +246,11 @@ def _new_figure(width: float, height: float) -> Figure:
 def _grid(figure: Figure | None, cells: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
     """Axes without ticks, in a grid somewhat wider than tall. A new figure gives each this many inches."""
     rows = max(1, round(math.sqrt(cells / 1.5)))
-    columns = math.ceil(cells / rows)
+    across = math.ceil(cells / rows)
     if figure is None:
-        figure = _new_figure(max(4, width * columns), height * rows + 0.4)
+        figure = _new_figure(max(4, width * across), height * rows + 0.4)
     _require_empty(figure)
-    return figure, [figure.add_subplot(rows, columns, cell + 1, xticks=[], yticks=[]) for cell in range(cells)]
+    return figure, [figure.add_subplot(rows, across, cell + 1, xticks=[], yticks=[]) for cell in range(cells)]
 
 
 def _sizes(net: Network | BaseNetwork) -> list[int]:

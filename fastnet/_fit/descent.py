@@ -15,8 +15,8 @@ from .._engine import Examples, Trainer
 from .._input import arrays
 from .._input.values import finite_number
 from .._model.model import Stepwise
-from .aside import aside
 from .groups import train_in_groups
+from .interruptible import interruptible
 from .monitor import Monitor
 from .problem import Problem
 
@@ -50,7 +50,7 @@ class _Descent:
         """Train and record these epochs, and say whether to stop."""
         problem, monitor, trainer = self.problem, self.monitor, self.trainer
         began, rate = time.perf_counter(), self._rate_of(group[0])
-        orders, weights, scales = aside(problem.count, partial(self._draw, len(group)))
+        orders, weights, scales = interruptible(problem.count, partial(self._draw, len(group)))
         costs = np.zeros(orders.shape)  # by position; those of other processes stay zero
         measured: list[float] = []  # by the watcher, for each epoch of a group
         try:
@@ -120,7 +120,7 @@ class _Descent:
         for start in range(0, problem.count, size):
             rows = order[start : start + size]
             with _engine.limit_threads(model.threads):
-                X = augment(problem.X[rows].astype(model.settings.dtype, copy=False), model.rng)
+                X = augment(problem.rows_to_augment(rows), model.rng)
             X, _ = arrays.inputs(width, "augment's result", X)
             if X.shape[0] != len(rows):
                 raise ValueError(f"augment's result must have the {len(rows)} rows that it was given, got {X.shape[0]}")

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _engine
 from .._history import History
-from .._input import targets
+from .._input import columns, targets
 from .._model.model import Model
 from .inputs import TrainingInputs
 from .loop import Fit
@@ -44,8 +44,10 @@ def fit_members(
     if folds and options.validation is not None:
         raise ValueError("folds=True validates each network on its own fold, so it takes no validation")
     first, lock = models[0].settings, threading.RLock()
-    inputs = TrainingInputs(first, X)
-    y = targets.targets(first.outputs, "y", y, inputs.matrix.shape[0], "X", labels_too=True)
+    inputs = {expected: TrainingInputs(expected, X) for expected in dict.fromkeys(model.expected for model in models)}
+    given_y, y = y, targets.reachable(first.outputs, "y", y, inputs[models[0].expected].matrix.shape[0], "X")
+    for each in inputs.values():
+        columns.refuse_target(each.expected.names, each.matrix, given_y)
     numbers = draw_folds(models, y) if folds else None
 
     def one_at_a_time(function: Any, *arguments: Any) -> Any:
@@ -54,10 +56,10 @@ def fit_members(
 
     options = replace(options, callbacks=[partial(one_at_a_time, callback) for callback in options.callbacks])
     with _engine.limit_threads(threads):
-        fits = [
-            Fit(model, owner, inputs, y, options if numbers is None else replace(options, validation=Fold(numbers, i)))
-            for i, (model, owner) in enumerate(zip(models, owners, strict=True))
-        ]
+        fits = []
+        for i, (model, owner) in enumerate(zip(models, owners, strict=True)):
+            own = options if numbers is None else replace(options, validation=Fold(numbers, i))
+            fits.append(Fit(model, owner, inputs[model.expected], y, own))
     done = [0] * len(fits)  # epochs, counting those that an early stop has saved
 
     with progress_bar(options.epochs * len(fits), options.progress) as show:

@@ -35,12 +35,17 @@ class Options:
     shuffle: bool = True
     callbacks: Iterable[Callback] = ()
     progress: bool | None = None
+    scale: bool | str = "auto"
 
     def __post_init__(self) -> None:
         self.epochs = whole_number("epochs", self.epochs, least=0)
         self.batch_size = whole_number("batch_size", self.batch_size, least=1)
         self.dropout = finite_number("dropout", self.dropout, least=0, below=1)
         flag("shuffle", self.shuffle)
+        if isinstance(self.scale, bool | np.bool_):
+            self.scale = bool(self.scale)
+        elif not (isinstance(self.scale, str) and self.scale == "auto"):
+            raise ValueError(f"scale must be 'auto', True or False, got {self.scale!r}")
         if self.progress is not None:
             flag("progress", self.progress)
         if type(self.optimizer) not in (type(None), optim.SGD, optim.Adam, optim.AdamW, optim.LBFGS):

@@ -1,13 +1,38 @@
-"""The loop of `SGD`."""
+"""The data of the textbook's methods, and the loop of `SGD`. They honour a scaling, and never learn one."""
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from .._engine import Examples, Trainer
-from .aside import aside
+from .._input import pixels, targets
+from .._input.expected import Expected
+from .._input.warn import warn
+from .._model.model import Model
+from .._model.scaling import scaled_targets
 from .groups import train_in_groups
+from .interruptible import interruptible
+
+
+def prepare(
+    model: Model, names: tuple[str, str], X: Any, Y: Any, batch_size: int | None = None, epochs: int | None = None
+) -> tuple[Examples, Expected]:
+    """The examples for so many epochs, or else for one batch, and what the model should expect once it has trained.
+
+    The textbook trains on whatever it is given, so data that will train badly gets only a warning.
+    """
+    (x_name, y_name), outputs = names, model.settings.outputs
+    matrix, _ = model.expected.matrix(x_name, X)
+    expected, rows = model.expected.after_training_on(X, matrix), matrix.shape[0]
+    if expected.pixel_range == pixels.RAW and model.pixel_range is None and model.scaling is None:
+        warn(f"{x_name} looks like pixels from 0 to 255, which train badly as they are. Divide it by 255, or use fit.")
+    Y = targets.targets(outputs, y_name, Y, rows, x_name, labels_too=False)
+    if complaint := targets.out_of_reach(outputs, y_name, Y):
+        warn(complaint)
+    Y = scaled_targets(model.scaling, Y, outputs.dtype)
+    return Examples.for_training(model, x_name, matrix, Y, min(batch_size or rows, rows), epochs), expected
 
 
 def _announce(epochs: range) -> None:
@@ -29,7 +54,7 @@ def run_sgd(examples: Examples, epochs: int, batch_size: int, rate: float, score
 
     def train(group: range) -> bool:
         nonlocal order, mask
-        orders, shuffled = aside(count, lambda: shuffle(len(group)))
+        orders, shuffled = interruptible(count, lambda: shuffle(len(group)))
         try:
             trainer.train(examples, orders.ravel(), rate, epochs=len(group))
         except KeyboardInterrupt:

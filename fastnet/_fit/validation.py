@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _engine
-from .._input import arrays, columns, targets
+from .._input import arrays, targets
 from .._input.arrays import Matrix
+from .._input.expected import Expected
 from .._model.model import Model
-from .aside import aside
+from .._model.scaling import Scaling, scaled_targets
+from .interruptible import interruptible
 
 
 def _shuffled_by_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -27,7 +29,7 @@ def _strata(answers: np.ndarray | None, count: int) -> np.ndarray:
 
 def deal_folds(answers: np.ndarray | None, count: int, folds: int, seed: int) -> np.ndarray:
     """Each row's fold. The rows of each class are dealt round like cards."""
-    order = aside(count, lambda: _shuffled_by_class(_strata(answers, count), np.random.default_rng(seed)))
+    order = interruptible(count, lambda: _shuffled_by_class(_strata(answers, count), np.random.default_rng(seed)))
     numbers = np.empty(count, np.int64)
     numbers[order] = np.arange(count) % folds
     return numbers
@@ -52,8 +54,8 @@ def stratified_split(labels: np.ndarray, fraction: float, rng: np.random.Generat
 
 
 class Validation:
-    def __init__(self, model: Model, validation: Any, y: np.ndarray, names: columns.Names) -> None:
-        """From `fit`'s argument. y is its checked training targets, and `names` those of its inputs."""
+    def __init__(self, model: Model, validation: Any, y: np.ndarray, expected: Expected) -> None:
+        """From `fit`'s argument. y is its checked training targets. `prepare` must follow."""
         self.model, outputs = model, model.settings.outputs
         self.X: Matrix | None = None
         self.rows: np.ndarray | None = None  # of the training X, if they are held out of it
@@ -66,21 +68,26 @@ class Validation:
             self._hold_out(float(validation), len(y))
         else:
             X, y = arrays.pair("validation", validation, "(X, y), or a fraction,")
-            columns.warn_of_other_names("validation's X", columns.names_of(X, model.settings.sizes[0]), names)
-            X, _ = arrays.inputs(model.settings.sizes[0], "validation's X", X)
-            arrays.warn_of_raw_pixels("validation's X", X, stacklevel=4, floats_too=True)
-            self.X = _engine.checked_inputs(model, "validation's X", X)
-            y = targets.targets(outputs, "validation's y", y, X.shape[0], "its X", labels_too=True)
+            self.X, _ = expected.matrix("validation's X", X)
+            y = targets.reachable(outputs, "validation's y", y, self.X.shape[0], "its X")
             is_multi_label = self.answers is not None and self.answers.ndim == y.ndim == 2
             if self.answers is not None:  # the training targets say what kind of problem this is
                 self.answers = y > 0.5 if is_multi_label else targets.answers(outputs, y)
         self.y = y
 
+    def prepare(self, training_y: np.ndarray, scaling: Scaling | None) -> None:
+        """Take up the scaling, which is learned once the rows are split. `training_y` is in its units."""
+        if self.X is None:
+            self.y = training_y
+        else:
+            self.X = _engine.checked_inputs(self.model, "validation's X", self.X, scaling)
+            self.y = scaled_targets(scaling, self.y, self.model.settings.dtype)
+
     def _hold_out(self, fraction: float, count: int) -> None:
         if not 0 < fraction < 1:
             raise ValueError(f"validation must be a fraction between 0 and 1, or a pair (X, y), got {fraction}")
         labels, rng = _strata(self.answers, count), np.random.default_rng(self.model.split_seed)
-        self.training_rows, self.rows = aside(count, lambda: stratified_split(labels, fraction, rng))
+        self.training_rows, self.rows = interruptible(count, lambda: stratified_split(labels, fraction, rng))
         if not len(self.rows):
             raise ValueError(f"validation must hold out at least one row, got a fraction {fraction} of {count} rows")
 
@@ -93,6 +100,8 @@ class Validation:
         for part in _engine.windows(*ranks.share(0, count), max(gathered, settings.sizes[-1])):
             rows = part if self.rows is None else self.rows[part]
             outputs, costs = _engine.predict(self.model, "validation", X[rows], (settings.depth,), self.y[rows])
+            if self.answers is not None and self.model.scaling:
+                outputs = self.model.scaling.restored_outputs(outputs)
             totals += costs.sum(), 0 if self.answers is None else targets.count_right(outputs, self.answers[rows])
         ranks.add_up(totals)
         return float(totals[0] / count), math.nan if self.answers is None else float(totals[1] / count)

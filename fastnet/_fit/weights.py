@@ -43,6 +43,12 @@ class RowWeights:
         is_fixed = isinstance(class_weight, ClassFactors)
         self._factors = factors * (max(class_weight.values()) if is_fixed else self._samples[trained].sum() / total)
 
+    def counted(self, rows: np.ndarray | None) -> np.ndarray | None:
+        """Those of `rows` whose sample weight is above zero. None stands for all rows."""
+        if self._samples.all():
+            return rows
+        return np.flatnonzero(self._samples) if rows is None else rows[self._samples[rows] > 0]
+
     def by_position(self, orders: np.ndarray, batch_size: int) -> tuple[np.ndarray, np.ndarray]:
         """Each position's weight in its epoch's loss, and its factor in its batch's gradient. An epoch is a row."""
         samples, count = self._samples[orders], orders.shape[1]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 import reprlib
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -21,7 +20,6 @@ _PAIRS_HINT = (
     "Convert a list of (x, y) pairs with: xs, ys = zip(*pairs); "
     "data = np.reshape(xs, (len(xs), -1)), np.reshape(ys, (len(ys), -1))"
 )
-_PIXEL_SAMPLE_ROWS = 32
 _POLARS_PLAIN = re.compile(r"Boolean|(U?Int|Float)(8|16|32|64)")  # the dtypes that NumPy has too
 _FALSE_NUMBERS = (np.datetime64, np.timedelta64, np.complexfloating, np.flexible)  # `float` takes these too
 
@@ -212,15 +210,6 @@ def inputs(width: int, name: str, X: Any) -> tuple[Matrix, bool]:
     if not X.shape[0]:
         raise ValueError(f"{name} must have at least one row, got shape {shape}")
     return (_canonical_csr(name, X) if is_sparse else X), is_vector
-
-
-def warn_of_raw_pixels(name: str, X: Matrix, stacklevel: int, floats_too: bool = False) -> None:
-    if (X.dtype.kind in "iu" or floats_too) and X.shape[1] >= 16:
-        sample = X[:: 1 + X.shape[0] // _PIXEL_SAMPLE_ROWS]
-        values = sample if is_dense(X) else sample.data
-        if values.size and 200 < values.max() <= 255 and values.min() >= 0 and not (values % 1).any():
-            message = f"{name} looks like unscaled 0–255 pixels, which train and predict badly. Divide it by 255."
-            warnings.warn(message, UserWarning, stacklevel=stacklevel + 1)
 
 
 def not_finite(dtype: np.dtype, name: str, matrix: Matrix, row: int) -> ValueError:

@@ -1,5 +1,6 @@
-"""The names of a table's columns. A network reads by position, so other names are a likely mistake."""
+"""Matching a table's columns by name, for networks, ensembles and tables alike."""
 
+import re
 import reprlib
 import unicodedata
 from collections import Counter, defaultdict
@@ -8,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .warn import warn
-
 Names = tuple[str, ...] | None
 
+_NUMBERED = re.compile(r"(column_)?\d+")  # as pandas and Polars call columns that have no names
 _MOST_LISTED = 8  # names in a message
 _short = reprlib.Repr()
 _short.maxstring = 60
@@ -67,32 +67,48 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def names_of(X: Any, width: int) -> Names:
-    """From a pandas, Polars or Arrow table, or from one row of a pandas table."""
+    """Those of a pandas, Polars or Arrow table, or of one row of a pandas table, for a network of so many inputs."""
     if isinstance(X, np.ndarray):
         return None
     is_row = hasattr(X, "iloc") and X.ndim == 1
-    labels = X.index if is_row else getattr(X, "column_names", getattr(X, "columns", None))
-    if labels is None or len(labels) != width or (is_row and (width == 1 or labels.dtype.kind != "O")):
+    labels = X.index if is_row else getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    if labels is None or (is_row and (width == 1 or labels.dtype.kind != "O")):
         return None
     return tuple(map(str, labels))
 
 
-def to_remember(known: Names, given: Names) -> Names:
-    """The first names, unless they were mere numbers and these are not."""
-    return given if known is None or (given and _are_numbers(known) and not _are_numbers(given)) else known
+def are_numbered(names: Sequence[str]) -> bool:
+    return all(map(_NUMBERED.fullmatch, names))
 
 
-def _are_numbers(names: tuple[str, ...]) -> bool:
-    return all(map(str.isdigit, names))
+def to_remember(known: Names, X: Any, width: int) -> Names:
+    """The first names that a network is trained with, unless they were mere numbers and X's are not."""
+    if known is not None and not are_numbered(known):
+        return known
+    given = names_of(X, width)
+    return given if known is None or (given and len(given) == width and not are_numbered(given)) else known
 
 
-def warn_of_other_names(name: str, given: Names, known: Names) -> None:
-    if given is None or known is None or given == known:
+def select(known: Names, name: str, X: Any) -> Any:
+    """The known columns of a table, in their order. Where either side has no names, X stays as it is."""
+    given = None if known is None else names_of(X, len(known))
+    if known is None or given is None or given == known:
+        return X
+    if (are_numbered(known) or are_numbered(given)) and not set(known) <= set(given):
+        return X
+    found = positions(known, given, name)
+    if hasattr(X, "iloc"):
+        return X.iloc[found] if X.ndim == 1 else X.iloc[:, found]
+    return X.select(found if hasattr(type(X), "column_names") else [given[position] for position in found])
+
+
+def refuse_target(names: Names, X: Any, y: Any) -> None:
+    """Refuse a named y that is also one of the columns of X, a matrix. The network would learn to copy it."""
+    name = getattr(y, "name", None) if hasattr(type(y), "to_frame") else None
+    if not names or len(names) == 1 or name is None or str(name) not in names:
         return
-    is_reordered = sorted(given) == sorted(known)
-    if is_reordered or not (_are_numbers(given) or _are_numbers(known)):
-        position = next(i for i, label in enumerate(given) if label != known[i])
-        warn(
-            f"{name} has {'its columns in another order' if is_reordered else 'other columns'} than in training: "
-            f"column {position} is {given[position]!r}, where it was {known[position]!r}. Columns are read by position."
+    if np.array_equal(X[:, names.index(str(name))], y.to_numpy()):
+        raise ValueError(
+            f"X has the target {_short.repr(name)} among its columns, so the network would only learn to copy it. "
+            "Drop that column from X."
         )

@@ -9,7 +9,6 @@ import numpy as np
 from ..kernels.activations import Activation
 from ..kernels.costs import Cost
 from . import arrays
-from .warn import warn
 
 _SLACK = 1e-3  # by which targets may pass what an output can reach, as rounded ones do
 
@@ -70,7 +69,9 @@ def targets(outputs: Outputs, name: str, y: Any, rows: int, of: str, *, labels_t
         expected = f"({rows}, {width})" + f", or be {rows} labels" * (labels_too and width > 1)
         hint = f". Make labels one-hot with np.eye({width})[labels.ravel()]" * is_column
         raise ValueError(f"{name} must have shape {expected}, got {np.shape(y)}{hint}")
-    matrix, largest = arrays.readable(array, outputs.dtype), float(np.finfo(outputs.dtype).max)
+    is_unbounded = outputs.activation.reach[1] == np.inf  # such targets may be centred before they are rounded
+    matrix = arrays.readable(array, np.dtype(np.float64) if is_unbounded else outputs.dtype)
+    largest = float(np.finfo(outputs.dtype).max)
     low, high = float(matrix.min()), float(matrix.max())
     if not -largest <= low <= high <= largest:
         row = int((np.abs(matrix, dtype=np.float64) <= largest).all(axis=1).argmin())
@@ -83,25 +84,38 @@ def targets(outputs: Outputs, name: str, y: Any, rows: int, of: str, *, labels_t
         cost = outputs.cost.name.replace("_", "-")
         bounds = f"at least {least}" if most == np.inf else f"from {least} to {most}"
         raise ValueError(f"{name} must be {bounds} for {cost}, got {matrix[row, column]} in row {row}")
-    _warn_if_out_of_reach(outputs.activation, name, matrix, low, high)
     return matrix
 
 
-def _warn_if_out_of_reach(output: Activation, name: str, matrix: np.ndarray, low: float, high: float) -> None:
+def out_of_reach(outputs: Outputs, name: str, y: np.ndarray) -> str | None:
+    """Why the output can never give these checked targets, if it cannot."""
+    output = outputs.activation
     least, most = output.reach
+    if y.ndim == 1 or least == -np.inf:
+        return None
+    low, high = float(y.min()), float(y.max())
     if low < least - _SLACK or high > most + _SLACK:
-        warn(
+        return (
             f"{name} runs from {low:.4g} to {high:.4g}, but output={output.name!r} reaches only from {least:g} to "
-            f"{most:g}. Scale it, or use output='identity'."
+            f"{most:g}. Use output='identity', or bring the targets into that range."
         )
-    elif output.name == "softmax":
-        totals = matrix.sum(axis=1, dtype=np.float64)
+    if output.name == "softmax":
+        totals = y.sum(axis=1, dtype=np.float64)
         row = int(np.abs(totals - 1).argmax())
-        if abs(totals[row] - 1) > _SLACK * matrix.shape[1]:
-            warn(
+        if abs(totals[row] - 1) > _SLACK * y.shape[1]:
+            return (
                 f"row {row} of {name} sums to {totals[row]:.4g}, but softmax outputs always sum to 1. "
                 "For several labels in a row, or none, use output='sigmoid'."
             )
+    return None
+
+
+def reachable(outputs: Outputs, name: str, y: Any, rows: int, of: str) -> np.ndarray:
+    """Checked targets or labels for `fit`, which refuses those that it could never learn."""
+    checked = targets(outputs, name, y, rows, of, labels_too=True)
+    if complaint := out_of_reach(outputs, name, checked):
+        raise ValueError(complaint)
+    return checked
 
 
 def _one_hot_rows(matrix: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from .. import functions
 from .._input.values import choice
 from .._user_functions import UsersFunction
 from ..kernels import activations, costs
+from .scaling import Scaling
 
 ACTIVATIONS = tuple(name for name, each in activations.ACTIVATIONS.items() if each.can_be_hidden)
 OUTPUTS = tuple(name for name, each in activations.ACTIVATIONS.items() if each.can_be_output)
@@ -72,11 +73,12 @@ def cost_kernel(given: Cost, output: Activation) -> costs.Cost:
     return cost
 
 
-def cost_parameter(given: Cost) -> Any:
+def cost_parameter(given: Cost, scaling: Scaling | None = None) -> Any:
     """The p of kernels/costs.py: one number for all the outputs, or one for each."""
     if isinstance(given, functions.Quantile):
         return given.levels
-    return (given if isinstance(given, functions.Huber) else functions.Huber()).delta
+    delta = (given if isinstance(given, functions.Huber) else functions.Huber()).delta
+    return delta if scaling is None else delta * scaling.output_factor  # users give it in the targets' own units
 
 
 def describe(given: Activation | Cost) -> Any:

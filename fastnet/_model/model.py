@@ -12,6 +12,7 @@ import numpy as np
 from .. import optim
 from .._history import History
 from .._input import arrays
+from .._input.expected import Expected
 from .scaling import Scaling
 from .settings import Parameter, Settings
 
@@ -54,14 +55,31 @@ class Model:
     history: History
     split_seed: int  # so that every `fit` holds out the same rows
     column_names: tuple[str, ...] | None = None  # of the table that it was first trained on
-    input_divisor: float | None = None  # what `fastnet train` divided its data by. Only the command line applies it.
+    pixel_range: int | None = None  # of the inputs that it was first trained on: see `pixels.RANGES`
+    initial_checksum: int | None = None  # of the parameters that the constructor drew
     task: str | None = None  # what `fastnet train` trained it for: "classification" or "regression"
+
+    @property
+    def expected(self) -> Expected:
+        return Expected(self.settings.sizes[0], self.column_names, self.pixel_range)
+
+    @expected.setter
+    def expected(self, expected: Expected) -> None:
+        _, self.column_names, self.pixel_range = expected
+
+    def checksum(self) -> int:
+        """The sum of the parameters' bits, taken 32 at a time."""
+        return sum(int(array.view(np.uint32).sum(dtype=np.uint64)) for array in self.checked_arrays())
+
+    def is_fresh(self) -> bool:
+        """Whether the parameters are still those that the constructor drew: neither trained nor set by the user."""
+        return self.initial_checksum is not None and not self.history and self.initial_checksum == self.checksum()
 
     def without_output_function(self) -> Model:
         """One that shares the parameters, and whose outputs are the last layer's Z."""
         linear = Model()
         linear.weights, linear.biases, linear.threads = self.weights, self.biases, self.threads
-        linear.settings = self.settings.without_output_function
+        linear.settings, linear.scaling = self.settings.without_output_function, self.scaling
         return linear
 
     def arrays(self) -> list[Any]:
@@ -71,7 +89,7 @@ class Model:
         return weights + biases if is_plain else self.checked_arrays()
 
     def checked_arrays(self) -> list[np.ndarray]:
-        """Likewise, as contiguous arrays of the right shapes and dtype."""
+        """The weights and then the biases, as contiguous arrays of the right shapes and dtype."""
         sizes = self.settings.sizes
         for name, group in (("weights", self.weights), ("biases", self.biases)):
             if not hasattr(group, "__len__") or len(group) != len(sizes) - 1:
@@ -88,7 +106,7 @@ class Model:
         return arrays.contiguous(array, self.settings.dtype)
 
     def finite_arrays(self) -> list[np.ndarray]:
-        """Likewise, and finite."""
+        """The weights and then the biases, checked for their shapes and for finite values."""
         checked = self.checked_arrays()
         for parameter, array in zip(self.settings.parameters, checked, strict=True):
             if not np.isfinite(array).all():

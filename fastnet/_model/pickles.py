@@ -9,7 +9,7 @@ from .. import _user_functions
 from .model import Model, OptimizerState
 from .scaling import Scaling
 from .settings import make_settings
-from .storage import scaling_of_divisor
+from .storage import take_divisor
 
 # From each entry's key to the model's attribute.
 _ATTRIBUTES = {
@@ -19,6 +19,8 @@ _ATTRIBUTES = {
     "_split_seed": "split_seed",
     "_column_names": "column_names",
     "_scaling": "scaling",
+    "_pixel_range": "pixel_range",
+    "_initial_checksum": "initial_checksum",
     "_task": "task",
     **{name: name for name in ("weights", "biases", "rng", "history")},
 }
@@ -46,7 +48,7 @@ def take_model(state: dict[str, Any]) -> Model:
     if model.scaling:
         model.scaling = Scaling(**vars(model)["scaling"])
     if divisor := state.pop("_input_divisor", None):  # in pickles from before there was a scaling
-        model.scaling = scaling_of_divisor(divisor, model.settings)
+        take_divisor(model, divisor)
     return model
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from .. import functions, optim
 from .._files import write_atomically
 from .._history import HISTORY_LISTS, History
+from .._input import pixels
 from .._input.values import finite_number, whole_number
 from .functions import MissingFunctionError, describe, from_description
 from .model import Model, OptimizerState, moment_names
@@ -73,14 +74,23 @@ def _column_names(names: Any, inputs: int) -> tuple[str, ...]:
     return tuple(names)
 
 
-def scaling_of_divisor(divisor: Any, settings: Settings) -> Scaling | None:
-    """The scaling for an `input_divisor`, which is what `fastnet train` divided its data by in format 2."""
+def take_divisor(model: Model, divisor: Any) -> None:
+    """Give the model an `input_divisor`, which is what `fastnet train` divided its data by in format 2."""
     if finite_number("input_divisor", divisor) <= 0:
         raise ValueError(f"input_divisor must be above 0, got {divisor}")
-    if divisor == 1:
-        return None
-    inputs, outputs = settings.sizes[0], settings.sizes[-1]
-    return Scaling(np.zeros(inputs), np.full(inputs, 1 / divisor), np.zeros(outputs), np.ones(outputs))
+    inputs, outputs = model.settings.sizes[0], model.settings.sizes[-1]
+    if divisor != 1:
+        model.scaling = Scaling(np.zeros(inputs), np.full(inputs, 1 / divisor), np.zeros(outputs), np.ones(outputs))
+    if divisor == pixels.RAW:
+        model.pixel_range = pixels.RAW
+    elif divisor == 1 and inputs >= pixels.SURELY_ENOUGH:  # raw pixels would have been divided
+        model.pixel_range = pixels.DIM
+
+
+def _pixel_range(top: Any) -> int:
+    if top not in pixels.RANGES:
+        raise ValueError(f"pixel_range must be one of {pixels.RANGES}, got {top!r:.200}")
+    return int(top)
 
 
 def _scaling(arrays: Arrays, settings: Settings) -> Scaling:
@@ -134,6 +144,8 @@ def to_arrays(model: Model) -> Arrays:
         "split_seed": model.split_seed,
         "optimizer": state and _describe(state),
         "column_names": model.column_names,
+        "pixel_range": model.pixel_range,
+        "initial_checksum": model.initial_checksum,
         "task": model.task,
     }
     return {
@@ -164,7 +176,11 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
     if any(name in arrays for name in _SCALING_VECTORS):
         model.scaling = _scaling(arrays, settings)
     elif "input_divisor" in header:
-        model.scaling = scaling_of_divisor(header["input_divisor"], settings)
+        take_divisor(model, header["input_divisor"])
+    if header.get("pixel_range") is not None:
+        model.pixel_range = _pixel_range(header["pixel_range"])
+    if header.get("initial_checksum") is not None:
+        model.initial_checksum = whole_number("initial_checksum", header["initial_checksum"], least=0)
     if header.get("task") is not None:
         model.task = _task(header["task"])
     if saved := header["optimizer"]:

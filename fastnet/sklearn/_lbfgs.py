@@ -19,7 +19,7 @@ from ._rows import Rows
 def fit_lbfgs(model: Any, rows: Rows) -> None:
     net, decay = model.network_, model.alpha / rows.total_weight
     start, optimizer = net.weights, optim.LBFGS(weight_decay=decay)
-    options = Options(model.max_iter, optimizer=optimizer, sample_weight=rows.weights, progress=False)
+    options = Options(model.max_iter, optimizer=optimizer, sample_weight=rows.weights, progress=False, scale=False)
     solver = Lbfgs(optimizer.history, {"maxfun": model.max_fun, "gtol": model.tol})
     try:
         Fit(net._model, net, rows.X, rows.targets, options).run(solver)

@@ -85,6 +85,7 @@ class Run(Watcher):
                 shuffle=bool(model.shuffle),
                 callbacks=[self],
                 progress=False,
+                scale=False,
             )
         except FloatingPointError as error:
             raise DivergenceError(f"{self._divergence(self.epochs + 1)} {DIVERGED}") from error

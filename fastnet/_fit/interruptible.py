@@ -11,7 +11,7 @@ _LONG_ROWS = 1_000_000
 _POLL_SECONDS = 0.05  # on Windows, Ctrl-C does not end a wait
 
 
-def aside(rows: int, work: Callable[[], Result]) -> Result:
+def interruptible(rows: int, work: Callable[[], Result]) -> Result:
     """`work()`, on another thread if it is over many rows. After Ctrl-C it runs on, and its result is dropped.
 
     A shuffle cannot be cut into pieces without changing it, but NumPy lets go of the GIL meanwhile.

@@ -1,0 +1,85 @@
+"""A model's answers in the units of its training targets. The engine scales the inputs, and its outputs are scaled."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import _engine
+from ._input import pixels, targets
+from ._input.arrays import Matrix
+from ._model.model import Model
+from ._model.scaling import Scaling
+
+
+def inputs(model: Model, name: str, X: Any) -> tuple[Matrix, bool]:
+    """A user's X as the matrix that the model takes, and whether it came as a single vector."""
+    matrix, is_vector = model.expected.matrix(name, X)
+    if model.pixel_range is None and model.scaling is None and matrix.dtype.kind in "iu":
+        pixels.warn_if_raw(name, matrix)
+    return matrix, is_vector
+
+
+def _output_scaling(model: Model) -> Scaling | None:
+    return model.scaling if model.scaling and model.scaling.changes_outputs else None
+
+
+def restored(model: Model, outputs: np.ndarray) -> np.ndarray:
+    return outputs if model.scaling is None else model.scaling.restored_outputs(outputs)
+
+
+def predict(model: Model, name: str, X: Matrix) -> np.ndarray:
+    return restored(model, _engine.predict(model, name, X, (model.settings.depth,))[0])
+
+
+def feedforward(model: Model, name: str, X: Matrix) -> list[np.ndarray]:
+    settings = model.settings
+    *hidden, outputs = _engine.predict(model, name, X, tuple(range(1, settings.depth + 1)))
+    dtype = model.scaling.input_dtype(settings.dtype) if model.scaling else settings.dtype
+    return [X.astype(dtype, copy=False), *hidden, restored(model, outputs)]
+
+
+def logits(model: Model, name: str, X: Matrix) -> np.ndarray:
+    """What the output function turns into `predict`'s outputs."""
+    [Z] = _engine.predict(model.without_output_function(), name, X, (model.settings.depth,))
+    if (scaling := _output_scaling(model)) and model.settings.output == "exp":
+        Z -= np.log(scaling.output_factor)
+        return Z
+    return restored(model, Z)
+
+
+def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
+    slopes = _engine.jacobian(model, name, X)
+    if scaling := _output_scaling(model):
+        slopes /= scaling.output_factor[:, None]
+    return slopes
+
+
+def classify(model: Model, name: str, X: Matrix) -> np.ndarray:
+    if _output_scaling(model):
+        return targets.classes_of_outputs(predict(model, name, X))
+    return _engine.classify(model, name, X)
+
+
+def loss(model: Model, name: str, X: Matrix, y: np.ndarray) -> float:
+    """The mean cost per row, for checked targets."""
+    if scaling := _output_scaling(model):
+        # Every cost that allows a shift depends on the error alone, so the targets can be centred instead.
+        centring = Scaling(*scaling.vectors[:3], np.ones_like(scaling.output_factor))
+        model, y = _without_output_factor(model, scaling), centring.scaled_targets(y, np.dtype(np.float64))
+    [costs] = _engine.predict(model, name, X, (), y)
+    return float(costs.mean())
+
+
+def _without_output_factor(model: Model, scaling: Scaling) -> Model:
+    """One whose last layer has taken the factor into its parameters, and whose outputs are not shifted."""
+    folded, depth, factor = Model(), model.settings.depth, scaling.output_factor
+    folded.settings, folded.threads, parameters = model.settings, model.threads, model.checked_arrays()
+    folded.scaling = Scaling(scaling.input_shift, scaling.input_factor, np.zeros_like(factor), np.ones_like(factor))
+    folded.weights, folded.biases = weights, biases = parameters[:depth], parameters[depth:]
+    if model.settings.output == "exp":
+        biases[-1] = biases[-1] - np.log(factor)
+    else:
+        weights[-1], biases[-1] = weights[-1] / factor, biases[-1] / factor
+    return folded
