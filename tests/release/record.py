@@ -1,7 +1,7 @@
-"""Pin the checked-out code as a release: `python -m tests.release.record VERSION`.
+"""Record what the checked-out code saves, as a release: `python -m tests.release.record NAME`.
 
-Run it once for a release, in tox's `lowest` environment: newer NumPy reads older pickles, but not the reverse.
-The folder 0.1.0 is from commit 4dccea1.
+Run it once for a release, on the lower bounds of NumPy and scikit-learn: newer ones read older pickles, but not the
+reverse. The folder 0.1.0 is from commit 4dccea1, and a4abad3 is from that commit.
 """
 
 import json
@@ -9,11 +9,13 @@ import pickle
 import platform
 import re
 import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.release import interface, subjects
-from tests.support.public import MODULES
+from fastnet import Network
+from fastnet.cli import main
+from tests.release import subjects
 
 
 def write_json(path, contents):
@@ -32,6 +34,8 @@ def record(folder):
     for name, (make, train_on) in subjects.MODELS.items():
         model = make()
         dump(name, model)
+        if hasattr(model, "save"):
+            model.save(folder / f"{name}.npz")
         results[name] = {
             "attributes": subjects.public_attributes(model),
             "predictions": subjects.predictions(model),
@@ -41,12 +45,16 @@ def record(folder):
         dump(name, setting)
         results[name] = subjects.fit_with(argument, setting)
     dump("history", subjects.HISTORY)
+    for name, (_, _, flags) in subjects.COMMANDS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            saved, data = folder / f"{name}.npz", subjects.write_data(name, Path(scratch))
+            assert main(["train", "--data", str(data), "--save", str(saved), "--seed", "0", *flags.split()]) == 0
+            dump(name, Network.load(saved))
+            results[name] = subjects.predicted_by_command(saved, data)
 
     versions = {package: version(package) for package in ("numba", "numpy", "scikit-learn")}
     write_json(folder / "environment.json", {"python": platform.python_version(), **versions})
     write_json(folder / "results.json", results)
-    write_json(folder / "signatures.json", {module: interface.signatures(module) for module in MODULES})
-    write_json(folder / "commands.json", interface.commands())
 
 
 if __name__ == "__main__":

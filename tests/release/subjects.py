@@ -1,9 +1,11 @@
-"""The objects that are pickled, and what is asked of them afterwards."""
+"""The objects that are saved and pickled, and what is asked of them afterwards."""
 
 import numpy as np
+import pandas as pd
 
-from fastnet import EarlyStopping, History, Network, optim
+from fastnet import EarlyStopping, Ensemble, History, Network, functions, optim
 from fastnet.augment import Distort
+from fastnet.cli import main
 from fastnet.sklearn import MLPClassifier, MLPRegressor
 
 _random = np.random.RandomState(0)  # whose stream NumPy never changes
@@ -11,6 +13,7 @@ X = _random.rand(48, 16)
 LABELS = X[:, :3].argmax(axis=1)
 NAMES = np.array(["ant", "bee", "cat"])[LABELS]
 VALUES = X[:, 0] - 2 * X[:, 1]
+PIXELS = np.rint(255 * X).astype(np.uint8)
 
 # Training on with these needs the generator, the held-out rows, the history and the optimizer's state.
 FIT_OPTIONS = {"epochs": 3, "batch_size": 8, "dropout": 0.2, "validation": 0.25, "schedule": optim.Cosine()}
@@ -46,6 +49,35 @@ def _textbook_network():
     return net
 
 
+def _quantile_network():
+    net = Network([16, 3, 2], 0, activation="gelu", output="identity", cost=functions.Quantile([0.25, 0.75]))
+    net.fit(X, VALUES, epochs=3, optimizer=optim.LBFGS(4, 0.01))
+    return net
+
+
+def _softsign(z):
+    return z / (1 + abs(z))
+
+
+def _softsign_slope(z):
+    return 1 / (1 + abs(z)) ** 2
+
+
+SOFTSIGN = functions.Activation("softsign", _softsign, _softsign_slope)
+
+
+def _network_with_own_function():
+    net = Network([16, 3, 3], 0, activation=SOFTSIGN, output="softmax")
+    net.fit(pd.DataFrame(X).add_prefix("x"), LABELS, optimizer=optim.SGD(0.1), **FIT_OPTIONS)
+    return net
+
+
+def _ensemble():
+    ensemble = Ensemble([Network([16, width, 3], width, output="softmax") for width in (2, 3)], threads=2)
+    ensemble.fit(X, LABELS, **FIT_OPTIONS)
+    return ensemble
+
+
 def _flat(weights, biases):
     return np.concatenate([np.ravel(array) for array in (*weights, *biases)]).tolist()
 
@@ -54,6 +86,16 @@ def _fit_on(net, **options):
     net.fit(X, LABELS, **FIT_OPTIONS | options)
     curves = {name: getattr(net.history, name) for name in ("loss", "val_loss", "val_accuracy", "lr")}
     return {"parameters": _flat(net.weights, net.biases), **curves}
+
+
+def _fit_members_on(ensemble):
+    ensemble.fit(X, LABELS, **FIT_OPTIONS)
+    return {str(i): _flat(net.weights, net.biases) for i, net in enumerate(ensemble.networks)}
+
+
+def _refine_on(net):
+    net.fit(X, VALUES, epochs=2)
+    return {"parameters": _flat(net.weights, net.biases), "loss": net.history.loss}
 
 
 def _descend_on(net):
@@ -72,6 +114,10 @@ MODELS = {
     "network": (lambda: _fitted_network("float64", optim.AdamW(0.01)), _fit_on),
     "network_float32": (lambda: _fitted_network("float32", optim.SGD(0.05, 0.9)), _fit_on),
     "network_textbook": (_textbook_network, _descend_on),
+    "network_lazy": (lambda: _fitted_network("float64", optim.Adam(0.01, lazy=True)), _fit_on),
+    "network_lbfgs": (_quantile_network, _refine_on),
+    "network_own_function": (_network_with_own_function, _fit_on),
+    "ensemble": (_ensemble, _fit_members_on),
     "classifier": (
         lambda: MLPClassifier((6,), dropout=0.1, **ESTIMATOR_OPTIONS).fit(X, NAMES),
         lambda model: _estimate_on(model, NAMES),
@@ -81,6 +127,28 @@ MODELS = {
         lambda model: _estimate_on(model, VALUES),
     ),
 }
+
+
+# What `fastnet train` is given: inputs, targets and flags.
+COMMANDS = {
+    "command_pixels": (PIXELS.reshape(48, 4, 4), LABELS, "--sizes 16 4 3 --epochs 5"),
+    "command_fractions": (X, LABELS, "--sizes 16 4 3 --epochs 5 --optimizer adam"),
+    "command_regression": (1e4 + 500 * X[:, :2], 3e5 * VALUES, "--sizes 2 4 1 --epochs 5 --output identity"),
+    "command_pixel_counts": (PIXELS, PIXELS[:, 0], "--sizes 16 2 1 --epochs 5 --cost poisson"),
+}
+
+
+def write_data(name, folder):
+    """An .npz file for one of `COMMANDS`, whose test rows are its first six."""
+    x, y, _ = COMMANDS[name]
+    np.savez(folder / "data.npz", x_train=x[6:], y_train=y[6:], x_test=x[:6], y_test=y[:6])
+    return folder / "data.npz"
+
+
+def predicted_by_command(saved, data):
+    output = data.with_name("out.csv")
+    assert main(["predict", str(saved), "--data", str(data), "--output", str(output)]) == 0
+    return pd.read_csv(output).to_dict("list")
 
 
 def predictions(model):
