@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Integral, Real
@@ -174,7 +175,9 @@ def _from_pandas(blank: Cells, column: Any) -> Cells:
     array = getattr(column, "array", column)
     if isinstance(dtype, pd.CategoricalDtype):
         return _from_codes(blank, list(dtype.categories), array.codes)
-    if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype | pd.SparseDtype):
+    if isinstance(dtype, pd.PeriodDtype):
+        return _from_numpy(blank, array.to_timestamp())
+    if isinstance(dtype, pd.IntervalDtype | pd.SparseDtype):
         return _from_numpy(blank, np.asarray(array))
     return _from_arrow(blank, pa.array(array))
 
@@ -222,10 +225,16 @@ def _from_codes(blank: Cells, categories: list[Any], codes: np.ndarray) -> Cells
 
 def _from_objects(blank: Cells, column: Any) -> Cells:
     kinds = set(map(type, column))
-    if kinds <= {str, type(None)}:
-        return Cells(blank.title, pa.array(column, pa.large_string()), blank.rows)
-    if kinds <= {float, np.float64, type(None)} or kinds == {bool}:
-        return Cells(blank.title, np.array(column, bool if bool in kinds else np.float64), blank.rows)
+    if str in kinds and kinds <= {str, float, type(None)}:
+        with suppress(pa.ArrowTypeError):  # unless the floats are all NaN
+            return Cells(blank.title, pa.array(column, pa.large_string(), from_pandas=True), blank.rows)
+    elif kinds == {bool}:
+        return Cells(blank.title, np.array(column, bool), blank.rows)
+    elif kinds <= {int, float, np.int64, np.float64, type(None)}:
+        with suppress(OverflowError):
+            numbers = np.array(column, np.float64)
+            if not (np.abs(numbers) >= LARGEST_EXACT).any():
+                return Cells(blank.title, numbers, blank.rows)
     positions: dict[tuple[type, Any], int] = {}  # the type keeps True apart from 1
     try:
         codes = np.array([positions.setdefault((type(value), value), len(positions)) for value in column], np.intp)
@@ -235,7 +244,7 @@ def _from_objects(blank: Cells, column: Any) -> Cells:
             f"{blank.title} has {column[i]!s:.{_QUOTED}} in row {blank.rows[i]}, "
             "but each value in the argument must be a string, a number, a boolean or a date"
         ) from None
-    return _spell_out(blank, [value for _, value in positions], codes)
+    return _spell_out(blank, [value.start_time if kind is pd.Period else value for kind, value in positions], codes)
 
 
 def _spell_out(blank: Cells, values: list[Any], codes: np.ndarray) -> Cells:
@@ -253,7 +262,11 @@ def _real(value: Any) -> float:
         return value.total_seconds()
     if isinstance(value, dt.time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
-    return float(value) if isinstance(value, Real | Decimal | np.bool_) else np.nan
+    return (
+        float(Decimal(value) if type(value) is int else value)
+        if isinstance(value, Real | Decimal | np.bool_)
+        else np.nan
+    )
 
 
 def _category(value: Any) -> str:

@@ -17,12 +17,18 @@ from .numbers import NumberFormat
 
 _DAY = 86_400
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_YEAR = r"(?:1[6-9]|2[01])\d\d"  # where little else says that this is a date
 _NTH = r"\d\d?(?:st|nd|rd|th)?"
-# How a day may be written, and its format for `strptime` once its fields are parted by spaces.
-_PLAIN_DAYS = {
+_LONG_YEAR = r"\d\d?(?:[-/]|\. ?)\d\d?(?:[-/]|\. ?)\d{4}"
+_SHORT_YEAR = r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d|\d\d\.\d\d\.\d\d"
+_ORDERS = ("dmy", "mdy", "ymd")
+# How a day may be written, and its format for `strptime` once spaces part its fields: one, or one for each order.
+_DAYS = {
+    _LONG_YEAR: "%d %m %Y|%m %d %Y|%Y %m %d",
+    _SHORT_YEAR: "%d %m %y|%m %d %y|%y %m %d",
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}年\d\d?月\d\d?日": "%Y %m %d",
-    r"[12]\d{3}(?:[-/]\d\d|年\d\d?月)": "%Y %m",
-    r"\d\d[-/][12]\d{3}": "%m %Y",
+    rf"{_YEAR}(?:[-/]\d\d|年\d\d?月)": "%Y %m",
+    rf"\d\d?[-/]{_YEAR}": "%m %Y",
     r"\d{4}-w\d\d-\d": "%G w%V %u",
     rf"{_NTH}[-/. ]*{_MONTH}[-/, ]*\d{{4}}": "%d %b %Y",
     rf"{_NTH}[-/. ]*{_MONTH}[-/, ]*\d\d": "%d %b %y",
@@ -30,21 +36,19 @@ _PLAIN_DAYS = {
     rf"{_MONTH}[-/ ]{_NTH}[-/, ]+\d\d": "%b %d %y",
     rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?": "%Y %b %d",
     rf"{_MONTH}[-/, ]+\d{{4}}": "%b %Y",
+    rf"{_MONTH}-\d\d": "%b %y",
 }
-# These follow the column's order of day, month and year.
-_LONG_YEAR = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
-_SHORT_YEAR = r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d|\d\d\.\d\d\.\d\d"
-_ORDERS = {"dmy": "%d %m %y", "mdy": "%m %d %y", "ymd": "%y %m %d"}
 # A cell is cut at its first colon, since each half has far fewer different values than the whole.
 _DAY_AND_HOUR = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(?P<day>.{6,24}?)"
-    r"(?:(?:t|,? +|,? at )(?P<hour>\d\d?)(?P<rest>:| ?[ap]m|z|\+\d+|))?$"
+    r"(?:(?:t|,? +|,? at )(?P<hour>\d\d?)(?P<rest> ?[ap]m|z|\+\d+|))?$"
 )
 _REST_OF_TIME = (
     r"^(?:(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?)? ?(?:(?P<half>[ap])\.?m\.?)? ?"
     r"(?P<zone>(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?(?: utc| \([a-z ]+\))?)?)$"
 )
 _COMPACT_TIME = r"^(\d{4})-?(\d\d)-?(\d\d)[T ](\d\d)(\d\d)(\d\d)?"
+_FIRST_YEAR = 1969  # of those that `strptime` takes two digits for
 _SERIAL_OF_1970 = 25_569  # spreadsheets count days from 30 December 1899
 _SERIALS = (10_000, 80_000)  # 1927 to 2119, which leaves out years, small counts and Unix times
 
@@ -53,6 +57,7 @@ class _Parts(NamedTuple):
     """Each cell's day, still as text, and its time."""
 
     days: pa.Array  # the different ones
+    starts: dict[str, np.ndarray]  # their seconds since 1970 under each order, or NaN
     day_codes: np.ndarray  # each cell's position among them
     time: np.ndarray  # seconds to add to the day, or NaN if the cell has no valid time
     offset: np.ndarray  # seconds east of UTC, or NaN if the cell has no zone
@@ -66,7 +71,7 @@ class DateFormat:
     order: str | None = None  # of a date like 01/02/2024: "dmy", "mdy" or "ymd", or None if training did not show it
     is_dotted: bool = False  # whether those were written like 01.02.2024
     zone: str | None = "any"  # None for local times. "any" takes times with or without a zone, the latter as UTC.
-    first_year: int = 1969  # of the hundred that a year of two digits can mean
+    first_year: int = _FIRST_YEAR  # of the hundred that a year of two digits can mean
 
     expected = "a date such as 2024-01-31"
 
@@ -79,9 +84,9 @@ class DateFormat:
         if len(offsets := parts.offset[~np.isnan(parts.offset)]):
             minutes = int(offsets[0]) // 60
             zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
-        orders = cls()._likely_orders(parts.days)
+        orders = cls()._likely_orders(parts)
         order = orders[0] if len(orders) == 1 else None
-        return cls(order, _are_dotted(parts.days), zone, _first_year(parts.days, orders[0]))
+        return cls(order, _are_dotted(parts.days), zone, _first_year(parts, orders[0]))
 
     def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """The seconds since 1970, with NaN where there is no date, and which of those cells are not missing either."""
@@ -108,24 +113,29 @@ class DateFormat:
     def _read_text(self, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The seconds, which cells have a zone, and which have a time of day."""
         parts = _parts(cells)
-        days, *rivals = (_read_days(parts.days, order, self.first_year) for order in self._likely_orders(parts.days))
+        days, *rivals = (self._starts(parts, order) for order in self._likely_orders(parts))
         for rival in rivals:
             are_doubtful = ((days != rival) & ~(np.isnan(days) & np.isnan(rival)))[parts.day_codes]
             cells.reject(are_doubtful, "which may start with the day or with the month", "Write dates as 2024-01-31")
         times = days[parts.day_codes] + parts.time - np.nan_to_num(parts.offset)
         return times, ~np.isnan(parts.offset), parts.have_time
 
-    def _likely_orders(self, days: pa.Array) -> list[str]:
-        """The orders that make dates of the most days. Training's order settles a tie."""
-        days = days.filter(matches(days, f"{_LONG_YEAR}|{_SHORT_YEAR}"))
-        if not len(days):
+    def _starts(self, parts: _Parts, order: str) -> np.ndarray:
+        is_usual = self.first_year == _FIRST_YEAR
+        return parts.starts[order] if is_usual else _read_days(parts.days, self.first_year)[order]
+
+    def _likely_orders(self, parts: _Parts) -> list[str]:
+        """The orders that make dates of the most days. Training's order settles a tie, and outweighs a few slips."""
+        need_order = matches(parts.days, f"{_LONG_YEAR}|{_SHORT_YEAR}")
+        if not len(days := parts.days.filter(need_order)):
             return ["dmy", "mdy"]
-        counts = {order: np.count_nonzero(~np.isnan(_read_days(days, order))) for order in _ORDERS}
-        orders = [order for order in _ORDERS if counts[order] == max(counts.values())]
-        if _are_dotted(days) and not self.is_dotted and "dmy" in orders:  # dots put the day first
-            orders = [order for order in orders if order != "mdy" or self.order == "mdy"]
-        elif self.order in orders:
+        counts = {order: np.count_nonzero(~np.isnan(parts.starts[order][need_order])) for order in _ORDERS}
+        most, are_dotted = max(counts.values()), _are_dotted(days)
+        if self.order and are_dotted == self.is_dotted and counts[self.order] >= 0.8 * most:
             return [self.order]
+        orders = [order for order in _ORDERS if counts[order] == most]
+        if are_dotted and "dmy" in orders and self.order != "mdy":  # dots put the day first
+            orders = [order for order in orders if order != "mdy"]
         # Most days like 24/01/31 are valid from either end. The year is at the end that changes less.
         firsts, lasts = (len(pc.replace_substring_regex(days, rest, "").unique()) for rest in (r"\D.*", r".*\D"))
         return [order for order in orders if order != "ymd" or firsts < lasts] or orders
@@ -138,7 +148,7 @@ def are_dates(cells: Cells) -> np.ndarray:
     if cells.plain is not None:
         return np.zeros(len(cells), bool)
     parts = _parts(cells)
-    are_days = ~np.isnan([_read_days(parts.days, order) for order in _ORDERS]).all(axis=0)
+    are_days = ~np.isnan(list(parts.starts.values())).all(axis=0)
     return are_days[parts.day_codes]
 
 
@@ -148,8 +158,20 @@ _PARSED: WeakKeyDictionary[Cells, _Parts] = WeakKeyDictionary()
 def _parts(cells: Cells) -> _Parts:
     """The days and times of cells that are text, worked out once for each `Cells`."""
     if cells not in _PARSED:
-        _PARSED[cells] = _split(cells.present)
+        _PARSED[cells] = _split_iso(cells.present) or _split(cells.present)
     return _PARSED[cells]
+
+
+def _split_iso(text: pa.Array) -> _Parts | None:
+    """By a cast, for ISO times that are all in UTC or all without a zone. Any others give None."""
+    are_utc = pc.ends_with(text, "Z").false_count == 0
+    if (times := try_cast(text, pa.timestamp("us", "UTC" if are_utc else None))) is None:
+        return None
+    # Each time counts from the one day, 1 January 1970.
+    starts, day_codes = dict.fromkeys(_ORDERS, np.array([0, np.nan])), np.isnat(times).astype(np.intp)
+    offset = np.where(~np.isnat(times) & are_utc, 0, np.nan)
+    have_time = as_numpy(pc.binary_length(text).fill_null(0)) > len("2024-01-31")
+    return _Parts(pa.array(["1970-01-01", ""]), starts, day_codes, seconds(times), offset, have_time)
 
 
 def _split(text: pa.Array) -> _Parts:
@@ -170,7 +192,8 @@ def _split(text: pa.Array) -> _Parts:
     hours = np.where(np.isnan(half), hours, np.where(hours <= 12, hours % 12 + half, np.nan))
     time = np.where(have_time, 3600 * hours + past_hour[tail_codes], 0)
     time[time > _DAY] = np.nan
-    return _Parts(days, day_codes[head_codes][codes], time[codes], offset[tail_codes][codes], have_time[codes])
+    each_cell = (each[codes] for each in (day_codes[head_codes], time, offset[tail_codes], have_time))
+    return _Parts(days, _read_days(days), *each_cell)
 
 
 def _tidy(text: pa.Array) -> pa.Array:
@@ -197,20 +220,17 @@ def _read_rest(text: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     )
 
 
-def _read_days(days: pa.Array, order: str, first_year: int = 1969) -> np.ndarray:
-    """The seconds from 1970 to the start of each day, or NaN if it is none."""
-    if (iso := try_cast(days, pa.date32())) is not None:
-        return seconds(iso)
-    formats = {**_PLAIN_DAYS, _SHORT_YEAR: _ORDERS[order]}
-    if order != "ymd":
-        formats[_LONG_YEAR] = _ORDERS[order].replace("%y", "%Y")
-    starts = np.full(len(days), np.nan)
-    for pattern, form in formats.items():
+def _read_days(days: pa.Array, first_year: int = _FIRST_YEAR) -> dict[str, np.ndarray]:
+    """Under each order, the seconds from 1970 to the start of each day, or NaN if it is none."""
+    starts = np.full((len(_ORDERS), len(days)), np.nan)
+    for pattern, forms in _DAYS.items():
         if (chosen := matches(days, pattern)).any():
             fields = pc.replace_substring_regex(days.filter(chosen), r"(?:st|nd|rd|th)?[^a-z\d]+", " ")
-            fields = pc.replace_substring_regex(fields, r"([a-z]{3})[a-z]*", r" \1 ")
-            starts[chosen] = [_read_day(day.strip(), form, first_year) for day in fields.to_pylist()]
-    return starts
+            fields = pc.replace_substring_regex(fields, r"([a-z]{3})[a-z]*", r" \1 ").to_pylist()
+            starts[:, chosen] = [
+                [_read_day(day.strip(), form, first_year) for day in fields] for form in forms.split("|")
+            ]
+    return dict(zip(_ORDERS, starts, strict=True))
 
 
 def _read_day(text: str, form: str, first_year: int) -> float:
@@ -224,19 +244,18 @@ def _read_day(text: str, form: str, first_year: int) -> float:
 
 
 def _are_dotted(days: pa.Array) -> bool:
-    return bool(matches(days, r"\d\d?\.\d\d?\.\d+").any())
+    return bool(matches(days, r"\d\d?\. ?\d\d?\. ?\d+").any())
 
 
-def _first_year(days: pa.Array, order: str) -> int:
+def _first_year(parts: _Parts, order: str) -> int:
     """Where the century of two-digit years starts: in 1969, or earlier if the column's run of years does."""
-    days = days.filter(matches(days, rf"{_SHORT_YEAR}|.*{_MONTH}.*\D\d\d|.*{_MONTH}\d\d"))
-    starts = _read_days(days, order)
+    starts = parts.starts[order][~matches(parts.days, r".*\d{4}.*")]
     years = np.unique((starts[~np.isnan(starts)].astype("M8[s]").astype("M8[Y]").astype(int) + 70) % 100)
     if not len(years):
-        return 1969
+        return _FIRST_YEAR
     gaps = np.diff(years, prepend=years[-1] - 100)
     first = int(years[gaps.argmax()])
-    return 1969 if first < 30 else 1900 + min(69, first - min(10, int(gaps.max()) // 2))
+    return _FIRST_YEAR if first < 30 else min(_FIRST_YEAR, 1900 + first - min(10, int(gaps.max()) // 2))
 
 
 def _read_serials(cells: Cells) -> np.ndarray:

@@ -16,10 +16,9 @@ from .cells import LARGEST_EXACT, Cells, as_numpy, encode, matches, seconds, try
 _MARKS = {"point": ".,", "comma": ",."}  # the decimal mark, then the one between thousands
 _DIGITS = {
     name: rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
-    rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity)"
+    rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|inf"
     for name, (mark, group) in _MARKS.items()
 }
-_EITHER_MARK = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 # An amount is its digits and what stands around them. Few cells differ in that, so it is read once for each form.
 _AMOUNT = r"^(?P<before>\D{0,8}?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+|\.$)?)(?P<after>\D{0,20}[23]?)$"
 _CURRENCY = (
@@ -30,6 +29,7 @@ _DRESS = (
     rf"^(?P<sign>[-+(]?) ?(?P<currency>{_CURRENCY})? ?(?P<late_sign>[-+(]?)#(?P<close>\)?) ?"
     r"(?P<unit>[\pL\p{Sc}%‰°/\"'][\pL\p{Sc}%°/.· ]*[23]?)?(?P<late_close>\)?)$"
 )
+_CLOCK = "h:mm:ss"  # the unit of durations and times of day, which are read as seconds
 _ORDINALS = ("st", "nd", "rd", "th")
 _MULTIPLIERS = ("k", "M", "b", "bn", "mn", "MM", "thousand", "million", "billion", "lakh", "crore")
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
@@ -50,6 +50,7 @@ class _Amounts(NamedTuple):
     under: dict[str, np.ndarray]  # its value under each decimal mark, or NaN
     units: list[str]  # the different ones, where "" is a bare number
     unit_codes: np.ndarray  # its position among them
+    have_two_marks: np.ndarray | bool = False  # as 1,234.5 and 1,234,567 do
 
     def have_unit(self, *units: str) -> np.ndarray:
         """Which cells are numbers in one of these units."""
@@ -65,6 +66,11 @@ class _Amounts(NamedTuple):
         points, commas = (np.count_nonzero(self.need(mark) & chosen) for mark in _MARKS)
         return None if not points + commas else "point" if points >= commas else "comma"
 
+    def grouped(self, mark: str) -> np.ndarray:
+        """Which cells have the other mark between thousands, if this is the decimal one."""
+        other = self.under["comma" if mark == "point" else "point"]
+        return (np.abs(self.under[mark]) > np.abs(other)) | (self.have_two_marks & self.need(mark))
+
     def doubtful(self) -> np.ndarray:
         """Which cells are different numbers under the two marks, as 1.234 is."""
         return (self.under["point"] < self.under["comma"]) | (self.under["point"] > self.under["comma"])
@@ -78,6 +84,7 @@ class NumberFormat:
     # is to be expected, and None if nothing in training showed a mark.
     decimal: str | None = "usual"
     unit: str = ""
+    is_grouped: bool = False  # whether a point or a comma stood between thousands
     largest: float = 0.0  # of the percentages, if that is the unit
 
     @classmethod
@@ -86,30 +93,37 @@ class NumberFormat:
         real = cells.real if cells.is_text else _real_numbers(cells)
         unshown = "usual" if real is not None and (np.abs(np.modf(real)[0]) > 0).any() else None
         if not cells.is_text:
-            return cls(hints.given or hints.shown or unshown)
+            return cls(hints.given or hints.shown or unshown, _CLOCK * (cells.values.dtype.kind == "m"))
+        if plain := _plain_kind(cells):
+            return cls(hints.given or ("point" if plain == "fractions" else hints.shown))
         amounts = _amounts(cells)
-        counts = np.bincount(amounts.unit_codes[amounts.have_unit(*amounts.units)], minlength=1)
+        counts = np.bincount(amounts.unit_codes[amounts.have_unit(*amounts.units) | _are_real(cells)], minlength=1)
         unit = amounts.units[counts.argmax()] if counts.any() else ""
         own = amounts.have_unit(unit, "")
         decimal = hints.given or amounts.shown(own) or hints.shown
         decimal = decimal or _presumed_mark(amounts, own, unit, hints.usual) or unshown
-        if unit != "%":
-            return cls(decimal, unit)
-        sizes = np.abs(amounts.under["comma" if decimal == "comma" else "point"][amounts.have_unit(unit)])
-        return cls(decimal, unit, float(sizes[np.isfinite(sizes)].max(initial=0)))
+        mark = "comma" if decimal == "comma" else "point"
+        sizes = np.abs(amounts.under[mark][own])
+        largest = float(sizes[np.isfinite(sizes)].max(initial=0)) if unit == "%" else 0.0
+        return cls(decimal, unit, bool((amounts.grouped(mark) & own).any()), largest)
 
     @property
     def expected(self) -> str:
         """What a cell should be, for a message."""
         return f"a number in {self.unit!r}" if self.unit else "a number"
 
+    @property
+    def _takes_bare(self) -> bool:
+        """Whether a number without the unit is in that unit. Beside 12k or 9:30, there is no telling what 900 is."""
+        return self.unit.rpartition(" ")[2] not in (*_MULTIPLIERS, _CLOCK)
+
     def fits(self, cells: Cells) -> np.ndarray:
         """Which cells are numbers, either bare or in this unit."""
         if not cells.is_text:
             return ~np.isnan(_real_numbers(cells))
-        # Beside 12k, a bare 900 may or may not be in thousands.
-        fits = _amounts(cells).have_unit(self.unit, self.unit if self.unit.rpartition(" ")[2] in _MULTIPLIERS else "")
-        return fits if cells.real is None else fits | ~np.isnan(cells.real)
+        if cells.plain is not None and self._takes_bare:
+            return ~cells.gaps
+        return _amounts(cells).have_unit(self.unit, "" if self._takes_bare else self.unit) | _are_real(cells)
 
     def read(self, cells: Cells, hints: Hints = Hints()) -> tuple[np.ndarray, np.ndarray]:  # noqa: B008
         """The cells as float64, with NaN where there is no number, and which of those cells are not missing either."""
@@ -123,6 +137,9 @@ class NumberFormat:
         return numbers, np.isnan(numbers) & ~cells.gaps
 
     def _read_text(self, cells: Cells, hints: Hints) -> np.ndarray:
+        plain = _plain_kind(cells) if self._takes_bare else None
+        if plain == "whole" or (plain and (hints.given or self.decimal) != "comma"):
+            return np.array(cells.plain)
         amounts, own = _amounts(cells), self.fits(cells)
         mark = self._mark(amounts, own, hints)
         if mark is None:
@@ -136,10 +153,17 @@ class NumberFormat:
 
     def _mark(self, amounts: _Amounts, own: np.ndarray, hints: Hints) -> str | None:
         """The decimal mark of these cells, or None if it is not known."""
-        if mark := hints.given or amounts.shown(own):
-            return mark
+        if hints.given:
+            return hints.given
+        shown = amounts.shown(own)
+        if shown and self.decimal in _MARKS and shown != self.decimal:
+            # One slip must not change how all the other cells are read.
+            return shown if (amounts.need(shown) & own).sum() >= (amounts.doubtful() & own).sum() else self.decimal
+        if shown:
+            return shown
         if self.decimal in _MARKS:
-            return self.decimal if hints.shown in (None, self.decimal) else None
+            is_new = not self.is_grouped and (amounts.grouped(self.decimal) & own).any()
+            return self.decimal if (hints.shown or (is_new and hints.usual) or self.decimal) == self.decimal else None
         return hints.shown or (self.decimal and _presumed_mark(amounts, own, self.unit, hints.usual))
 
 
@@ -162,15 +186,18 @@ def are_codes(cells: Cells) -> bool:
         return (
             values.dtype.kind in "iu" and max(int(values.max(initial=0)), -int(values.min(initial=0))) > LARGEST_EXACT
         )
-    amounts = _amounts(cells)
-    are_bare = amounts.have_unit("") if cells.real is None else amounts.have_unit("") | ~np.isnan(cells.real)
-    if (amounts.need("point") & are_bare).any():
+    if _plain_kind(cells) == "fractions":
         return False
-    sizes = np.abs(amounts.under["point"] if cells.real is None else np.fmax(amounts.under["point"], cells.real))
-    have_zero = as_numpy(pc.starts_with(cells.values, "0").fill_null(False)) & (sizes >= 1)
-    if not (are_bare & (have_zero | (sizes >= LARGEST_EXACT))).any():
+    sizes = np.abs(_amounts(cells).under["point"] if cells.plain is None else cells.plain)
+    sizes = sizes if cells.real is None else np.fmax(sizes, np.abs(cells.real))
+    have_zero = as_numpy(
+        pc.starts_with(
+            cells.present if cells.plain is None else pc.ascii_ltrim_whitespace(cells.values), "0"
+        ).fill_null(False)
+    )
+    if not ((have_zero & (sizes >= 1)) | (sizes > LARGEST_EXACT - 1)).any():
         return False
-    return bool(matches(cells.present.filter(are_bare), r"-?\d+").all())
+    return bool(matches(cells.present.filter(~np.isnan(sizes)), r"-?\d+").all())
 
 
 def are_booleans(cells: Cells) -> bool:
@@ -190,6 +217,25 @@ def read_booleans(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         numbers = _real_numbers(cells)
         numbers = np.where((numbers == 0) | (numbers == 1), numbers, np.nan)
     return numbers, np.isnan(numbers) & ~cells.gaps
+
+
+def _are_real(cells: Cells) -> np.ndarray | bool:
+    """Which cells among text were numbers already."""
+    return cells.real is not None and ~np.isnan(cells.real)
+
+
+def _plain_kind(cells: Cells) -> str | None:
+    """For text that needs no more than a cast: "whole", or "fractions" if the first rows show a decimal point."""
+    if cells.plain is None or cells.real is not None:
+        return None
+    if not _may_have_point(cells.values):
+        return "whole"
+    return "fractions" if _amounts(cells.sample).need("point").any() else None
+
+
+def _may_have_point(text: pa.Array) -> bool:
+    """Searches the array's bytes as one run, which is much quicker than cell by cell. A slice has its parent's."""
+    return ord(".") in np.frombuffer(text.buffers()[2] or b"", np.uint8)
 
 
 def _real_numbers(cells: Cells) -> np.ndarray:
@@ -219,7 +265,7 @@ _PARSED: WeakKeyDictionary[Cells, _Amounts] = WeakKeyDictionary()
 def _amounts(cells: Cells) -> _Amounts:
     """The meanings of the cells that are text, worked out once for each `Cells`."""
     if cells not in _PARSED:
-        amounts = _parse_dressed(cells) if cells.plain is None else _parse_plain(cells, cells.plain)
+        amounts = _parse_bare(cells) or _parse_dressed(cells)
         if cells.real is not None:
             under = {mark: np.where(np.isnan(cells.real), values, np.nan) for mark, values in amounts.under.items()}
             amounts = amounts._replace(under=under)
@@ -227,18 +273,20 @@ def _amounts(cells: Cells) -> _Amounts:
     return _PARSED[cells]
 
 
-def _parse_plain(cells: Cells, numbers: np.ndarray) -> _Amounts:
-    """For cells like -1234.5, whose values under a decimal point are `numbers`."""
-    point = as_numpy(pc.find_substring(cells.values, ".").fill_null(-1))
-    under_comma = np.where(point < 0, numbers, np.nan)
-    sizes = np.abs(numbers)
-    if len(maybe := np.flatnonzero((point > 0) & (sizes >= 1) & (sizes < 1000))):
-        thousands = numbers[maybe] * 1000
-        maybe = maybe[np.abs(thousands - np.rint(thousands)) < 1e-6]
-        words, codes = encode(pc.utf8_trim_whitespace(cells.values.take(maybe)))
-        maybe = maybe[matches(words, _EITHER_MARK)[codes]]
-        under_comma[maybe] = np.rint(numbers[maybe] * 1000)
-    return _Amounts({"point": numbers, "comma": under_comma}, [""], np.zeros(len(cells), np.intp))
+def _parse_bare(cells: Cells) -> _Amounts | None:
+    """By a cast, for cells that are all like -1234.5 or all like -1234,5. Any others give None."""
+    text, numbers, mark, other = cells.present, cells.plain, "point", "comma"
+    if numbers is None and not pc.match_substring(text, ".").true_count:
+        text, mark, other = pc.replace_substring(text, ",", "."), "comma", "point"
+        numbers = try_cast(text, pa.float64())
+    if numbers is None:
+        return None
+    place, length = (as_numpy(each.fill_null(-1)) for each in (pc.find_substring(text, "."), pc.binary_length(text)))
+    under_other, sizes = np.where(place < 0, numbers, np.nan), np.abs(numbers)
+    both = np.flatnonzero((place > 0) & (length - place == 4) & (sizes >= 1) & (sizes < 1000))
+    both = both[as_numpy(pc.ascii_is_decimal(pc.utf8_slice_codeunits(text.take(both), -3)))]  # not 1.5e1
+    under_other[both] = np.rint(1000 * numbers[both])
+    return _Amounts({mark: numbers, other: under_other}, [""], np.zeros(len(cells), np.intp))
 
 
 def _parse_dressed(cells: Cells) -> _Amounts:
@@ -257,9 +305,21 @@ def _parse_dressed(cells: Cells) -> _Amounts:
         text = pc.if_else(matches(digits, _DIGITS[name]), digits, "nan")
         for old, new in ((group, ""), (" ", ""), ("'", ""), (mark, ".")):
             text = pc.replace_substring(text, old, new)
-        under[name] = (signs * try_cast(text, pa.float64()))[codes]
-    names, unit_codes = np.unique(np.array(units, str), return_inverse=True)
-    return _Amounts(under, names.tolist(), unit_codes[dress_codes][codes])
+        under[name] = signs * as_numpy(text.cast(pa.float64()))
+    names, unit_codes = np.unique([*units, _CLOCK], return_inverse=True)
+    are_clocks = matches(words, r"\d{1,4}:[0-5]\d(:[0-5]\d(\.\d+)?)?")
+    under["point"][are_clocks] = under["comma"][are_clocks] = _read_clocks(words.filter(are_clocks))
+    unit_codes = unit_codes[np.where(are_clocks, -1, dress_codes)]
+    have_two_marks = matches(digits, r".*[.,].*[.,].*")
+    return _Amounts(
+        {mark: under[mark][codes] for mark in under}, names.tolist(), unit_codes[codes], have_two_marks[codes]
+    )
+
+
+def _read_clocks(text: pa.Array) -> np.ndarray:
+    """The seconds of times like 9:30 and 9:30:15."""
+    fields = pc.split_pattern(pc.binary_join_element_wise(text, "0", ":"), ":")
+    return sum(60 ** (2 - i) * as_numpy(pc.list_element(fields, i).cast(pa.float64())) for i in range(3))
 
 
 def _read_dresses(dresses: pa.Array) -> tuple[np.ndarray, list[str]]:
