@@ -233,7 +233,7 @@ def _from_objects(blank: Cells, column: Any) -> Cells:
     elif kinds <= {int, float, np.int64, np.float64, type(None)}:
         with suppress(OverflowError):
             numbers = np.array(column, np.float64)
-            if not (np.abs(numbers) >= LARGEST_EXACT).any():
+            if kinds.isdisjoint((int, np.int64)) or not (np.abs(numbers) >= LARGEST_EXACT).any():
                 return Cells(blank.title, numbers, blank.rows)
     positions: dict[tuple[type, Any], int] = {}  # the type keeps True apart from 1
     try:

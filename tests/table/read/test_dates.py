@@ -124,7 +124,7 @@ def test_the_default_format_takes_local_times_for_utc():
     assert_times(times, ["2024-01-31T09", "2024-01-31T08"])
 
 
-@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@settings(max_examples=30)
 @given(
     st.lists(st.datetimes(dt.datetime(1000, 1, 1)), min_size=1, max_size=5),
     st.sampled_from(["%Y-%m-%dT", "%d/%m/%Y ", "%m/%d/%Y ", "%d.%m.%Y ", "%d %B %Y ", "%a, %b %d, %Y "]),

@@ -17,7 +17,6 @@ from fastnet.table.read.cells import Cells
 from fastnet.table.read.numbers import Hints, NumberFormat, are_booleans, are_codes, read_booleans, shown_decimal
 
 NAN = np.nan
-SEEDED = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 
 
 def cells(column):
@@ -191,7 +190,7 @@ def test_booleans():
     assert strays.tolist() == [False, False, False, True]
 
 
-@SEEDED
+@settings(max_examples=40)
 @given(
     st.lists(st.integers(-(10**12), 10**12), min_size=1, max_size=8),
     st.sampled_from([(",", "."), (".", ","), (" ", ","), ("'", "."), ("", ","), ("", ".")]),
@@ -203,7 +202,7 @@ def test_written_amounts_read_back_together_and_alone(cents, marks, form):
     assert read(column[-1:], column) == cents[-1] / 100
 
 
-@SEEDED
+@settings(max_examples=40)
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8))
 def test_a_word_beside_them_does_not_change_the_numbers(values):
     column = cells([*map(repr, values), "word"])
