@@ -3,7 +3,8 @@
 from .._extras import require
 
 require("sklearn", "scikit-learn")
-require("narwhals", "narwhals")
+require("pandas", "pandas")
+require("pyarrow", "pyarrow")
 
 from ._classifier import TableClassifier  # noqa: E402
 from ._regressor import TableRegressor  # noqa: E402

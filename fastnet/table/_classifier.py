@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 
 from .._input.targets import classes_of_outputs
 from .._model.model import Model
 from .._onnx_graph import Graph
 from ..network import Network
-from . import _values
 from ._base import TableEstimator
-from ._reading import Cells
+from .read.targets import Target
+
+_MOST_PADDED = 2**20  # characters in an array of labels, which NumPy pads to the longest
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
@@ -32,7 +34,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             each network's best epoch were chosen with those rows, so on a small table it is optimistic.
         classes_: the labels, in the order of `predict_proba`'s columns.
         column_kinds_: how each column was read: "number", "boolean", "category" or "date". One that is left out is
-            "constant", "empty" or "identifier". An array's columns are named x0, x1 and so on.
+            "constant", "empty", "identifier" or "target". An array's columns are named x0, x1 and so on.
         feature_names_in_: the columns' names, if they had any.
         n_features_in_: the number of columns.
         target_name_: y's name, or None.
@@ -44,10 +46,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> TableClassifier:
         """Learn the encoding and the networks afresh. Rows of weight zero are left out."""
         data = self._read(X, y, sample_weight)
-        classes, labels = _labels(data.y)
+        classes, labels = data.y.learn_classes()
         labels = labels[data.rows]
         if not np.ptp(labels):
-            raise ValueError(f"{data.y.title} must have at least 2 classes, got one class: {classes[labels[0]]}")
+            raise ValueError(f"{data.y.cells.title} must have at least 2 classes, got one class: {classes[labels[0]]}")
         outputs, output = (1, "sigmoid") if len(classes) == 2 else (len(classes), "softmax")
         training = self._train(data, labels, outputs, output, "cross_entropy")
         score = np.average(training.out_of_fold(classes_of_outputs) == labels, weights=data.weights)
@@ -65,14 +67,27 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class."""
-        labels = self._by_window(X, lambda features: self._probabilities(features).argmax(axis=1))
-        return self.classes_[labels]
+        positions = self._likeliest(X)
+        return self.classes_[positions]
+
+    def _likeliest(self, X: Any) -> np.ndarray:
+        return self._by_window(X, lambda features: self._probabilities(features).argmax(axis=1))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Labels match in any letter case or spacing, and one that is no class counts as wrong."""
+        truth = self._read_target(y)
+        return accuracy_score(truth, self._likeliest(X), sample_weight=sample_weight)
+
+    def _read_target(self, y: Any) -> np.ndarray:
+        """Each label's position in `classes_`, or −1."""
+        check_is_fitted(self)
+        return Target.of(y).find_classes(self.classes_)
 
     def _own_parts(self) -> tuple[dict[str, Any], list[Network], dict[str, np.ndarray]]:
         return {"classes": self.classes_.tolist(), "classes_dtype": self.classes_.dtype.str}, [], {}
 
     def _take_own_parts(self, header: dict[str, Any], models: list[Model], arrays: Any) -> list[Model]:
-        self.classes_ = np.array(header["classes"], header["classes_dtype"])
+        self.classes_ = _saved_classes(header["classes"], np.dtype(header["classes_dtype"]))
         if self.classes_.shape != (max(models[0].settings.sizes[-1], 2),):
             raise ValueError("its classes and its networks' outputs disagree")
         return models
@@ -88,19 +103,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         graph.output("probabilities", outputs, graph.dtype, [len(self.classes_)])
 
 
-def _labels(y: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """The classes in order, and each row's position among them."""
-    values, codes = y.distinct()
-    is_unusable = np.array([_values.is_missing(value) or value in (np.inf, -np.inf) for value in values])
-    if is_unusable.any():
-        raise ValueError(f"{y.locate(int(is_unusable[codes].argmax()))}, but every row needs a class")
-    is_text = np.array([isinstance(value, str) for value in values])
-    if is_text.any() and not is_text.all():
-        raise ValueError(f"{y.locate(int(is_text[codes].argmin()))}, but other classes are text")
-    found = np.array(values, y.values.dtype if is_text.any() else None)
-    if found.dtype.kind not in "biuf" and not is_text.any():
-        raise ValueError(f"Unknown label type: {y.locate(0)}, but classes must be text, whole numbers or booleans")
-    if found.dtype.kind == "f":
-        check_classification_targets(y.values.astype(found.dtype))
-    classes, positions = np.unique(found, return_inverse=True)
-    return classes, positions[codes]
+def _saved_classes(classes: list[Any], dtype: np.dtype) -> np.ndarray:
+    """The labels as an array, whose size follows from the labels themselves and not from a width in the file."""
+    if dtype.kind == "U":
+        return np.array(classes, str if len(classes) * max(map(len, classes)) <= _MOST_PADDED else object)
+    if dtype.kind not in "biufO":
+        raise ValueError(f"its classes cannot be of the type {dtype}")
+    return np.array(classes, dtype)

@@ -1,7 +1,8 @@
-"""From a table's cells to the networks' inputs, by numbers that `_learning` has chosen."""
+"""From a table's numbers and category codes to the networks' inputs, by numbers that `_learning` has chosen."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,8 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._cached import cached_property
-from . import _values
-from ._reading import Cells, Table, windows
+from .read.schema import Values
 
 FARTHEST = 1e6  # in scales from the median: a square cannot overflow, and the smooth clip is flat long before
 _SMALL_ITEMS = 2**22  # a matrix up to this size is dense, however many zeros it has
@@ -46,6 +46,7 @@ class Number:
     def width(self) -> int:
         return 1 + self.bins + bool(self.steps) + self.flags_missing
 
+    @cached_property
     def ramps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each bin's lower edge, its length, and whether it is below the median."""
         edges = np.array(self.edges)
@@ -55,7 +56,7 @@ class Number:
         """(width, rows)"""
         is_missing, features = np.isnan(numbers), np.empty((self.width, len(numbers)), np.float32)
         x = np.where(is_missing, self.median, numbers % self.period if self.period else numbers)
-        starts, lengths, is_below = (each[:, None] for each in self.ramps())
+        starts, lengths, is_below = (each[:, None] for each in self.ramps)
         with np.errstate(over="ignore"):
             z = ((x - self.median) / self.scale).clip(-FARTHEST, FARTHEST)
             features[1 : 1 + self.bins] = (((x - starts) / lengths).clip(0, 1) - is_below) * self.code_scale
@@ -72,7 +73,6 @@ class Numeric:
     """A column of numbers, booleans or dates. A date has further parts for its place in the year, week and day."""
 
     name: str
-    kind: str
     parts: list[Number]
     factor: float = 1.0  # on all its features
 
@@ -80,140 +80,103 @@ class Numeric:
     def width(self) -> int:
         return sum(part.width for part in self.parts)
 
-    def features(self, cells: Cells) -> np.ndarray:
+    def features(self, numbers: np.ndarray) -> np.ndarray:
         """(width, rows)"""
-        numbers = cells.numbers(self.kind)
+        numbers = numbers.astype(np.float64, copy=False)
         return np.concatenate([part.features(numbers) for part in self.parts]) * np.float32(self.factor)
 
 
 @dataclass
 class Categories:
-    """A one-hot column. Any other category has the last feature if some were pooled in training, or else none."""
+    """A one-hot column, with a feature for each code below `width`. A higher code sets none."""
 
     name: str
-    categories: list[str]
-    pools: bool
+    width: int
     factor: float = 1.0
-    kind: str = "category"
-
-    @property
-    def width(self) -> int:
-        return len(self.categories) + self.pools
-
-    @cached_property
-    def _positions(self) -> dict[Any, int]:
-        """By text, and by meaning: a reader of files may drop spaces, or turn "007" into 7 and "TRUE" into True."""
-        positions: dict[Any, int] = {}
-        for i, text in enumerate(self.categories):
-            positions[text] = i
-            positions.setdefault(_meaning(text), i)
-        return self.blanks() | positions
-
-    def blanks(self) -> dict[str, int]:
-        """A position for each spelling of a missing value, if training saw one: readers differ on what "NA" is."""
-        seen = [i for i, text in enumerate(self.categories) if text in _values.BLANKS]
-        return dict.fromkeys(_values.BLANKS, min(seen, key=lambda i: self.categories[i] != "")) if seen else {}
-
-    def positions(self, cells: Cells) -> np.ndarray:
-        """Of each cell's feature. It is `len(categories)` for any other category."""
-        (values, codes), known, other = cells.distinct(), self._positions, len(self.categories)
-        texts = map(_values.category, values)
-        return np.array([known[text] if text in known else known.get(_meaning(text), other) for text in texts])[codes]
 
 
-def _meaning(text: str) -> float | str:
-    kind, number = _values.parse(text)
-    is_exact = kind != "word" and abs(number) < 2**53  # beyond that, different codes would be equal
-    return number if is_exact else text.strip()
-
-
-Column = Numeric | Categories
-
-
-def column_from(saved: dict[str, Any]) -> Column:
-    """The reverse of `dataclasses.asdict`."""
-    if not np.isfinite(saved["factor"]) or saved["kind"] not in ("category", "number", "boolean", "date"):
-        raise ValueError(f"column {saved['name']!r} has the kind {saved['kind']!r} and the factor {saved['factor']}")
-    if saved["kind"] == "category":
-        return Categories(**saved)
-    return Numeric(saved["name"], saved["kind"], [Number(**part) for part in saved["parts"]], saved["factor"])
+Encoded = Numeric | Categories
 
 
 @dataclass
 class Encoding:
-    columns: list[Column]  # those that are used, in the order of their features
+    columns: list[Encoded]  # in the order of their features. Numbers with words among them have one of each kind.
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
-    @property
+    @cached_property
     def most_nonzeros(self) -> int:
-        """In a row."""
+        """The most features that one row can set."""
         return sum(column.width if isinstance(column, Numeric) else 1 for column in self.columns)
 
     @property
     def factors(self) -> np.ndarray:
-        """Each feature's."""
+        """The factor on each feature."""
         widths = [column.width for column in self.columns]
         return np.array([column.factor for column in self.columns], np.float32).repeat(widths)
 
-    def encode(self, table: Table, rows: np.ndarray) -> Any:
+    def encode(self, values: Values, rows: np.ndarray) -> Any:
         """A float32 matrix: dense if that is small or the smaller, or else CSR."""
         width = self.width
         if len(rows) * width > _SMALL_ITEMS:
             sample = rows[:: 1 + len(rows) // 256]
-            if 2 * np.count_nonzero(self._dense(table, sample)) < len(sample) * width:
-                return self._sparse(table, rows)
-        return self._dense(table, rows)
+            if 2 * np.count_nonzero(self._dense(values, sample)) < len(sample) * width:
+                return self._sparse(values, rows)
+        return self._dense(values, rows)
 
-    def _dense(self, table: Table, rows: np.ndarray) -> np.ndarray:
+    def _dense(self, values: Values, rows: np.ndarray) -> np.ndarray:
         matrix = np.zeros((len(rows), self.width), np.float32)
         for window in windows(len(rows), self.most_nonzeros):
-            part, start = matrix[window], 0
+            part, taken, start = matrix[window], rows[window], 0
             for column in self.columns:
-                cells = table.cells(column.name, rows[window])
                 if isinstance(column, Numeric):
-                    part[:, start : start + column.width] = column.features(cells).T
+                    part[:, start : start + column.width] = column.features(values.numbers[column.name][taken]).T
                 else:
-                    positions = column.positions(cells)
+                    positions = values.codes[column.name][taken]
                     hot = np.flatnonzero(positions < column.width)
                     part[hot, start + positions[hot]] = column.factor
                 start += column.width
         return matrix
 
-    def _sparse(self, table: Table, rows: np.ndarray) -> Any:
+    def _sparse(self, values: Values, rows: np.ndarray) -> Any:
         data, indices = bytearray(), bytearray()  # they grow in place, where joining pieces would need twice the room
         counts = np.zeros(len(rows) + 1, np.int64)
         for window in windows(len(rows), self.most_nonzeros):
-            values, places = self._entries(table, rows[window])
-            is_kept = values != 0
-            data += values[is_kept].tobytes()
+            items, places = self._entries(values, rows[window])
+            is_kept = items != 0
+            data += items[is_kept].tobytes()
             indices += places[is_kept].tobytes()
             counts[1:][window] = is_kept.sum(axis=1)
         entries = np.frombuffer(data, np.float32), np.frombuffer(indices, np.int32), counts.cumsum()
         return sparse.csr_matrix(entries, shape=(len(rows), self.width))
 
-    def _entries(self, table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _entries(self, values: Values, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The features that may be nonzero, and their columns in the matrix. Both are (rows, most_nonzeros)."""
-        values, places, start = [], [], 0
+        items, places, start = [], [], 0
         for column in self.columns:
-            cells = table.cells(column.name, rows)
             if isinstance(column, Numeric):
-                values.append(column.features(cells))
+                items.append(column.features(values.numbers[column.name][rows]))
                 places.append(np.arange(start, start + column.width, dtype=np.int32)[:, None].repeat(len(rows), axis=1))
             else:
-                positions = column.positions(cells)[None]
-                values.append((positions < column.width) * np.float32(column.factor))
+                positions = values.codes[column.name][None, rows]
+                items.append((positions < column.width) * np.float32(column.factor))
                 places.append((start + positions).astype(np.int32))
             start += column.width
-        return np.concatenate(values).T, np.concatenate(places).T
+        return np.concatenate(items).T, np.concatenate(places).T
 
 
 def multiply(features: Any, factors: np.ndarray) -> None:
-    """In place, for what `Encoding.encode` has made."""
+    """Multiply each column of a matrix from `Encoding.encode` by its factor, in place."""
     if sparse.issparse(features):
         for window in windows(features.nnz, 1):
             features.data[window] *= factors[features.indices[window]]
     else:
         features *= factors
+
+
+def windows(count: int, items_in_a_row: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to make several copies of."""
+    size = min(max(2**20 // items_in_a_row, 256), 2**15)
+    return (slice(start, start + size) for start in range(0, count, size))

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from . import _values
-from ._encoding import Categories, Column, Encoding, Number, Numeric
-from ._kinds import LEFT_OUT, kind_of
-from ._reading import Cells, Table, windows
+from ._encoding import Categories, Encoded, Encoding, Number, Numeric
 from ._recipe import Recipe
+from .read.schema import Schema, Values
 
 _DAY = 86400.0
 _PERIODS = (365.2425 * _DAY, 7 * _DAY, _DAY)
@@ -21,48 +18,30 @@ _PRIOR_ROWS = 2  # at the overall mean, added to each step's own
 _LARGEST = 1e300  # numbers are capped at it here, so that their differences are finite
 
 
-def learn_encoding(
-    table: Table, rows: np.ndarray, y: np.ndarray, recipe: Recipe, rng: np.random.Generator
-) -> tuple[Encoding, dict[str, str]]:
-    """And each column's kind. y has a label or a standardised float for each of `rows`."""
-    sample = np.sort(rng.choice(len(rows), min(len(rows), recipe.sample_rows), replace=False))
-    columns: list[Column] = []
-    kinds, targets = {}, _tree_targets(y[sample])
-    for name in table.columns:
-        cells, own_targets = table.cells(name, rows[sample]), targets
-        kind = kind_of(name, cells, table.is_categorical(name))
-        if kind in ("constant", "empty") and len(sample) < len(rows):
-            wider = np.union1d(sample, _exceptions(table, name, rows, cells))
-            cells, own_targets = table.cells(name, rows[wider]), _tree_targets(y[wider])
-            kind = kind_of(name, cells, table.is_categorical(name))
-        kinds[name] = kind
-        if kind == "category":
-            columns.append(_categories(name, cells, recipe))
-        elif kind not in LEFT_OUT:
-            columns.append(_numeric(name, kind, cells.numbers(kind), own_targets, recipe))
-    if not columns:
-        raise ValueError(f"X has no column to learn from: {kinds!r:.1000}")
-    return Encoding(columns), kinds
+def learn_encoding(schema: Schema, values: Values, y: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Encoding:
+    """y has a label or a standardised float for each row of `values`."""
+    sample = np.sort(rng.choice(len(y), min(len(y), recipe.sample_rows), replace=False))
+    encoded: list[Encoded] = []
+    targets = _tree_targets(y[sample])
+    for name in schema.used:
+        column = schema.columns[name]
+        if (numbers := values.numbers.get(name)) is not None:
+            rows = _with_exceptions(sample, numbers)
+            own_targets = targets if rows is sample else _tree_targets(y[rows])
+            encoded.append(_numeric(name, column.kind, numbers[rows].astype(np.float64), own_targets, recipe))
+        # Among numbers, the flag for a missing one is enough where it is always missing in the same way.
+        if column.vocabulary and (numbers is None or np.ptp(values.codes[name][np.isnan(numbers)])):
+            encoded.append(Categories(name, column.vocabulary.width))
+    return Encoding(encoded)
 
 
-def _exceptions(table: Table, name: str, rows: np.ndarray, sampled: Cells) -> np.ndarray:
-    """Some positions among `rows` whose values the sample missed."""
-    seen, found = set(map(_values.category, sampled.distinct()[0])), []
-    for window in windows(len(rows), 1):
-        values, codes = table.cells(name, rows[window]).distinct()
-        is_new = np.array([_values.category(value) not in seen for value in values])
-        found.append(window.start + np.flatnonzero(is_new[codes])[:100])
-    return np.concatenate(found)
-
-
-def _categories(name: str, cells: Cells, recipe: Recipe) -> Categories:
-    values, codes = cells.distinct()
-    counts: Counter[str] = Counter()
-    for value, count in zip(values, np.bincount(codes).tolist(), strict=True):
-        counts[_values.category(value)] += count
-    commonest = sorted(counts, key=lambda text: (-counts[text], text))[: recipe.most_categories]
-    kept = [text for text in commonest if counts[text] >= recipe.least_category_rows]
-    return Categories(name, kept, pools=len(kept) < len(counts))
+def _with_exceptions(sample: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """The sampled rows. If they all have the same value, or none, some that differ are added."""
+    seen = np.unique(numbers[sample])
+    if len(seen) > 1:
+        return sample
+    are_others = ~np.isnan(numbers) if np.isnan(seen[0]) else numbers != seen[0]
+    return np.union1d(sample, np.flatnonzero(are_others)[: len(sample)])
 
 
 def _tree_targets(y: np.ndarray) -> np.ndarray:
@@ -79,7 +58,7 @@ def _numeric(name: str, kind: str, numbers: np.ndarray, targets: np.ndarray, rec
     for period in _PERIODS if kind == "date" else ():
         if np.ptp(known) > period and np.ptp(known % period) > 0:
             parts.append(_number(known % period, targets, recipe, period=period))
-    return Numeric(name, kind, parts)
+    return Numeric(name, parts)
 
 
 def _number(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from .._onnx_graph import Graph
 from ..network import Network
 from ._base import TableEstimator
 from ._intervals import Intervals, Spread, fit_intervals
-from ._onnx import cast, double
+from ._onnx import cast, double, shift
+from .read.numbers import NumberFormat
+from .read.targets import Target
 
 
 class TableRegressor(RegressorMixin, TableEstimator):
@@ -36,18 +39,20 @@ class TableRegressor(RegressorMixin, TableEstimator):
     """
 
     _KIND = "table_regressor"
+    _target_format = NumberFormat()  # until `fit` learns one. Format 2 saved none.
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> TableRegressor:
         """Learn the encoding, the networks and the intervals afresh. Rows of weight zero are left out."""
         data = self._read(X, y, sample_weight)
-        numbers = data.y.numbers("number")
-        if (is_missing := np.isnan(numbers)).any():
-            raise ValueError(f"{data.y.locate(int(is_missing.argmax()))}, but every row needs a number")
+        target = replace(data.y, hints=data.table.hints_for(data.y.cells))
+        target_format = NumberFormat.learn(target.cells, target.hints)
+        numbers = target.read_numbers(target_format)
+        data = data._replace(y=replace(target, numbers=numbers))
         standard, mean, scale = _standardise(numbers[data.rows], data.weights)
         training = self._train(data, standard, 1, "identity", "quadratic")
         predicted = training.out_of_fold(np.ravel) * bool(scale)
         self._intervals = fit_intervals(training, standard, predicted)
-        self._mean, self._scale = mean, scale
+        self._mean, self._scale, self._target_format = mean, scale, target_format
         self._keep(data, training, r2_score(standard, predicted, sample_weight=data.weights))
         return self
 
@@ -77,15 +82,27 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
         return self._by_window(X, bounds) * self._scale + self._mean
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². The target is read as it was in training, so it may have a unit."""
+        return r2_score(self._read_target(y), self.predict(X), sample_weight=sample_weight)
+
+    def _read_target(self, y: Any) -> np.ndarray:
+        return Target.of(y).read_numbers(self._target_format)
+
     def _own_parts(self) -> tuple[dict[str, Any], list[Network], dict[str, np.ndarray]]:
         spread = self._intervals.spread
-        keys = {"target_mean": self._mean, "target_scale": self._scale, "spread_bounds": spread and spread.bounds}
+        keys: dict[str, Any] = {
+            "target_mean": self._mean,
+            "target_scale": self._scale,
+            "spread_bounds": spread and spread.bounds,
+        }
+        keys["target_format"] = asdict(self._target_format)
         arrays = {"interval_edges": self._intervals.edges, "interval_scores": self._intervals.scores}
         return keys, [spread.network] if spread else [], arrays
 
     def _take_own_parts(self, header: dict[str, Any], models: list[Model], arrays: Any) -> list[Model]:
         self._mean, self._scale = (finite_number(key, header[key]) for key in ("target_mean", "target_scale"))
-        spread = None
+        self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:
             low, high = (finite_number("spread_bounds", bound) for bound in header["spread_bounds"])
             spread, models = Spread(Network._of(models[-1]), (low, high)), models[:-1]
@@ -94,12 +111,12 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
     def _add_answers(self, graph: Graph, outputs: str) -> None:
         standard = cast(graph, graph("Squeeze", outputs, graph.constant("axes", [1], np.int64)), np.float64)
-        prediction = graph("Add", graph("Mul", standard, double(graph, self._scale)), double(graph, self._mean))
+        prediction = shift(graph, graph("Mul", standard, double(graph, self._scale)), self._mean)
         graph.output("prediction", prediction, np.dtype(np.float64), [])
 
 
 def _standardise(y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, float, float]:
-    """And the mean and the scale, which is 0 for a constant."""
+    """The standardised target, its mean, and its scale, which is 0 for a constant."""
     if (y == y[0]).all():
         return np.zeros(len(y)), float(y[0]), 0.0
     unit = abs(y).max()  # so that no square overflows

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from fastnet.table import _base, _recipe
-from fastnet.table._reading import Table
+from fastnet.table.read.frames import Table
 
 
 def features(estimator, X):
-    return estimator._encoding.encode(Table(X), np.arange(len(X)))
+    return estimator._encoding.encode(estimator._schema.read(Table.of(X), "the model"), np.arange(len(X)))
 
 
 def factors(estimator):

@@ -1,0 +1,99 @@
+"""Rows of a table that are not data: totals under it, and units under its header."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .cells import Cells, matches
+from .frames import Table
+from .numbers import Hints, NumberFormat
+from .sheet import Sheet
+
+_MEAN = r"(?i)\s*(average|mean)\s*:?\s*"
+_TOTAL = rf"(?i)\s*(.{{1,40}} total|(sub-? ?)?totale?s?( .{{1,40}})?|sum|summe|gesamt|all)\s*:?\s*|{_MEAN}"
+_UNIT = r"\s*([(\[].{1,20}[)\]]|[\p{Sc}%°].{0,4}|\pL{1,2}[23²³]?|\pL+[ /]\pL\pL?|[A-Z]{3}|years|days)\s*"
+_EDGE_ROWS = 200  # at each end, which show whether the whole table needs a look
+_ROUNDING = 1e-3  # relative, in a total that is labelled as one
+
+
+def margin_rows(sheet: Sheet) -> dict[int, str]:
+    """The positions of a file's rows that are not data, each with "a row of totals" or "a row of units"."""
+    return _Margins(Table.of(sheet)).find()
+
+
+def refuse_margins(table: Table, y: Cells) -> None:
+    """Raise an error if a table to train on has such a row."""
+    for row, what in _Margins(table, y).find().items():
+        raise ValueError(f"row {y.rows[row]} of {table.source} is {what}, not of data. Leave it out of X and y.")
+
+
+class _Margins:
+    def __init__(self, table: Table, *targets: Cells) -> None:
+        self._columns = [*map(table.cells, range(len(table.names))), *targets]
+        self._hints = table.hints_for(next((each for each in self._columns if each.is_text), self._columns[0]))
+        ends = np.r_[: min(_EDGE_ROWS, len(table)), max(len(table) - _EDGE_ROWS, 0) : len(table)]
+        peaks = [y.values.argmax() for y in targets if not y.is_text]  # where a total is, once rows are shuffled
+        rows = np.unique(np.append(ends, np.array(peaks, int)))
+        self._edges = [each.take(rows) for each in self._columns]
+        numbers = {i: _numbers(cells, self._hints) for i, cells in enumerate(self._edges)}
+        # The numbers at the edges of the columns that hold mostly numbers, by position.
+        self._numeric = {i: each for i, each in numbers.items() if 2 * np.isnan(each).sum() < len(rows)}
+
+    def find(self) -> dict[int, str]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = self._labelled_totals() or self._bare_total()
+        return dict.fromkeys(self._units(), "a row of units") | dict.fromkeys(totals, "a row of totals")
+
+    def _units(self) -> list[int]:
+        """The first row, if it has no number, and several columns of numbers have their only word there."""
+        if not all(np.isnan(numbers[0]) for numbers in self._numeric.values()):
+            return []
+        worded = [
+            self._edges[i]
+            for i, numbers in self._numeric.items()
+            if self._edges[i].is_text and np.flatnonzero(np.isnan(numbers) & ~self._edges[i].gaps).tolist() == [0]
+        ]
+        is_alone = len(worded) == 1 and sum(not cells.gaps[0] for cells in self._edges) == 1
+        return [0] if len(worded) > 1 or (is_alone and matches(worded[0].values[:1], _UNIT)[0]) else []
+
+    def _labelled_totals(self) -> list[int]:
+        """Rows with a word like "Total" in which a number sums up the other rows, or those since the last total."""
+        for edge, labels in zip(self._edges, self._columns, strict=True):
+            if not (edge.is_text and matches(edge.values, _TOTAL).any()):
+                continue
+            are_labelled = matches(labels.values, _TOTAL)
+            rows = np.flatnonzero(are_labelled)
+            are_means = matches(labels.values.take(rows), _MEAN)
+            for i in self._numeric:
+                if _sum_up(_numbers(self._columns[i], self._hints), are_labelled, are_means).all():
+                    return rows.tolist()
+        return []
+
+    def _bare_total(self) -> list[int]:
+        """The last row, if each of its numbers is the sum of those above, as `frame.loc["Total"] = frame.sum()` is."""
+        filled = {i: np.abs(np.nan_to_num(each)) for i, each in self._numeric.items() if not np.isnan(each[-1])}
+        if not any(sizes[-1] > 2 * sizes[:-1].max(initial=0) > 0 for sizes in filled.values()):
+            return []
+        columns = (_numbers(self._columns[i], self._hints) for i in filled)
+        is_total = all(np.isclose(each[-1], np.nansum(each[:-1]), rtol=1e-6, atol=0) for each in columns)
+        return [len(self._columns[0]) - 1] if is_total else []
+
+
+def _sum_up(numbers: np.ndarray, are_labelled: np.ndarray, are_means: np.ndarray) -> np.ndarray:
+    """Whether each labelled row's number is a total or a subtotal of the others, or their mean if it says so."""
+    stated, others = numbers[are_labelled], numbers[~(are_labelled | np.isnan(numbers))]
+    if len(others) < max(3, 2 * len(stated)) or not np.ptp(others):
+        return np.zeros(len(stated), bool)
+    running = np.nancumsum(np.where(are_labelled, 0, numbers))[are_labelled]
+    sums = np.where(are_means, others.mean(), others.sum()), np.diff(running, prepend=0)
+    # A total exceeds the sum when some rows have been set aside for a test.
+    exceed = (stated > others.sum()) & (others.min() >= 0)
+    return (stated != 0) & (np.isclose(stated, sums, rtol=_ROUNDING, atol=0).any(axis=0) | exceed)
+
+
+def _numbers(cells: Cells, hints: Hints) -> np.ndarray:
+    """The cells as numbers, with NaN for a word. A column that cannot be read is left for the schema to refuse."""
+    try:
+        return NumberFormat.learn(cells, hints).read(cells, hints)[0]
+    except ValueError:
+        return np.full(len(cells), np.nan)

@@ -1,0 +1,124 @@
+"""What `fit` learns of a table's columns, and `predict` applies to another table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._cached import cached_property
+from ..._input.columns import positions
+from ..._input.warn import warn
+from .categories import count_spellings
+from .cells import Cells
+from .columns import USED, Column
+from .frames import Table
+from .kinds import kind_of_numbers, learn_column
+from .numbers import Hints, NumberFormat
+from .targets import Target
+
+
+class Values(NamedTuple):
+    """A table's columns once they are read, by name. Numbers with words among them are in both."""
+
+    numbers: dict[str, np.ndarray]  # with NaN for a missing one. A date is in seconds since 1970.
+    codes: dict[str, np.ndarray]  # in the column's vocabulary
+
+    def add(self, name: str, numbers: np.ndarray | None, codes: np.ndarray | None) -> None:
+        for arrays, array in zip(self, (numbers, codes), strict=True):
+            if array is not None:
+                arrays[name] = array
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: dict[str, Column]  # all of training's, in their order
+    has_names: bool
+
+    @classmethod
+    def learn(cls, table: Table, target: Target, most_categories: int, least_rows: int) -> tuple[Schema, Values]:
+        """The schema, and the table as read by it. A category needs `least_rows` to be kept."""
+        columns, values = {}, Values({}, {})
+        for position, name in enumerate(table.names):
+            cells = table.cells(position)
+            hints = table.hints_for(cells)
+            column = learn_column(name, cells, hints, most_categories, least_rows)
+            numbers, codes = column.read(cells, hints) if column.kind in USED else (None, None)
+            kind = column.kind if numbers is None else kind_of_numbers(column, numbers)
+            if kind in USED and target.is_copied_by(name, cells, numbers):
+                kind = "target"
+            columns[name] = column if kind in USED else Column(name, kind)
+            if kind in USED:
+                values.add(name, numbers, codes)
+        schema = cls(columns, table.has_names)
+        if not schema.used:
+            kinds = {name: column.kind for name, column in columns.items()}
+            raise ValueError(f"{table.source} has no column to learn from: {kinds!r:.1000}")
+        return schema, values
+
+    @cached_property
+    def used(self) -> list[str]:
+        """The names of the columns that `read` needs."""
+        return [name for name, column in self.columns.items() if column.kind in USED]
+
+    def read(self, table: Table, owner: str) -> Values:
+        """Read each used column as it was read in training. `owner` names the model in messages."""
+        values = Values({}, {})
+        for column, cells in self._matched(table, owner):
+            hints = table.hints_for(cells) if column.kind == "number" else Hints()
+            values.add(column.name, *column.read(cells, hints))
+        return values
+
+    def _matched(self, table: Table, owner: str = "the model") -> Iterator[tuple[Column, Cells]]:
+        if self.has_names and table.has_names:
+            found = positions(self.used, table.names, table.source)
+        elif len(table.names) != len(self.columns):
+            raise ValueError(
+                f"X has {len(table.names)} features, but {owner} is expecting {len(self.columns)} features as input"
+            )
+        else:
+            if self.has_names:
+                warn(f"X has no column names, so its columns are taken in the order that {owner} was fitted on")
+            elif table.has_names:
+                warn(f"{owner} was fitted without column names, so X's columns are taken in their order")
+            found = [i for i, column in enumerate(self.columns.values()) if column.kind in USED]
+        return ((self.columns[name], table.cells(i)) for name, i in zip(self.used, found, strict=True))
+
+    def describe(self, X: Any) -> dict[str, str]:
+        """A few words on how each column of the training table was read."""
+        remarks = {name: f"{column.kind}, left out" for name, column in self.columns.items()}
+        return remarks | {column.name: ", ".join(_facts(column, cells)) for column, cells in self._matched(Table.of(X))}
+
+    def new_categories(self, X: Any) -> list[str]:
+        """A sentence on each column that has categories without a feature of their own."""
+        notes = []
+        for column, cells in self._matched(Table.of(X)):
+            if column.kind == "category" and column.vocabulary:
+                are_new = (column.vocabulary.read(cells) == len(column.vocabulary.categories)) & ~cells.gaps
+                if are_new.any():
+                    notes.append(
+                        f"A category that was rare or absent in training: {cells.locate(int(are_new.argmax()))} "
+                        f"({are_new.sum():,} of {len(cells):,} rows have one)"
+                    )
+        return notes
+
+
+def _facts(column: Column, cells: Cells) -> Iterator[str]:
+    if isinstance(column.format, NumberFormat):
+        yield f"number in {column.format.unit}" if column.format.unit else "number"
+        if column.format.decimal == "comma":
+            yield "decimal comma"
+    else:
+        yield column.kind
+    if column.kind == "category":
+        counts = count_spellings(cells)
+        missing = counts.pop("", 0)
+        yield f"{len(counts):,} values"
+    else:
+        missing = int(cells.gaps.sum())
+        if column.vocabulary:
+            yield "or " + " or ".join(f"{word!r:.40}" for word in column.vocabulary.categories)
+    if missing:
+        yield f"{missing:,} missing"
