@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 
-def read(path: Path, splits: Sequence[str], optional: Sequence[str]) -> dict[str, np.ndarray]:
-    """Finite numbers by key: each split's x and y, and those of the `optional` keys that the file has."""
-    arrays = _arrays(path, [f"{part}_{split}" for split in splits for part in "xy"], optional)
+def read(path: Path, splits: Sequence[str]) -> dict[str, np.ndarray]:
+    """Finite numbers by key: each split's x and y."""
+    arrays = _arrays(path, [f"{part}_{split}" for split in splits for part in "xy"])
     for split in splits:
         x, y = arrays[f"x_{split}"], arrays[f"y_{split}"]
         if len(x) != len(y):
@@ -16,12 +16,11 @@ def read(path: Path, splits: Sequence[str], optional: Sequence[str]) -> dict[str
     return arrays
 
 
-def read_inputs(path: Path) -> dict[str, np.ndarray]:
-    """x_test, and x_train if the file has it."""
-    return _arrays(path, ["x_test"], ["x_train"])
+def read_inputs(path: Path) -> np.ndarray:
+    return _arrays(path, ["x_test"])["x_test"]
 
 
-def _arrays(path: Path, keys: list[str], optional: Sequence[str]) -> dict[str, np.ndarray]:
+def _arrays(path: Path, keys: list[str]) -> dict[str, np.ndarray]:
     with path.open("rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(f"{path} is not an .npz file: write one with numpy.savez, with {', '.join(keys)}")
@@ -29,7 +28,7 @@ def _arrays(path: Path, keys: list[str], optional: Sequence[str]) -> dict[str, n
         try:
             with np.load(file, allow_pickle=False) as archive:
                 stored = {name.lower(): name for name in archive.files}  # X_train is as common as x_train
-                arrays = {key: np.asarray(archive[name]) for key, name in stored.items() if key in (*keys, *optional)}
+                arrays = {key: np.asarray(archive[name]) for key, name in stored.items() if key in keys}
         except Exception as error:  # zipfile, zlib and NumPy each have their own
             raise ValueError(f"{path} is damaged, or holds Python objects in place of numbers: {error}") from error
     if missing := [key for key in keys if key not in arrays]:

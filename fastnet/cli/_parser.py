@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .._model.functions import ACTIVATIONS, COSTS, OUTPUTS
 from .._model.initial import INITS
-from . import _extra, _info, _saved, _train
+from . import _evaluate, _export, _extra, _info, _recipe, _train
 from ._console import UsageError
 
 
@@ -86,7 +86,7 @@ def build() -> argparse.ArgumentParser:
     fit_only = train.add_argument_group("fit", "Any of these trains with Network.fit in place of Network.SGD.")
     train.set_defaults(fit_only=_add_fit_only(fit_only.add_argument))
 
-    evaluate = command("evaluate", _saved.evaluate, "score a saved model on a table, or on the test rows")
+    evaluate = command("evaluate", _evaluate.evaluate, "score a saved model on a table, or on the test rows")
     _add_model(evaluate)
     _add_data_and_threads(evaluate)
     evaluate.add_argument("--target", metavar="COLUMN", help="a table's true answers (default: as in training)")
@@ -107,7 +107,7 @@ def build() -> argparse.ArgumentParser:
     _add_decimal(predict.add_argument)
     _add_threads(predict)
 
-    export = command("export", _saved.export, "convert a saved model to ONNX")
+    export = command("export", _export.export, "convert a saved model to ONNX")
     _add_model(export)
     export.add_argument("file", metavar="FILE", help="the ONNX file to write")
 
@@ -151,7 +151,7 @@ def _add_network(add: Callable[..., argparse.Action]) -> None:
         nargs="+",
         metavar="N",
         help="each layer's width, such as 784 30 10 "
-        f"(default: the data's width, {_train.HIDDEN_WIDTH}, its classes or targets)",
+        f"(default: the data's width, {_recipe.HIDDEN_WIDTH}, its classes or targets)",
     )
     add(
         "--activation",
@@ -184,9 +184,9 @@ def _add_training(add: Callable[..., argparse.Action]) -> None:
         "--lr",
         type=_rate,
         metavar="RATE",
-        help=f"the learning rate (default: {_train.TEXTBOOK_RATE:g} for sigmoids with the quadratic cost, else "
-        f"{_train.CAUTIOUS_RATE:g}, times 1 - momentum; {_train.ADAM_RATE:g} for adam and adamw, "
-        f"or {_train.REGRESSION_ADAM_RATE:g} in a regression; less for a regression with wide layers)",
+        help=f"the learning rate (default: {_recipe.TEXTBOOK_RATE:g} for sigmoids with the quadratic cost, else "
+        f"{_recipe.CAUTIOUS_RATE:g}, times 1 - momentum; {_recipe.ADAM_RATE:g} for adam and adamw, "
+        f"or {_recipe.REGRESSION_ADAM_RATE:g} in a regression; less for a regression with wide layers)",
     )
 
 

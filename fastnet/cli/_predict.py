@@ -10,7 +10,7 @@ from .. import Ensemble, Network
 from .._extras import require
 from .._input.targets import classes_of_outputs
 from .._model import storage
-from . import _data, _extra, _output, _paths, _saved, _scaling, _sheet
+from . import _data, _extra, _output, _paths, _saved, _sheet
 from ._cells import Reader
 from ._console import UsageError
 
@@ -36,19 +36,18 @@ def predict(options: Namespace) -> None:
 
 def _of_networks(model: Network | Ensemble, options: Namespace) -> pd.DataFrame:
     net = _saved.first_network(model)
-    learner = _saved.learner_of(net)
     if _paths.is_table(options.data):
         X = _numbers(Path(options.data).expanduser(), net, options.decimal)
     elif options.decimal:
         raise UsageError("--decimal needs a CSV or TSV file as --data")
     else:
-        X = _data.inputs(options.data, learner)
+        X = _data.inputs(options.data, net)
     if X.shape[1] != net.sizes[0]:
         raise ValueError(f"{options.network} takes {net.sizes[0]:,} inputs, but {options.data} has {X.shape[1]:,}")
 
     outputs = model.predict(X)
     predictions = pd.DataFrame(outputs).add_prefix("output_")
-    if learner.task == "classification" or (learner.task is None and net.output in ("sigmoid", "softmax")):
+    if _saved.is_classifier(net):
         predictions.insert(0, "label", classes_of_outputs(outputs))
     return predictions
 
@@ -67,5 +66,4 @@ def _numbers(path: Path, net: Network, decimal: str | None) -> np.ndarray:
                 f"column {column.name!r} of {path} has no number in row {column.isna().idxmax()}, "
                 "and only a table's model takes missing values"
             )
-    X, saved = np.column_stack(columns), net._model.input_divisor
-    return X / _scaling.from_saved(path, {"x_test": X}, saved) if saved else X
+    return np.column_stack(columns)

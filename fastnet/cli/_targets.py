@@ -1,17 +1,18 @@
 """Reading an .npz file's y, as integer labels or as a regression's targets."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
+from .. import Network
 from ..functions import Huber, Quantile
 
 USUAL_OUTPUTS = {"absolute": "identity", "huber": "identity", "poisson": "exp"}  # of the costs for regressions
 
 # Labels past both this and the number of rows are identifiers or amounts, and would ask for a vast network.
 _PLAUSIBLE_CLASSES = 1000
-_FEW_CLASSES = 20  # more numbers than this are taken for counts
-_HINT = ". For a regression, use --output identity."
+_FEW_CLASSES = 20  # more numbers than this are counts
+_HINT = ". For a regression, use --task regression."
 
 
 def is_only_for_amounts(output: object, cost: object) -> bool:
@@ -19,34 +20,26 @@ def is_only_for_amounts(output: object, cost: object) -> bool:
     return output == "exp" or cost in USUAL_OUTPUTS or isinstance(cost, Huber | Quantile)
 
 
-def are_amounts(answers: Mapping[str, np.ndarray], outputs: int | None) -> bool:
+def task_of(net: Network) -> str | None:
+    """Classification or regression, if the network's functions or `fastnet train` have settled that."""
+    return "regression" if is_only_for_amounts(net.output, net.cost) else net._model.task
+
+
+def are_amounts(answers: Sequence[np.ndarray], outputs: int | None) -> bool:
     """Whether an identity output layer, this wide if that is settled, must match them rather than classify."""
-    classes = max(2, outputs or 1)
-    if outputs != 1 and "y_train" in answers and _number_a_few_classes(answers["y_train"]):
-        classes = max(classes, _FEW_CLASSES)
-    return not all(_are_classes(y.reshape(len(y), -1), classes) for y in answers.values())
-
-
-def task_hint(answers: Mapping[str, np.ndarray], is_regression: bool) -> str:
-    """How to get the other task from an identity output layer, or nothing if only one suits the answers."""
-    if not all(y.size == len(y) and _are_labels(y.reshape(-1, 1), _PLAUSIBLE_CLASSES).all() for y in answers.values()):
-        return ""
-    classes = 1 + max(int(y.max()) for y in answers.values())
-    if is_regression:
-        return f"The targets are taken as amounts. To classify them, end --sizes with {classes}."
-    return "The targets are taken as classes. For a regression, end --sizes with 1." if classes > 2 else ""
-
-
-def _number_a_few_classes(y: np.ndarray) -> bool:
-    """Whether its values are exactly 0, 1, 2 and so on."""
-    if y.size != len(y):
+    tables = [y.reshape(len(y), -1) for y in answers]
+    if tables[0].shape[1] > 1:
+        return not all(_are_one_hot(rows).all() for rows in tables)
+    if all(_are_labels(rows, max(2, outputs or 1)).all() for rows in tables):
         return False
-    values = np.unique(y)
-    return len(values) <= _FEW_CLASSES and np.array_equal(values, np.arange(len(values)))
-
-
-def _are_classes(rows: np.ndarray, classes: int) -> bool:
-    return bool((_are_one_hot(rows) if rows.shape[1] > 1 else _are_labels(rows, classes)).all())
+    if outputs is None and all(_are_labels(rows, _FEW_CLASSES).all() for rows in tables):
+        values = np.unique(tables[0])
+        if values[-1] == len(values) - 1:
+            raise ValueError(
+                f"the targets are the whole numbers from 0 to {len(values) - 1}, which may be classes or amounts: "
+                "add --task classification or --task regression"
+            )
+    return True
 
 
 def _are_one_hot(rows: np.ndarray) -> np.ndarray:
