@@ -132,7 +132,9 @@ def _from_npz(source: str, splits: Sequence[str], task: str | None, output: str,
     path = Path(source).expanduser()
     arrays = _npz.read(path, splits)
     answers = {f"y_{split} in {path}": arrays[f"y_{split}"] for split in splits}
-    if task == "regression" or (not task and output == "identity" and _targets.are_amounts([*answers.values()], outputs)):
+    if task == "regression" or (
+        not task and output == "identity" and _targets.are_amounts([*answers.values()], outputs)
+    ):
         ys = [_targets.amounts(name, y) for name, y in answers.items()]
         if ys[0].shape[1] != ys[-1].shape[1]:
             raise ValueError(f"y_train in {path} has {ys[0].shape[1]} columns, but y_test has {ys[-1].shape[1]}")

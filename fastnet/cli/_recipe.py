@@ -2,8 +2,10 @@
 
 import math
 from argparse import Namespace
+from typing import Literal
 
 from .. import Network, optim
+from .._input import pixels
 from ..augment import Distort
 from ._data import Data
 
@@ -46,11 +48,15 @@ def optimizer(net: Network, data: Data, options: Namespace) -> optim.SGD | optim
     return (optim.Adam if name == "adam" else optim.AdamW)(options.eta or usual, **decay)
 
 
+def scale(data: Data, options: Namespace) -> Literal[True, "auto"]:
+    """A regression's default rates are for standardized columns. But pixels do best on the one scale that they share."""
+    are_pixels = options.augment or pixels.range_of(data.splits["train"][0]) == pixels.UNIT
+    return True if data.is_regression and not are_pixels else "auto"
+
+
 def distortion(data: Data) -> Distort:
     side = math.isqrt(data.width)
     shape = (side, side) if data.shape == (side * side,) else data.shape
     if len(shape) != 2:
         raise ValueError(f"--augment needs greyscale images, square if flattened, got examples of shape {data.shape}")
     return Distort((shape[0], shape[1]))
-
-

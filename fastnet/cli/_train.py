@@ -161,8 +161,7 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
         validation=options.validation or test,
         early_stopping=EarlyStopping(options.early_stopping) if options.early_stopping else None,
         augment=augment,
-        # A regression's default rates are for standardized columns. Distorted pixels must share one scale.
-        scale=True if data.is_regression and not augment else "auto",
+        scale=_recipe.scale(data, options),
         callbacks=[print_epoch],
         progress=False,
     )

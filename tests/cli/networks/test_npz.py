@@ -7,30 +7,31 @@ import pytest
 
 from tests.cli.networks.small_data import LABELS, PIXELS, SMALL, X, assert_saved, trained_by_sgd, write_data
 
+ROUNDING = 1e-12  # a scaling multiplies by 1 / 255, where the expected network's data was divided
+
 
 @pytest.mark.parametrize(
-    ("x", "y", "is_divided"),
+    ("x", "y"),
     [
-        (PIXELS, LABELS.astype(np.uint8), True),
-        (PIXELS[..., None], LABELS[:, None], True),
-        (PIXELS[:, None].astype(np.float32), np.eye(3, dtype=np.float32)[LABELS], True),
-        (PIXELS.reshape(120, 16).astype(">i8"), LABELS.astype(float), True),
-        (np.asfortranarray(PIXELS), np.eye(3, dtype=bool)[LABELS][..., None], True),
-        (X, LABELS, False),
-        (X.reshape(120, 4, 4, 1), LABELS, False),
+        (PIXELS, LABELS.astype(np.uint8)),
+        (PIXELS[..., None], LABELS[:, None]),
+        (PIXELS[:, None].astype(np.float32), np.eye(3, dtype=np.float32)[LABELS]),
+        (PIXELS.reshape(120, 16).astype(">i8"), LABELS.astype(float)),
+        (np.asfortranarray(PIXELS), np.eye(3, dtype=bool)[LABELS][..., None]),
+        (X, LABELS),
+        (X.reshape(120, 4, 4, 1), LABELS),
     ],
 )
-def test_data_as_users_save_it_trains_the_same_network(run, x, y, is_divided):
+def test_data_as_users_save_it_trains_the_same_network(run, x, y):
     write_data(x, y)
-    out = run(f"{SMALL} --save net.npz")
-    assert ("pixels divided by 255" in out, "used as they are" in out) == (is_divided, not is_divided)
-    assert_saved(trained_by_sgd())
+    run(f"{SMALL} --save net.npz")
+    assert_saved(trained_by_sgd(), ROUNDING)
 
 
 def test_capital_keys_and_other_entries_do_no_harm(run):
-    write_data(x_train=None, X_train=PIXELS[:90].reshape(90, 16), notes=np.array([{}]))
+    write_data(PIXELS, x_train=None, X_train=PIXELS[:90].reshape(90, 16), notes=np.array([{}]))
     run(f"{SMALL} --save net.npz")
-    assert_saved(trained_by_sgd())
+    assert_saved(trained_by_sgd(), ROUNDING)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,6 @@ def test_capital_keys_and_other_entries_do_no_harm(run):
         ),
         ({"x_test": PIXELS[:0]}, "got the shape (0, 4, 4)"),
         ({"x_test": PIXELS[90:].reshape(30, 2, 8)}, "but the test examples (2, 8)"),
-        ({"x_test": X[90:]}, "only x_test is from 0 to 1"),
     ],
 )
 def test_bad_data_is_refused(refuse, changes, cause):

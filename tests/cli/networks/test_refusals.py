@@ -24,6 +24,8 @@ from tests.cli.networks.small_data import PIXELS, SMALL, X, assert_saved, traine
         ("train --dropout 1", "--dropout: expected"),
         ("train --validation 0", "--validation: expected"),
         ("train --optimizer adam --momentum 0.9", "--momentum needs --optimizer sgd"),
+        ("train --decimal comma", "--decimal needs a table"),
+        ("train --cost huber --task classification", "--cost huber is for a regression"),
         ("train --nesterov", "--nesterov needs a --momentum"),
         ("train --early-stopping 3", "--early-stopping needs --validation"),
         ("train --schedule plateau", "--schedule plateau needs --validation"),
@@ -101,7 +103,9 @@ def test_missing_extras_are_named_at_once(refuse, monkeypatch):
 @pytest.mark.parametrize("flags", ["", "--optimizer sgd"])
 def test_divergence_leaves_an_earlier_file_alone(refuse, flags):
     Path("net.npz").write_text("earlier")
-    line = refuse(f"{SMALL} --activation identity --output identity --eta 1e100 --save net.npz {flags}")
+    line = refuse(
+        f"{SMALL} --activation identity --output identity --task classification --eta 1e100 --save net.npz {flags}"
+    )
     assert "diverged in epoch 0" in line
     assert Path("net.npz").read_text() == "earlier"
 

@@ -10,19 +10,24 @@ from tests.cli.networks.small_data import LABELS, SMALL, TABLE, TEST, TRAIN, X, 
 
 
 @pytest.mark.parametrize(
-    ("y", "flags", "task", "hint"),
+    ("y", "flags", "task"),
     [
-        (LABELS, "", "3 classes", "end --sizes with 1."),
-        (LABELS, "--sizes 16 1", "1 regression target", "end --sizes with 3."),
-        (LABELS * 2, "", "1 regression target", "end --sizes with 5."),
-        (np.arange(120) % 21, "", "1 regression target", "end --sizes with 21."),
+        (LABELS, "--output identity --task classification", "3 classes"),
+        (LABELS, "--output identity --sizes 16 1", "1 regression target"),
+        (LABELS % 2, "--task regression", "1 regression target"),
+        (LABELS * 2, "--output identity", "1 regression target"),
+        (np.arange(120) % 21, "--output identity", "1 regression target"),
     ],
 )
-def test_an_identity_output_says_how_to_get_the_other_task(run, y, flags, task, hint):
+def test_the_task_of_an_identity_output(run, y, flags, task):
     write_data(y=y)
-    first, second, *_ = run(f"{SMALL} --output identity {flags}").splitlines()
+    first, second, *_ = run(f"{SMALL} {flags}").splitlines()
     assert task in first
-    assert hint in second
+    assert "output='identity'" in second
+
+
+def test_targets_that_suit_either_task_are_refused(refuse):
+    assert "add --task classification or --task regression" in refuse(f"{SMALL} --output identity")
 
 
 def test_a_saved_regression_stays_one_on_targets_of_0_and_1(run):
@@ -54,10 +59,10 @@ def test_an_identity_output_trains_a_regression_in_the_datas_units(run, y, flags
         assert not re.search("classes| / 30", text)
 
 
-def test_a_regression_on_pixels_bears_constant_targets(run):
-    write_data(y=np.full(120, 0.1))
-    assert "R2 undefined" in run(f"{SMALL} --output identity --augment --save net.npz")
-    np.testing.assert_allclose(Network.load("net.npz").predict(X), 0.1)
+def test_a_regression_learns_constant_targets(run):
+    write_data(TABLE, np.full(120, 7e5))
+    assert "R2 undefined" in run(f"{SMALL} --output identity --save net.npz")
+    np.testing.assert_allclose(Network.load("net.npz").predict(TABLE), 7e5, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +82,7 @@ def test_what_does_not_suit_a_regression_is_refused(refuse, changes, flags, caus
     ("y", "flags", "Y"),
     [
         (np.eye(3)[LABELS], "", np.eye(3)[LABELS]),
-        (LABELS, "", np.eye(3)[LABELS]),
+        (LABELS, "--task classification", np.eye(3)[LABELS]),
         (LABELS, "--sizes 16 15 3", np.eye(3)[LABELS]),
         (LABELS % 2, "", np.eye(2)[LABELS % 2]),
         (LABELS % 2, "--sizes 16 15 1", LABELS[:, None] % 2),
@@ -124,7 +129,7 @@ def test_an_exp_output_learns_large_counts_in_their_own_units(run):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--cost poisson", "y_test in data.npz must be at least 0 for an exp output, got -5 in row 29"),
+        ("--cost poisson", "must be at least 0 for poisson, got -5.0 in row 29"),
         ("--cost poisson --output identity", "needs output='exp'"),
         ("--cost huber --class-weight balanced", "--cost huber makes data.npz a regression"),
         ("--output exp --data sample", "--output exp is for a regression, but --data sample holds classes"),
