@@ -50,7 +50,7 @@ class Problem:
         self.scaling = self._choose_scaling(inputs, is_shared=inputs is X)
         self.y = scaled_targets(self.scaling, self.y, outputs.dtype)
         if self.validation:
-            self.validation.prepare(self.y, self.scaling)
+            self.validation.prepare(self.y, self.scaling, self.weights)
 
         self.examples: Examples | None = None  # with `augment`, they are made afresh
         if options.augment is None:

@@ -41,11 +41,12 @@ class Stopper:
         self.snapshot: Any = None
         self.kept_edits: list[Any] = []  # for each parameter, which items the best epoch's callbacks changed
         self.would_undo = False
+        self._loss_at_best = math.inf
 
     def end_epoch(self, history: History, call_back: Callable[[], bool] | None) -> bool:
         """Says whether patience has run out, or `call_back` has said to stop."""
         model, score = self.model, getattr(history, self.rule.monitor)[-1]
-        is_best = self.best.observe(-score if self.rule.monitor == "val_accuracy" else score)
+        is_best = self._observe_accuracy(history) if self.rule.monitor == "val_accuracy" else self.best.observe(score)
         before = copy.deepcopy(model.checked_arrays()) if call_back else []
         stop = call_back() if call_back else False
         after = model.checked_arrays() if call_back else []
@@ -58,6 +59,17 @@ class Stopper:
             groups = zip(edits, self.kept_edits, after, [*self.snapshot[0], *self.snapshot[1]], strict=True)
             self.would_undo |= any((edited & ~kept & (new != best)).any() for edited, kept, new, best in groups)
         return stop or self.best.waited >= self.rule.patience
+
+    def _observe_accuracy(self, history: History) -> bool:
+        """Among epochs of the best accuracy, a lower loss is a gain. With a rare class, accuracy is flat for long."""
+        score, loss = -history.val_accuracy[-1], history.val_loss[-1]
+        wins_tie = score == self.best.score and loss < self._loss_at_best
+        is_best = self.best.observe(score) or wins_tie
+        if is_best:
+            self._loss_at_best = loss
+        if wins_tie and not self.rule.min_delta:
+            self.best.waited = 0
+        return is_best
 
     def restore(self) -> None:
         if self.snapshot is not None:

@@ -15,6 +15,7 @@ from .._input.expected import Expected
 from .._model.model import Model
 from .._model.scaling import Scaling, scaled_targets
 from .interruptible import interruptible
+from .weights import RowWeights
 
 
 def _shuffled_by_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -60,6 +61,7 @@ class Validation:
         self.X: Matrix | None = None
         self.rows: np.ndarray | None = None  # of the training X, if they are held out of it
         self.training_rows: np.ndarray | None = None
+        self.weights: np.ndarray | None = None  # like `y`, they are indexed by `rows` if there are any
         self.answers = targets.answers(outputs, y)
         if isinstance(validation, Fold):
             is_held = validation.numbers == validation.number
@@ -75,8 +77,14 @@ class Validation:
                 self.answers = y > 0.5 if is_multi_label else targets.answers(outputs, y)
         self.y = y
 
-    def prepare(self, training_y: np.ndarray, scaling: Scaling | None) -> None:
-        """Take up the scaling, which is learned once the rows are split. `training_y` is in its units."""
+    def prepare(self, training_y: np.ndarray, scaling: Scaling | None, weights: RowWeights | None) -> None:
+        """Take up the scaling and the row weights, which follow from the split. `training_y` is scaled already."""
+        if weights and self.rows is not None:
+            self.weights = weights.of_rows()
+        elif weights and weights.by_class is not None and self.answers is not None:
+            self.weights = weights.by_class[self.answers]
+        if self.weights is not None and not self.weights[slice(None) if self.rows is None else self.rows].any():
+            self.weights = None
         if self.X is None:
             self.y = training_y
         else:
@@ -92,16 +100,20 @@ class Validation:
             raise ValueError(f"validation must hold out at least one row, got a fraction {fraction} of {count} rows")
 
     def score(self, training_X: Matrix, ranks: _engine.Ranks) -> tuple[float, float]:
-        """The mean cost and the accuracy. Each rank takes a share of the rows."""
+        """The mean cost, weighted as in training, and the plain accuracy. Each rank takes a share of the rows."""
         settings, X = self.model.settings, training_X if self.X is None else self.X
         count = len(self.y if self.rows is None else self.rows)
-        totals = np.zeros(2)
+        totals = np.zeros(3)
         gathered = 0 if self.rows is None else X.size // X.shape[0]  # a sparse matrix's size is its nonzeros
         for part in _engine.windows(*ranks.share(0, count), max(gathered, settings.sizes[-1])):
             rows = part if self.rows is None else self.rows[part]
             outputs, costs = _engine.predict(self.model, "validation", X[rows], (settings.depth,), self.y[rows])
             if self.answers is not None and self.model.scaling:
                 outputs = self.model.scaling.restored_outputs(outputs)
-            totals += costs.sum(), 0 if self.answers is None else targets.count_right(outputs, self.answers[rows])
+            right = 0 if self.answers is None else targets.count_right(outputs, self.answers[rows])
+            if self.weights is None:
+                totals += costs.sum(), right, len(costs)
+            else:
+                totals += (costs * self.weights[rows]).sum(), right, self.weights[rows].sum()
         ranks.add_up(totals)
-        return float(totals[0] / count), math.nan if self.answers is None else float(totals[1] / count)
+        return float(totals[0] / totals[2]), math.nan if self.answers is None else float(totals[1] / count)

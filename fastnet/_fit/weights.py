@@ -29,19 +29,25 @@ class RowWeights:
         trained = slice(None) if rows is None else rows
         samples = np.ones(len(y)) if sample_weight is None else _sample_weights(sample_weight, len(y))
         factors = np.ones(len(y))
+        self.by_class: np.ndarray | None = None
         if class_weight is not None:
             classes = answers(outputs, y)
             if classes is None or classes.ndim != 1:
                 came = "regression" if classes is None else "multi-label"
                 raise ValueError(f"class_weight needs one class for each row, got {came} targets: use sample_weight")
             totals = np.bincount(classes[trained], samples[trained], outputs.classes)
-            factors = _at_most_one(_class_weights(class_weight, totals))[classes]
+            self.by_class = _at_most_one(_class_weights(class_weight, totals))
+            factors = self.by_class[classes]
         self._samples = _at_most_one(samples)
         total = (self._samples * factors)[trained].sum()
         if not total:
             raise ValueError("sample_weight and class_weight must leave some weight above zero, got all zero")
         is_fixed = isinstance(class_weight, ClassFactors)
         self._factors = factors * (max(class_weight.values()) if is_fixed else self._samples[trained].sum() / total)
+
+    def of_rows(self) -> np.ndarray:
+        """Each row's weight in a mean cost, whether it is trained on or held out."""
+        return self._samples * self._factors
 
     def counted(self, rows: np.ndarray | None) -> np.ndarray | None:
         """Those of `rows` whose sample weight is above zero. None stands for all rows."""
