@@ -2,10 +2,8 @@
 
 import math
 from argparse import Namespace
-from typing import Literal
 
 from .. import Network, optim
-from .._input import pixels
 from ..augment import Distort
 from ._data import Data
 
@@ -46,12 +44,6 @@ def optimizer(net: Network, data: Data, options: Namespace) -> optim.SGD | optim
         return optim.SGD(sgd_rate(net, data, options), options.momentum or 0.0, bool(options.nesterov), **decay)
     usual = _regression_rate(net, REGRESSION_ADAM_RATE) if data.is_regression else ADAM_RATE
     return (optim.Adam if name == "adam" else optim.AdamW)(options.eta or usual, **decay)
-
-
-def scale(data: Data, options: Namespace) -> Literal[True, "auto"]:
-    """A regression's default rates are for standardized columns. But pixels do best on the one scale that they share."""
-    are_pixels = options.augment or pixels.range_of(data.splits["train"][0]) == pixels.UNIT
-    return True if data.is_regression and not are_pixels else "auto"
 
 
 def distortion(data: Data) -> Distort:

@@ -161,7 +161,7 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
         validation=options.validation or test,
         early_stopping=EarlyStopping(options.early_stopping) if options.early_stopping else None,
         augment=augment,
-        scale=_recipe.scale(data, options),
+        scale=True if data.is_regression else "auto",  # the default rates are for standardized targets
         callbacks=[print_epoch],
         progress=False,
     )
