@@ -1,4 +1,4 @@
-"""Threads that do not get their cores. `python -m bench crowding` times these; here they must finish, and agree."""
+"""Threads that do not get their cores."""
 
 import os
 import signal

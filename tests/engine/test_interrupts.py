@@ -1,4 +1,4 @@
-"""Ctrl-C. `python -m bench interrupts` times it; here the work between two chances to notice it is bounded."""
+"""Ctrl-C."""
 
 import inspect
 import itertools

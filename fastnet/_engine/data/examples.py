@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._input import arrays
 from ..._input.arrays import Matrix, is_dense
+from ..._model.functions import cost_parameter
 from ..._model.model import Model
 from ..._model.scaling import Scaling
 from ...kernels.rows.nonzeros import CODED, PLAIN, Encoding, Nonzeros
@@ -29,7 +30,7 @@ def _require_finite(dtype: np.dtype, name: str, X: Matrix, counts: np.ndarray) -
 
 def checked_inputs(model: Model, name: str, X: Matrix, scaling: Scaling | None = None) -> Matrix:
     """X in a form that the kernels can read, if it is finite. A `scaling` stands in for the model's."""
-    dtype, scaling = model.settings.dtype, tables.of_inputs(scaling or model.scaling)
+    dtype, scaling = model.settings.dtype, scaling or model.scaling
     readable = tables.readable(X, dtype, scaling)
     table = tables.table_of(readable, dtype, scaling)
     _require_finite(dtype, name, X, tables.count_by_row(readable, table, model.threads))
@@ -79,9 +80,10 @@ class Examples:
     """A readable X, its checked targets if any, and how the first layer will read X."""
 
     def __init__(self, model: Model, X: Matrix, y: np.ndarray | None, scaling: Scaling | None) -> None:
-        """With no zeros skipped. `scaling` is from `tables.of_inputs`."""
+        """With no zeros skipped. X is from `tables.readable`, and y is in the units of `scaling` already."""
+        self.cost_parameter = cost_parameter(model.settings.cost, scaling)
         dtype = model.settings.dtype
-        self.model, self.X, self.count, self.scaling = model, X, X.shape[0], scaling
+        self.model, self.X, self.count = model, X, X.shape[0]
         self.inputs = tables.table_of(X, dtype, scaling)
         self.targets = None if y is None else tables.table_of(y, dtype)
         self.read_inputs = tables.reader_of(X, self.inputs)
@@ -108,7 +110,7 @@ class Examples:
         A `lazy` optimizer needs the nonzeros, however many they are. A `scaling` stands in for the model's.
         """
         settings, shared = model.settings, shared or SharedInputs()
-        scaling = tables.of_inputs(scaling or model.scaling)
+        scaling = scaling or model.scaling
         if shared.readable is None or shared.scaling is not scaling:
             shared.readable, shared.scaling, shared.found = tables.readable(X, settings.dtype, scaling), scaling, {}
         examples, density = cls(model, shared.readable, y, scaling), 1.0

@@ -23,27 +23,22 @@ _WIDEST_CODED = 2 ** (31 - nonzeros.CODE_BITS)
 Reader = tuple[Any, ...]  # a kernel of `rows.read`, and its constants
 
 
-def of_inputs(scaling: Scaling | None) -> Scaling | None:
-    """The scaling, unless it leaves the inputs as they are."""
-    return scaling if scaling and (scaling.input_shift.any() or (scaling.input_factor != 1).any()) else None
-
-
 def keeps_zeros(scaling: Scaling | None) -> bool:
-    return scaling is None or not scaling.input_shift.any()
+    return scaling is None or scaling.keeps_zeros
 
 
 def readable(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) -> Matrix:
     """A form that the kernels can read, still in its own units. It is not rounded before it is scaled."""
     if not (is_dense(matrix) or keeps_zeros(scaling)):
         matrix = matrix.toarray()
-    return arrays.readable(matrix, np.dtype(np.float64) if scaling else dtype)
+    return arrays.readable(matrix, np.dtype(np.float64) if scaling and scaling.changes_inputs else dtype)
 
 
 def table_of(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None = None) -> read.Table:
     """For a readable matrix, or a vector of int64 labels. The kernels read it in the units of `scaling`."""
     if is_dense(matrix):
         table = read.Table(dtype, data=matrix.view(np.uint8), width=matrix.shape[-1], row_bytes=matrix.strides[0])
-        if scaling:
+        if scaling and scaling.changes_inputs:
             shift, factor = np.empty((2, table.width))
             shift[:], factor[:] = scaling.input_shift, scaling.input_factor
             table.set(shift=shift, factor=factor)
@@ -59,7 +54,7 @@ def table_of(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None = None) ->
 
 def scaled_nonzeros(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) -> np.ndarray:
     """The values of a sparse matrix, for a scaling that keeps zeros."""
-    if scaling is None:
+    if scaling is None or not scaling.changes_inputs:
         return arrays.contiguous(matrix.data, dtype)
     with np.errstate(all="ignore"):  # the kernels report what is not finite
         return (matrix.data * scaling.input_factor[matrix.indices]).astype(dtype, copy=False)

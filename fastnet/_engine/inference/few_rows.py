@@ -75,7 +75,7 @@ class _Buffers:
 
 def _scaled(model: Model, X: np.ndarray) -> np.ndarray:
     """Dense rows as the first layer takes them."""
-    if (scaling := model.scaling) is None:
+    if (scaling := model.scaling) is None or not scaling.changes_inputs:
         return arrays.contiguous(X, model.settings.dtype)
     with np.errstate(all="ignore"):  # the kernel reports what is not finite
         return np.ascontiguousarray((X - scaling.input_shift) * scaling.input_factor, model.settings.dtype)

@@ -47,17 +47,15 @@ def freeze(model: Model) -> Callable[[Any], np.ndarray]:
     complaint = f"a compiled network takes one row of {inputs} numbers"
     # Numba compiles copies of these arrays in.
     scaling = model.scaling or Scaling(np.zeros(inputs), np.ones(inputs), np.zeros(outputs), np.ones(outputs))
-    input_shift, input_factor, output_shift, output_factor = (
-        np.array(each)
-        for each in (scaling.input_shift, scaling.input_factor, scaling.output_shift, scaling.output_factor)
-    )
+    answer = scaling.output_dtype(dtype).type
+    input_shift, input_factor, output_shift, output_factor = map(np.array, scaling.vectors)
 
     @numba.njit(nogil=True)
     def predict(x: Any) -> np.ndarray:
         values = np.asarray(x)
         if values.ndim != 1 or values.size != inputs:
             raise ValueError(complaint)
-        row, result = np.empty(size, real), np.empty(outputs, real)
+        row, result = np.empty(size, real), np.empty(outputs, answer)
         for i, value in enumerate(values.flat):
             row[i] = (value - input_shift[i]) * input_factor[i]
         kernel(row.ctypes.data + spare, row.ctypes.data + spare, address, row.ctypes.data)

@@ -7,7 +7,6 @@ import numpy as np
 from ..._input.arrays import Matrix
 from ..._model.model import Model
 from .. import heuristics
-from ..data import tables
 from ..data.examples import Examples, checked_inputs
 from ..plan import phases
 from ..plan.workspace import Workspace
@@ -16,7 +15,7 @@ from .many_rows import chunked_shape
 
 def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
     """Of the last layer's activations, in X's own units: (rows, outputs, inputs)."""
-    settings, scaling = model.settings, tables.of_inputs(model.scaling)
+    settings, scaling = model.settings, model.scaling
     examples = Examples(model, checked_inputs(model, name, X), None, scaling)
     passes, result = 1 + settings.sizes[-1], np.empty((X.shape[0], settings.sizes[-1], X.shape[1]), settings.dtype)
     shape = chunked_shape(model, settings, examples.count, passes)

@@ -89,7 +89,7 @@ def chunked_shape(model: Model, settings: Settings, count: int, passes: int = 1)
 def _run(
     model: Model, X: Matrix, results: dict[int, np.ndarray], y: np.ndarray | None, losses: np.ndarray | None
 ) -> None:
-    settings, count, scaling = model.settings, X.shape[0], tables.of_inputs(model.scaling)
+    settings, count, scaling = model.settings, X.shape[0], model.scaling
     density = _density(X) if (keeps_zeros := tables.keeps_zeros(scaling)) else 1.0
     shape, is_readable = chunked_shape(model, settings, count), arrays.is_readable(X) if is_dense(X) else keeps_zeros
     window = count if is_readable else max(shape.rows, _WINDOW_BYTES // (8 * settings.sizes[0]))
@@ -113,8 +113,7 @@ def _run_wide(
     settings, (W, *others) = model.settings, model.checked_arrays()
     inputs = min(_WIDE_COLUMNS, 2 ** (X.nnz // X.shape[0]).bit_length())  # rounded, so that calls share a workspace
     narrowed = make_settings(**settings.as_dict() | {"sizes": (inputs, *settings.sizes[1:])})
-    scaling = tables.of_inputs(model.scaling)
-    examples = Examples(model, tables.readable(X, settings.dtype, scaling), y, scaling)
+    examples = Examples(model, tables.readable(X, settings.dtype, model.scaling), y, model.scaling)
     examples.reading = heuristics.Reading(in_place=True)
     examples.uneven = Uneven.of(settings, np.diff(X.indptr))
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cached import cached_property
-from ..._model.functions import cost_parameter
 from ..._model.model import Model
 from ..._model.settings import Settings
 from ...kernels import copies
@@ -148,9 +147,7 @@ class Workspace:
 
     @cached_property
     def cost_parameters(self) -> np.ndarray:
-        row = layout.matrix(1, self.settings.sizes[-1], self.settings.dtype)
-        row[0] = cost_parameter(self.settings.cost)
-        return row
+        return layout.matrix(1, self.settings.sizes[-1], self.settings.dtype)
 
     def allow_input_slopes(self) -> None:
         """MBP2 starts from a row of zeros as wide as its result. Inputs may be far wider than any layer."""
@@ -195,6 +192,7 @@ class Workspace:
         self.inputs.assign(examples.inputs)
         if examples.targets is not None:
             self.targets.assign(examples.targets)
+            self.cost_parameters[0] = examples.cost_parameter
         if bounds := examples.reading.bounds:
             self.nonzeros.assign(examples.nonzeros or self._room_for_nonzeros(bounds))
 

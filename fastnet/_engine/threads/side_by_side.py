@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.05  # on Windows, Ctrl-C does not end a wait
 def _thread_count(runs: int, at_most: int | None) -> int:
     size = min(runs, machine.allowed_threads(at_most))
     if size > 1:
-        with linker.keeping_start_method():
+        with linker.keeping_start_method(), linker.avoiding_second_openmp():
             size = min(size, numba.get_num_threads())  # a caller's `set_num_threads` is a limit too
     return size
 

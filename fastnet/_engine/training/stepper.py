@@ -5,12 +5,10 @@ Setting up a `Trainer` takes as long as such a step, so a loop over single steps
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
 
 import numpy as np
 
-from ..._input import targets
 from ..._model.model import Model
 from ..._model.settings import Settings
 from ...kernels import copies
@@ -34,7 +32,6 @@ class _Stepper:
         workspace.feed(examples)
         workspace.job.scale = 1.0
         work = phases.Work.on(examples)._replace(gradient=PARAMETERS)
-        self.last_model: weakref.ref[Model] | None = None
         self.program, self.copy_in = phases.training(workspace, work, 1), linker.call(copies.copy_in, dtype)
 
 
@@ -57,10 +54,6 @@ def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
         is_plain = stepper.copy_in(stepper.slots, 0, [np.ascontiguousarray(X), np.ascontiguousarray(Y)]) == copies.DONE
         if not is_plain:
             return False
-        if stepper.last_model != (reference := weakref.ref(model)):
-            # Targets out of reach deserve a warning, but looking in every step would add a tenth to its time.
-            stepper.last_model = reference
-            targets.targets(settings.outputs, "Y_train", Y, rows, "X_train", labels_too=False)
         workspace.load(model)
         workspace.job.gradient_scale = -rate
         stepper.program.run(0, rows, rows)
