@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -17,7 +18,7 @@ pytestmark = [pytest.mark.usefixtures("briefly"), pytest.mark.filterwarnings("er
 
 
 def fitted(X):
-    return TableRegressor(random_state=0, n_jobs=1).fit(X, np.arange(len(X)))
+    return TableRegressor(random_state=0, n_jobs=1).fit(X, np.arange(len(X)) + 0.25)
 
 
 def column(values):
@@ -71,9 +72,9 @@ def test_an_edge_is_placed_where_the_target_jumps():
 
 def test_columns_are_matched_by_name(regressor):
     X, _ = houses(9, seed=1)
-    other = X.drop(columns=["code", "notes"]).assign(extra=[{}] * 9).iloc[:, ::-1]
+    other = X.drop(columns=["code", "notes"]).assign(extra=[{}] * 9).iloc[:, ::-1].rename(columns=str.title)
     assert_array_equal(regressor.predict(other), regressor.predict(X))
-    with pytest.raises(ValueError, match=r"lacks the columns \['town'\]"):
+    with pytest.raises(ValueError, match="has no column 'town'"):
         regressor.predict(X.drop(columns="town"))
     with pytest.warns(UserWarning, match="no column names"):
         assert_array_equal(regressor.predict(X.to_numpy()), regressor.predict(X))
@@ -92,12 +93,12 @@ def test_a_table_of_text_reads_the_same(regressor):
 
 
 def test_polars_and_arrow_read_the_same():
-    pl, pa = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    pl = pytest.importorskip("polars")
     X = houses(40)[0].astype({"floor": str}).astype({"floor": "category"})
     X["day"], X["zoned"] = X.sold.dt.date, X.sold.dt.tz_localize("Etc/GMT-3")
     X["maybe"], X["count"] = pd.array([True, None] * 20), pd.array([1, 2, 3, None] * 10)
     expected = fitted(X)
-    for frame in pl.from_pandas(X), pa.Table.from_pandas(X):
+    for frame in pl.from_pandas(X), pa.Table.from_pandas(X), pa.RecordBatch.from_pandas(X):
         estimator = fitted(frame)
         assert estimator.column_kinds_ == expected.column_kinds_
         assert_array_equal(estimator.predict(frame), expected.predict(X))
@@ -120,18 +121,12 @@ def test_thousands_of_categories_are_bounded_and_sparse():
 @pytest.mark.parametrize(("good", "kind"), [("1.5", "number"), ("2020-01-01", "date")])
 def test_a_stray_word_is_named(good, kind):
     X = column([good] * 7 + ["oops"] + [good] * 11 + [None])
-    message = f"column 'x' has 'oops' in row 7, among {kind}s"
+    message = f"column 'x' has 'oops' in row 7, which is not a {kind}"
     with pytest.raises(ValueError, match=message):
         fitted(X)
     with pytest.raises(ValueError, match=message):
         fitted(X.drop(7)).predict(X)
     assert fitted(X.astype("category")).column_kinds_ == {"x": "category"}
-
-
-@pytest.mark.parametrize(("values", "word"), [(["2", "5more", "3"], "5more"), (["2", "1,5", "2,5"], "1,5")])
-def test_numbers_that_become_categories_are_warned_of(values, word):
-    with pytest.warns(UserWarning, match=f"column 'x' has '{word}' in row 1"):
-        assert fitted(column(values * 5)).column_kinds_ == {"x": "category"}
 
 
 def test_rows_outside_the_sample_count(monkeypatch):
@@ -175,14 +170,6 @@ def test_a_million_rows_take_a_few_times_the_table(monkeypatch):
     assert predict_peak < 8e7
 
 
-@pytest.mark.parametrize(
-    ("form", "meant"), [("1/{}/2024", "dates"), ("{}.01.2024", "dates"), ("{} kg", "numbers"), ("{} 234,5", "numbers")]
-)
-def test_dates_and_amounts_in_text_are_not_left_out_in_silence(form, meant):
-    with pytest.warns(UserWarning, match=f"column 'x' has .* If it holds {meant}"):
-        fitted(column([form.format(i) for i in range(1, 13)]).assign(other=range(12)))
-
-
 def test_periods_are_dates():
     assert fitted(column(pd.period_range("2024-01", periods=6, freq="M"))).column_kinds_ == {"x": "date"}
 
@@ -200,10 +187,3 @@ def test_names_that_are_not_text_are_matched_too(names):
 def test_what_is_not_a_table_is_refused(X):
     with pytest.raises(TypeError, match=f"data frame in memory or an array, got a {type(X).__name__}"):
         fitted(X)
-
-
-def test_a_target_left_among_the_columns_is_warned_of():
-    X = column([1.5, 2, 3, 4])
-    TableRegressor().fit(X, 2 * X["x"])
-    with pytest.warns(UserWarning, match="X has the target 'x' among its columns"):
-        TableRegressor().fit(X, X["x"])

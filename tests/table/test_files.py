@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import numpy as np
 import onnx
@@ -52,7 +53,9 @@ def test_labels_keep_their_type(briefly, classes, tmp_path):
         lambda header: header["encoding"].pop(),
         lambda header: header["encoding"][0]["parts"][0]["edges"].reverse(),
         lambda header: header["encoding"][0]["parts"][0]["levels"].append(1.0),
-        lambda header: header["column_kinds"].pop("area"),
+        lambda header: header["schema"].pop(0),
+        lambda header: header["encoding"][1].update(width=10**10),
+        lambda header: header.update(classes_dtype="S2000000000"),
         lambda header: header["classes"].append("third"),
     ],
 )
@@ -64,6 +67,19 @@ def test_a_damaged_file_is_refused(classifier, damage, tmp_path):
     np.savez(path, **arrays | {"fastnet": json.dumps(header)})
     with pytest.raises(ValueError, match="is damaged"):
         TableClassifier.load(path)
+
+
+def test_a_header_does_not_set_the_size_of_the_labels(classifier, tmp_path):
+    classifier.save(path := tmp_path / "model.npz")
+    with np.load(path) as file:
+        arrays = dict(file)
+    header = json.loads(str(arrays["fastnet"])) | {"classes_dtype": "<U50000000"}
+    np.savez(path, **arrays | {"fastnet": json.dumps(header)})
+    assert TableClassifier.load(path).classes_.dtype == "<U5"
+
+
+def test_a_pickle_names_no_inner_class(regressor):
+    assert re.findall(rb"fastnet\.[a-z_.]+", pickle.dumps(regressor)) == [b"fastnet.table._regressor"]
 
 
 def run(estimator, inputs, folder):
@@ -125,3 +141,22 @@ def test_a_missing_category_matches_however_it_was_read(briefly, trained, given,
     cells = np.array(["paved", "gravel", given], object)
     assert_allclose(estimator.predict(pd.DataFrame({"alley": cells})), estimator.predict(X[:3]))
     assert_allclose(run(estimator, {"alley": cells}, tmp_path)["prediction"], estimator.predict(X[:3]), rtol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-40, 1e-60, 1e-200, 1e200])
+def test_onnx_keeps_values_of_any_size(briefly, unit, tmp_path):
+    X = pd.DataFrame({"x": np.linspace(5, 9, 30), "two": 1 + np.arange(30) % 2}) * unit
+    estimator = TableRegressor(random_state=0).fit(X, X.x + X.two)
+    answers = run(estimator, {name: X[name].to_numpy() for name in X}, tmp_path)["prediction"]
+    assert_allclose(answers, estimator.predict(X), rtol=1e-5)
+
+
+def test_onnx_takes_other_spellings_and_words_among_numbers(briefly, tmp_path):
+    X = pd.DataFrame({"town": ["New Ayr", "007", "Bath"] * 4, "area": [*range(7), None, *["big", "small"] * 2]})
+    estimator = TableRegressor(random_state=0).fit(X, np.arange(12) % 5)
+    inputs = {
+        "town": np.array(["NEW AYR", "7.0", " bath"] * 4, object),
+        "area": pd.to_numeric(X.area, errors="coerce").to_numpy(),
+        "area_word": np.array([""] * 8 + ["BIG", "small"] * 2, object),
+    }
+    assert_allclose(run(estimator, inputs, tmp_path)["prediction"], estimator.predict(X), rtol=1e-5)

@@ -1,0 +1,49 @@
+"""Files and pickles that commit a4abad3 saved, and the answers that it gave from them."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from fastnet.cli import main
+from fastnet.table import TableClassifier, TableRegressor
+
+FOLDER = Path(__file__).with_name("released")
+ANSWERS = json.loads((FOLDER / "answers.json").read_text())
+
+
+@pytest.fixture(params=["file", "pickle", "saved again"])
+def opened(request, tmp_path):
+    def open_model(kind, name):
+        if request.param == "file":
+            return kind.load(FOLDER / f"{name}.npz")
+        model = pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+        if request.param == "pickle":
+            return model
+        model.save(tmp_path / "again.npz")
+        return kind.load(tmp_path / "again.npz")
+
+    return open_model
+
+
+def test_a_regressor_keeps_its_answers(opened):
+    model, X = opened(TableRegressor, "regressor"), pd.read_csv(FOLDER / "new.csv")
+    assert_allclose(model.predict(X), ANSWERS["regressor"], rtol=1e-5)
+    assert_allclose(model.predict_interval(X), ANSWERS["intervals"], rtol=1e-5)
+    assert model.score(X, ANSWERS["regressor"]) == pytest.approx(1)
+    assert (model.target_name_, model.column_kinds_["country"]) == ("price", "constant")
+
+
+def test_a_classifier_keeps_its_answers(opened):
+    model = opened(TableClassifier, "classifier")
+    assert_allclose(model.predict_proba(pd.read_csv(FOLDER / "new.csv")), ANSWERS["classifier"], atol=1e-5)
+    assert list(model.classes_) == ["cheap", "dear"]
+
+
+@pytest.mark.parametrize(("name", "answers"), [("new.csv", "regressor"), ("german.csv", "german.csv")])
+def test_the_commands_keep_their_answers(name, answers, tmp_path):
+    main(["predict", str(FOLDER / "regressor.npz"), "--data", str(FOLDER / name), "--output", str(tmp_path / "out.csv")])
+    assert_allclose(pd.read_csv(tmp_path / "out.csv").price, ANSWERS[answers], rtol=1e-5)
