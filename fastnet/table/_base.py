@@ -140,6 +140,7 @@ class TableEstimator(BaseEstimator):
             sample_weight=data.weights,
             # This keeps each network's best epoch. A fold's loss is unweighted, so it cannot judge a weighted fit.
             early_stopping=EarlyStopping(recipe.epochs) if data.weights is None else None,
+            scale=False,
             progress=False,
         )
         models = [net._model for net in networks]

@@ -98,6 +98,7 @@ def _fit_spread(features: Any, errors: np.ndarray, training: Training) -> Spread
         batch_size=recipe.spread_batch_size,
         optimizer=recipe.spread_optimizer,
         schedule=optim.Cosine(),
+        scale=False,
         progress=False,
     )
     network.weights[0] /= factors[:, None]

@@ -28,6 +28,7 @@ def choose_factors(
         optimizer=recipe.optimizer,
         schedule=warm_cosine,
         sample_weight=weights,
+        scale=False,
         progress=False,
     )
     some, first_layer = sparse.csc_matrix(features[:_MEASURED_ROWS]), pilot.weights[0].astype(np.float64)

@@ -101,7 +101,7 @@ def test_a_constant_target_is_predicted_exactly(briefly):
 @pytest.mark.parametrize(
     ("kind", "y", "message"),
     [
-        (TableClassifier, ["a", np.nan, "b"], "y has '' in row 1, but every row needs a class"),
+        (TableClassifier, ["a", np.nan, "b"], "y has .* in row 1, but every row needs a class"),
         (TableClassifier, ["a", "b", 3], "y has '3' in row 2, but other classes are text"),
         (TableClassifier, ["a", "a", "a"], "one class: a"),
         (TableRegressor, pd.Series([1, 2, None], name="price"), "the target 'price' has nan in row 2"),

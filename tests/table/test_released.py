@@ -43,7 +43,7 @@ def test_a_classifier_keeps_its_answers(opened):
     assert list(model.classes_) == ["cheap", "dear"]
 
 
-@pytest.mark.parametrize(("name", "answers"), [("new.csv", "regressor"), ("german.csv", "german.csv")])
-def test_the_commands_keep_their_answers(name, answers, tmp_path):
+@pytest.mark.parametrize("name", ["new.csv", "german.csv"])
+def test_the_commands_keep_their_answers(name, tmp_path):
     main(["predict", str(FOLDER / "regressor.npz"), "--data", str(FOLDER / name), "--output", str(tmp_path / "out.csv")])
-    assert_allclose(pd.read_csv(tmp_path / "out.csv").price, ANSWERS[answers], rtol=1e-5)
+    assert_allclose(pd.read_csv(tmp_path / "out.csv").price, ANSWERS[name], rtol=1e-5)

@@ -46,7 +46,7 @@ def test_amounts_in_columns_and_targets_are_numbers(form):
 
 def test_the_decimal_mark_and_the_order_of_a_date_are_saved(tmp_path):
     days = pd.date_range("2024-01-01", periods=60)
-    fitted(pd.DataFrame({"x": [f"{area},5" for area in SHOPS.area], "day": days.strftime("%d/%m/%Y")})).save(
+    fitted(pd.DataFrame({"x": [f"{area:,}".replace(",", ".") + ",5" for area in SHOPS.area], "day": days.strftime("%d/%m/%Y")})).save(
         tmp_path / "model"
     )
     model = TableRegressor.load(tmp_path / "model")

@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
@@ -87,12 +88,18 @@ class Table:
         given, separator = (self.sheet.decimal, self.sheet.separator) if self.sheet else (None, None)
         if given:
             return Hints(given="comma" if given == "," else "point")
-        return Hints(shown=shown_decimal(self._readable()), usual="comma" if separator == ";" else "point")
+        return Hints(shown=shown_decimal(self._with_digits()), usual="comma" if separator == ";" else "point")
 
-    def _readable(self) -> Iterator[Cells]:
+    def _with_digits(self) -> Iterator[Cells]:
         for position in range(len(self.names)):
             with suppress(TypeError):  # a column that the model does not use may hold anything
-                yield self.cells(position)
+                if (cells := self.cells(position)).is_text and count_with_digits(cells.sample):
+                    yield cells
+
+
+def count_with_digits(cells: Cells) -> int:
+    """How many cells could be numbers or dates. It spares columns of words the slower patterns."""
+    return pc.match_substring_regex(cells.values, "[0-9０-９]").true_count if cells.is_text else len(cells)
 
 
 def is_frame(X: Any) -> bool:

@@ -12,6 +12,7 @@ from .categories import Vocabulary, count_spellings
 from .cells import LARGEST_EXACT, Cells, matches
 from .columns import Column
 from .dates import DateFormat, are_dates
+from .frames import count_with_digits
 from .numbers import Hints, NumberFormat, are_booleans, are_codes
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]I[dD]")
@@ -68,6 +69,8 @@ def _as_quantities(name: str, cells: Cells, hints: Hints) -> Column | None:
     if are_booleans(cells):
         return Column(name, "boolean")
     filled = np.count_nonzero(~cells.gaps)
+    if filled and not (count_with_digits(cells.sample) or count_with_digits(cells)):
+        return None
     fits = are_dates(cells)
     if 2 * fits.sum() <= filled:
         number_format = NumberFormat.learn(cells, hints)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .cells import Cells, matches
-from .frames import Table
+from .frames import Table, count_with_digits
 from .numbers import Hints, NumberFormat
 from .sheet import Sheet
 
@@ -35,7 +35,8 @@ class _Margins:
         peaks = [y.values.argmax() for y in targets if not y.is_text]  # where a total is, once rows are shuffled
         rows = np.unique(np.append(ends, np.array(peaks, int)))
         self._edges = [each.take(rows) for each in self._columns]
-        numbers = {i: _numbers(cells, self._hints) for i, cells in enumerate(self._edges)}
+        likely = [i for i, cells in enumerate(self._edges) if 2 * count_with_digits(cells) > len(rows)]
+        numbers = {i: _numbers(self._edges[i], self._hints) for i in likely}
         # The numbers at the edges of the columns that hold mostly numbers, by position.
         self._numeric = {i: each for i, each in numbers.items() if 2 * np.isnan(each).sum() < len(rows)}
 

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from ..._cached import cached_property
 from .categories import Vocabulary, meaning
 from .cells import Cells, matches
 from .frames import Table, is_frame
@@ -19,7 +20,7 @@ from .sheet import Sheet
 # Whole numbers are classes if there are no more of them than the first, with the second's rows for each on average.
 _FEW_CLASSES, _ROWS_PER_CLASS = 10, 5
 _MANY_ROWS = 10  # fewer may equal another column, or all have new labels, by chance
-_FIRST_ROWS = 20  # which tell most columns from the target at little cost
+_FIRST_ROWS = 4  # which tell most columns from the target at little cost
 _NEARLY_ALL = 0.9
 
 
@@ -110,12 +111,16 @@ class Target:
             return False
         return all(self._agrees(cells, numbers, rows) for rows in (slice(_FIRST_ROWS), slice(None)))
 
+    @cached_property
+    def _span(self) -> float:
+        return 0.0 if self.numbers is None else float(np.ptp(self.numbers))
+
     def _agrees(self, cells: Cells, numbers: np.ndarray | None, rows: slice) -> bool:
         cells = cells.take(rows)
         if numbers is not None and self.numbers is not None:
             own = self.numbers[rows]
             with np.errstate(over="ignore"):  # a copy in float32 agrees, but the start of a meeting and its end do not
-                agree = np.abs(numbers[rows] - own) <= np.minimum(1e-6 * np.abs(own), 1e-4 * np.ptp(own))
+                agree = np.abs(numbers[rows] - own) <= np.minimum(1e-6 * np.abs(own), 1e-4 * self._span)
         else:
             meanings: dict[Any, int] = {}
             theirs, ours = (
