@@ -21,7 +21,7 @@ from .._input import pixels
 from .._input.values import finite_number, whole_number
 from .functions import MissingFunctionError, describe, from_description
 from .model import Model, OptimizerState, moment_names
-from .scaling import Scaling
+from .scaling import Scaling, checked_scaling
 from .settings import Parameter, Settings, make_settings
 
 VERSION = 3
@@ -91,16 +91,6 @@ def _pixel_range(top: Any) -> int:
     if top not in pixels.RANGES:
         raise ValueError(f"pixel_range must be one of {pixels.RANGES}, got {top!r:.200}")
     return int(top)
-
-
-def _scaling(arrays: Arrays, settings: Settings) -> Scaling:
-    vectors = {}
-    for name in _SCALING_VECTORS:
-        width = settings.sizes[0 if name.startswith("input") else -1]
-        vectors[name] = _finite_array(arrays, name, np.dtype(np.float64), (width,))
-    if not vectors["output_factor"].all():
-        raise ValueError("output_factor must not hold 0, since the outputs are divided by it")
-    return Scaling(**vectors)
 
 
 def _finite_array(arrays: Arrays, name: str, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
@@ -174,7 +164,8 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
     if header.get("column_names") is not None:
         model.column_names = _column_names(header["column_names"], settings.sizes[0])
     if any(name in arrays for name in _SCALING_VECTORS):
-        model.scaling = _scaling(arrays, settings)
+        scaling = Scaling(*(arrays[name] for name in _SCALING_VECTORS))
+        model.scaling = checked_scaling(scaling, settings.sizes[0], settings.outputs)
     elif "input_divisor" in header:
         take_divisor(model, header["input_divisor"])
     if header.get("pixel_range") is not None:
