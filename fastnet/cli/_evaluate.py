@@ -4,13 +4,15 @@ from argparse import Namespace
 
 from .. import Ensemble, Network
 from ..functions import Quantile
-from . import _data, _extra, _paths, _saved, _scores
+from . import _data, _paths, _saved, _scores
 
 
 def evaluate(options: Namespace) -> None:
     model = _saved.load(options.network, options.threads)
     if not isinstance(model, Network | Ensemble):
-        _extra.module("_table").evaluate(model, options)
+        from ._table.evaluate import evaluate as evaluate_table
+
+        evaluate_table(model, options)
     elif _paths.is_table(options.data):
         raise ValueError(
             f"{options.network} was not trained with --target, so it is scored on an .npz file, not a table"

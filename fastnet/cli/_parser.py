@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .._model.functions import ACTIVATIONS, COSTS, OUTPUTS
 from .._model.initial import INITS
-from . import _evaluate, _export, _extra, _info, _recipe, _train
+from . import _evaluate, _export, _info, _predict, _recipe, _train
 from ._console import UsageError
 
 
@@ -56,8 +56,12 @@ _fraction = _number(float, "a number, at least 0 and below 1", lambda value: 0 <
 _share = _number(float, "a number above 0 and below 1", lambda value: 0 < value < 1)
 
 
-def _predict(options: argparse.Namespace) -> None:
-    _extra.module("_predict").predict(options)
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"expected a text encoding, such as windows-1252, got {name!r}") from None
+    return name
 
 
 def build() -> argparse.ArgumentParser:
@@ -90,12 +94,12 @@ def build() -> argparse.ArgumentParser:
     _add_model(evaluate)
     _add_data_and_threads(evaluate)
     evaluate.add_argument("--target", metavar="COLUMN", help="a table's true answers (default: as in training)")
-    _add_decimal(evaluate.add_argument)
+    _add_file_format(evaluate.add_argument)
 
-    predict = command("predict", _predict, "write a saved model's answer for each row")
+    predict = command("predict", _predict.predict, "write a saved model's answer for each row")
     _add_model(predict)
     predict.add_argument(
-        "--data", required=True, help="a CSV, TSV or Parquet file; for a network, also what `evaluate` takes"
+        "--data", required=True, help="a CSV, TSV, Parquet or .xlsx file; for a network, also what `evaluate` takes"
     )
     predict.add_argument("--output", required=True, metavar="FILE", help="a .csv, .tsv or .parquet file to write")
     predict.add_argument(
@@ -104,7 +108,7 @@ def build() -> argparse.ArgumentParser:
         metavar="FRACTION",
         help="for a table's regression, add an interval that should hold this share of the true values, such as 0.9",
     )
-    _add_decimal(predict.add_argument)
+    _add_file_format(predict.add_argument)
     _add_threads(predict)
 
     export = command("export", _export.export, "convert a saved model to ONNX")
@@ -124,7 +128,7 @@ def _add_data_and_threads(parser: argparse.ArgumentParser) -> None:
         "--data",
         default="sample",
         help="sample (a tenth of MNIST, the default), mnist (downloaded once), a folder of IDX files, "
-        "an .npz file with x_train, y_train, x_test and y_test, or a table: CSV, TSV, their .gz, or Parquet",
+        "an .npz file with x_train, y_train, x_test and y_test, or a table: CSV, TSV, their .gz, Parquet or .xlsx",
     )
     _add_threads(parser)
 
@@ -137,11 +141,15 @@ def _add_table(add: Callable[..., argparse.Action]) -> None:
     add("--target", metavar="COLUMN", help="the column to predict from the others")
     add("--task", choices=("classification", "regression"), help="default: to suit the target's values")
     add("--categories", nargs="+", action="extend", metavar="COLUMN", help="read these as words, even if numbers")
-    _add_decimal(add)
+    _add_file_format(add)
 
 
-def _add_decimal(add: Callable[..., argparse.Action]) -> None:
+def _add_file_format(add: Callable[..., argparse.Action]) -> None:
     add("--decimal", choices=("point", "comma"), help="a table's decimal mark (default: as its numbers show)")
+    add(
+        "--encoding", type=_encoding, metavar="NAME", help="of a CSV or TSV file, such as windows-1252 (default: utf-8)"
+    )
+    add("--no-header", action="store_true", help="the table's first row is data, and its columns are 1, 2 and so on")
 
 
 def _add_network(add: Callable[..., argparse.Action]) -> None:

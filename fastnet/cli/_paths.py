@@ -9,17 +9,18 @@ from .._files import require_writable
 
 
 def table_format(path: Path) -> str | None:
-    """One of csv, tsv and parquet, if the name says so."""
+    """One of csv, tsv, parquet and xlsx, if the name says so."""
     name = path.name.lower()
-    if name.endswith(".parquet"):
-        return "parquet"
+    if name.endswith((".parquet", ".xlsx")):
+        return name.rpartition(".")[2]
     return next((each for each in ("csv", "tsv") if name.endswith((f".{each}", f".{each}.gz"))), None)
 
 
 def is_table(source: str) -> bool:
     """Whether `--data` names a table. An .npz file or a folder may have any name."""
     path = Path(source).expanduser()
-    return bool(table_format(path)) and not path.is_dir() and not zipfile.is_zipfile(path)
+    kind = table_format(path)
+    return bool(kind) and not path.is_dir() and (kind == "xlsx" or not zipfile.is_zipfile(path))
 
 
 def writable(text: str, others: Mapping[str, str | None]) -> Path:
@@ -29,7 +30,14 @@ def writable(text: str, others: Mapping[str, str | None]) -> Path:
     if text.endswith(("/", os.sep)) or target.is_dir():
         raise IsADirectoryError(f"cannot write {text!r}: expected a file's name, got a folder's")
     for role, other in others.items():
-        if other is not None and Path(other).expanduser().resolve() == target:
+        if other is not None and _are_one_file(Path(other).expanduser().resolve(), target):
             raise ValueError(f"cannot write {text}: it is also {role}")
     require_writable(path)
     return path
+
+
+def _are_one_file(one: Path, other: Path) -> bool:
+    """Two names may differ and still be one file: through a link, or in letter case on macOS and Windows."""
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return str(one).casefold() == str(other).casefold() and not (one.exists() or other.exists())

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import Ensemble, Network
 from .._model import storage
-from . import _extra, _targets
+from . import _targets
 
 
 def load(source: str, threads: int | None = None) -> Any:
@@ -13,7 +13,9 @@ def load(source: str, threads: int | None = None) -> Any:
     path = Path(source).expanduser()
     kind = storage.kind_of(path)
     if kind not in ("network", "ensemble"):
-        return _extra.module("_table").load(path, kind, threads)
+        from . import _table
+
+        return _table.load(path, kind, threads)
     model = Network.load(path) if kind == "network" else Ensemble.load(path)
     for each in [model, *getattr(model, "networks", [])]:
         each.threads = threads

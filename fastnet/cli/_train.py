@@ -13,7 +13,7 @@ from .._extras import require
 from .._files import write_atomically
 from .._fit.scaling import learn_scaling
 from .._input.targets import OneHot
-from . import _data, _extra, _paths, _recipe, _scores, _targets
+from . import _data, _paths, _recipe, _scores, _targets
 from ._console import UsageError
 from ._data import Data
 
@@ -25,7 +25,9 @@ def train(options: Namespace) -> None:
     if options.target is not None or _paths.is_table(options.data):
         if flags := [*options.network_flags, *_fit_flags(options)]:
             raise UsageError(f"{flags[0]} is for a network, and a table's model chooses its own settings")
-        _extra.module("_table").train(options)
+        from ._table.train import train as train_table
+
+        train_table(options)
     else:
         _train_network(options)
 
