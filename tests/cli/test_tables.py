@@ -1,6 +1,7 @@
 """The commands on a table's model."""
 
 import errno
+import os
 from pathlib import Path
 
 import numpy as np
@@ -61,10 +62,10 @@ def test_train_gives_the_estimators_model_and_says_how(run, regressor):
     assert "Task: regression of 'price'" in out
     assert f"Out-of-fold score: R2 {regressor.oof_score_:.4f}" in out
     columns = dict(line.split(None, 1) for line in out.splitlines() if line.startswith("  "))
-    assert columns.pop("agent").startswith("category, 3 values ('007' in row")
     assert columns == {
         "id": "identifier, left out",
         "area": "number, 1 missing",
+        "agent": "category, 3 values",
         "heating": "category, 3 values",
         "garden": "boolean",
         "sold": "date",
@@ -84,7 +85,6 @@ def test_predict_reads_each_column_as_training_did(run, model):
 @pytest.mark.parametrize("name", ["out.tsv.gz", "out.parquet"])
 def test_other_formats(run, model, name):
     if name == "out.parquet":
-        pytest.importorskip("pyarrow")
         HOUSES.to_parquet("houses.parquet")
     else:
         HOUSES.to_csv("houses.tsv.gz", sep="\t")
@@ -94,8 +94,8 @@ def test_other_formats(run, model, name):
 
 
 def test_new_categories_are_pointed_out(run, model):
-    X[:2].assign(heating=["gas", "GAS"]).to_csv("houses.csv")
-    assert "such as 'GAS' in row 3: 1 of 2 rows" in run(PREDICT)
+    X[:2].assign(heating=["GAS", "peat"]).to_csv("houses.csv")
+    assert "'peat' in row 3 (1 of 2 rows" in run(PREDICT)
 
 
 def test_a_model_from_python_keeps_its_spaces_and_its_labels(run):
@@ -144,15 +144,15 @@ def test_the_task(run, values, option, classes):
         assert TableClassifier.load("model.npz").classes_.tolist() == classes
 
 
-def test_rows_without_a_target_are_left_out(warn):
+def test_rows_without_a_target_are_left_out(run):
     write_target(["1", "0", "n/a", "1"])
-    out, warning = warn(TRAIN)
+    out = run(TRAIN)
     assert "45 rows" in out
-    assert "15 in all, from row 4" in warning
+    assert "15 in all, from row 4" in out
 
 
 def test_a_stray_word_is_refused_unless_the_column_is_named_as_categories(run, refuse):
-    HOUSES.assign(rooms=np.resize(["1", "2", "3", "many"], ROWS)).to_csv("houses.csv", index=False)
+    HOUSES.assign(rooms=["1", "2", "3", "many", *"12" * 28]).to_csv("houses.csv", index=False)
     assert "column 'rooms' of houses.csv has 'many' in row 5" in refuse(TRAIN)
     assert not Path("model.npz").exists()
     assert "category, 4 values" in run(f"{TRAIN} --categories rooms")
@@ -171,7 +171,10 @@ def test_a_target_of_words_that_all_differ_is_not_taken_for_classes(refuse):
         (f"{TRAIN} --epochs 30", 2, "--epochs is for a network"),
         (f"{TRAIN} --dropout 0.1", 2, "--dropout is for a network"),
         ("train --task regression", 2, "--task needs a table"),
-        ("train --target price", 1, "needs a CSV, TSV or Parquet file"),
+        ("train --target price", 1, "needs a CSV, TSV, Parquet or .xlsx file"),
+        (f"{TRAIN} --encoding rot13", 2, "expected a text encoding"),
+        (f"{TRAIN} --no-header", 1, "Its columns are '1', '2'"),
+        ("train --data t.parquet --target price --no-header", 2, "not for Parquet"),
         ("train --data houses.csv --target price --save houses.csv", 1, "it is also --data"),
     ],
 )
@@ -180,12 +183,11 @@ def test_refusals(refuse, command, status, message):
 
 
 def test_a_failed_write_leaves_the_old_file(refuse, model, monkeypatch):
-    def fill_the_disk(frame, file, **options):
-        file.write(b"price\n")
+    def fill_the_disk(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     Path("out.csv").write_text("old")
-    monkeypatch.setattr(pd.DataFrame, "to_csv", fill_the_disk)
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
     assert "out.csv: No space left" in refuse(PREDICT)
     assert Path("out.csv").read_text() == "old"
     assert sorted(path.name for path in Path().iterdir()) == ["houses.csv", "model.npz", "out.csv"]
@@ -199,3 +201,39 @@ def test_predict_says_that_blank_rows_get_no_answer(run, model):
 def test_a_class_that_looks_like_a_missing_value_is_pointed_out(run):
     write_target(["yes", "no", "n/a"])
     assert "'n/a' in row 4 is taken for a class" in run(TRAIN)
+
+
+@pytest.mark.parametrize("form", ["total", "units", "xlsx", "utf-16"])
+def test_another_form_of_the_file_gives_the_same_answers(run, model, form):
+    header, body = HOUSES.to_csv(index=False).split("\n", 1)
+    above = ",m²,,,,,€\n" * (form == "units")
+    below = f"Total,{X['area'].sum()},,,,,{PRICE.sum()}\n" * (form == "total")
+    Path("houses.csv").write_text(f"{header}\n{above}{body}{below}", "utf-16" if form == "utf-16" else "utf-8")
+    if form == "xlsx":
+        HOUSES.to_excel("houses.xlsx", index=False)
+    run(PREDICT + {"xlsx": " --data houses.xlsx", "utf-16": " --encoding utf-16"}.get(form, ""))
+    np.testing.assert_allclose(pd.read_csv("out.csv")["price"], model.predict(X), rtol=1e-6)
+
+
+def test_without_a_header_columns_are_numbered(run, refuse, regressor):
+    HOUSES.to_csv("houses.csv", index=False, header=False)
+    assert "--no-header" in refuse(f"{TRAIN} --target 7")
+    run(f"{TRAIN} --target 7 --no-header")
+    assert "--no-header" in refuse(PREDICT)
+    run(f"{PREDICT} --no-header")
+    np.testing.assert_allclose(pd.read_csv("out.csv")["7"], regressor.predict(X), rtol=1e-6)
+
+
+def test_unknown_classes_count_as_wrong_unless_none_is_known(run, refuse):
+    TableClassifier(random_state=0).fit(X[["heating"]], X["heating"].rename("kind")).save("model.npz")
+    Path("houses.csv").write_text("heating,kind\ngas,gas\ngas,peat\n")
+    out = run("evaluate model.npz --data houses.csv")
+    assert "'peat' in row 3" in out
+    assert "Right: 1 / 2" in out
+    Path("houses.csv").write_text("heating,kind\ngas,peat\n")
+    assert "none of the model's classes" in refuse("evaluate model.npz --data houses.csv")
+
+
+def test_an_input_is_not_overwritten_under_another_name(refuse, model):
+    os.link("houses.csv", "out.csv")
+    assert "it is also --data" in refuse(PREDICT)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._input.columns import are_numbered
 from ...table import TableClassifier
 from ...table.read.matrix import read_matrix
 from ...table.read.sheet import Sheet
@@ -30,8 +31,7 @@ def predictions(estimator: Estimator, options: Namespace) -> dict[str, np.ndarra
 def network_inputs(names: Sequence[str] | None, options: Namespace) -> np.ndarray:
     """The columns that the network names, or else all of them in order."""
     names = () if options.no_header or names is None else names
-    # pandas numbers the columns of a frame that has no names, and a file of such rows may have no header.
-    is_numbered = list(names) == list(map(str, range(len(names))))
+    is_numbered = are_numbered(names)  # as a frame without names is. Its file may have no header.
     sheet = data.read(options, () if is_numbered else names, needs_header=not is_numbered)
     if names and (not is_numbered or sheet.columns.keys() >= set(names)):
         sheet = sheet.select(names)

@@ -8,12 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..sheet import Sheet
-from .grid import Grid, Request, quoted
+from .grid import Grid, Request, are_blank, quoted
 from .parquet import read_parquet
 from .text import read_text
 from .workbook import read_workbook
@@ -41,7 +39,7 @@ def read_sheet(
         grid = read_workbook(request) if suffix == ".xlsx" else read_text(request, encoding)
     sheet = Sheet(_named_columns(grid, path), grid.rows, str(path), decimal, grid.separator)
     if suffix != ".parquet" and len(grid.columns) > 1:  # in a lone column, an empty cell is a missing value
-        sheet = sheet.take(~_are_blank(grid.columns))
+        sheet = sheet.take(~are_blank(grid.columns))
     if not len(sheet.rows):
         raise ValueError(f"{path} has no rows below its header")
     return sheet
@@ -54,22 +52,12 @@ def _named_columns(grid: Grid, path: Path) -> dict[str, pa.ChunkedArray]:
             raise ValueError(f"{path} has {count} columns named {quoted(name)}: rename all but one")
     last = max((position for position, name in enumerate(names) if name), default=-1)
     for position, (name, cells) in enumerate(zip(names, grid.columns, strict=True)):
-        if name or (are_blank := _are_blank([cells])).all():
+        if name or (are_empty := are_blank([cells])).all():
             continue
         if position > last:
             raise ValueError(
-                f"row {grid.rows[are_blank.argmin()]} of {path} has more cells than the header has names. "
+                f"row {grid.rows[are_empty.argmin()]} of {path} has more cells than the header has names. "
                 "Name each column, and put quotes around a cell that holds a separator."
             )
         _log.info("Column %d of %s has no name, and is left out", position + 1, path)
     return {name: cells for name, cells in zip(names, grid.columns, strict=True) if name}
-
-
-def _are_blank(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
-    """For each row, whether these columns hold nothing but spaces."""
-    are_blank = np.ones(len(columns[0]), bool)
-    for cells in columns:
-        if not are_blank.any():
-            break
-        are_blank &= pc.equal(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")), "").to_numpy()
-    return are_blank

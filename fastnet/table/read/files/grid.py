@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...._input.columns import _plain
 
@@ -51,6 +52,16 @@ def is_number(cell: str) -> bool:
 
 def count_filled(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
+
+
+def are_blank(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    """For each row, whether these columns hold nothing but spaces."""
+    blank = np.ones(len(columns[0]), bool)
+    for cells in columns:
+        if not blank.any():
+            break
+        blank &= pc.equal(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")), "").to_numpy()
+    return blank
 
 
 def likeliest_header(head: list[Row], names: Sequence[str]) -> tuple[int, int]:

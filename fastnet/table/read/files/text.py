@@ -22,6 +22,7 @@ from .grid import (
     Grid,
     Request,
     Row,
+    are_blank,
     count_filled,
     grid_of,
     is_number,
@@ -52,8 +53,10 @@ def read_text(request: Request, encoding: str) -> Grid:
         header, start = split_head(head, request)
         if header and start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
             start += 1
-        body = data[len("".join(lines[: first_lines[start]]).encode()) :]
-        grid = _read_regular(body, separator, header or numbered(len(head[start])), start + 1)
+        body = data[len("".join(lines[: first_lines[start]]).encode()) :].rstrip(b" \r\n")
+        width = len(head[start]) if start < len(head) else 0  # more than the header's, if rows end in a separator
+        names = header + [""] * (width - len(header)) if header else numbered(width)
+        grid = _read_regular(body, separator, names, start + 1)
         if grid is None:
             grid = grid_of(header, _read_rows(body, separator, start + 1, request.path), request.path, separator)
     if b'"' in body and body.count(b"\n") + body.count(b"\r") - body.count(b"\r\n") >= len(grid.rows):
@@ -120,8 +123,7 @@ def _quotes_pair_up(body: bytes, separator: str, indent: str = "") -> bool:
 
 def _read_regular(body: bytes, separator: str, header: Row, first_row: int) -> Grid | None:
     """The grid, unless a row has another length than the header, or a quote is not where Arrow expects it."""
-    # In a lone column, Arrow cannot tell a blank line from a missing value.
-    if len(header) == 1 or not _quotes_pair_up(body, separator):
+    if not _quotes_pair_up(body, separator):
         return None
     names = numbered(len(header))
     block_size = min(_LEAST_BLOCK_BYTES + _BLOCK_BYTES_PER_COLUMN * len(names), 2**30)
@@ -133,6 +135,8 @@ def _read_regular(body: bytes, separator: str, header: Row, first_row: int) -> G
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
+        return None
+    if len(names) == 1 and are_blank(table.columns).any():  # Arrow cannot tell a blank line from a missing value
         return None
     return Grid(header, table.columns, first_row + np.arange(table.num_rows), separator)
 
