@@ -15,7 +15,16 @@ from bench.harness.pages import publish
 from bench.harness.report import UsageError, note
 
 # Roughly how many minutes each takes on two cores with full MNIST. `speed` runs the first group, in this order.
-SPEED = {"compare": 3.5, "short": 0.7, "startup": 0.5, "estimators": 1, "ensemble": 0.3, "functions": 0.5, "sweep": 0.7}
+SPEED = {
+    "compare": 3.5,
+    "short": 0.7,
+    "startup": 0.5,
+    "estimators": 1,
+    "ensemble": 0.3,
+    "functions": 0.5,
+    "sweep": 0.7,
+    "reading": 0.5,
+}
 OTHERS = {"accuracy": 1.5, "products": 0.3, "release": 1.5, "surrogate": 1.5, "tables": 13}
 
 
