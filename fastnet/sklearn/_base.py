@@ -54,7 +54,7 @@ def _layout_of(weights: Any) -> tuple[tuple[int, ...], np.dtype]:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseMLP(BaseEstimator, ABC):
-    """Subclasses declare the positional parameters again, in scikit-learn's order."""
+    """The base of both estimators. They declare the positional parameters again, in scikit-learn's order."""
 
     hidden_layer_sizes: Sequence[int] | int = (100,)
     activation: str | Activation | Sequence[str | Activation] = "relu"
@@ -131,7 +131,7 @@ class BaseMLP(BaseEstimator, ABC):
         return vars(self)[name]
 
     def _require_network(self, y: Any = None, classes: Any = None) -> None:
-        """Make one from the given weights if need be. y and classes are those about to be trained on."""
+        """Make `network_` from the given weights if need be. y and classes are those about to be trained on."""
         check_is_fitted(self)
         if hasattr(self, "network_"):
             return
@@ -192,7 +192,7 @@ class BaseMLP(BaseEstimator, ABC):
             if self.solver == "lbfgs":
                 fit_lbfgs(self, training)
             else:
-                Run(self, training, validation).fit()
+                Run(self, training, validation).fit(is_fresh)
         return self
 
     def _is_stochastic(self) -> bool:
@@ -224,7 +224,7 @@ class BaseMLP(BaseEstimator, ABC):
 
     @staticmethod
     def _work_done(attributes: dict[str, Any]) -> int:
-        """It grows whenever the weights are trained. As in scikit-learn, `t_` leaves out L-BFGS."""
+        """A count that grows whenever the weights are trained. As in scikit-learn, `t_` leaves out L-BFGS."""
         return attributes.get("t_", 0) + attributes.get("_lbfgs_runs", 0)
 
     def _validate_params(self) -> None:
@@ -262,7 +262,7 @@ class BaseMLP(BaseEstimator, ABC):
         return widths
 
     def _activations(self, layers: int) -> tuple[Any, ...]:
-        """Each hidden layer's, as `Network` takes it."""
+        """Each hidden layer's activation, as `Network` takes it."""
         given = [self.activation] * layers if isinstance(self.activation, str | Activation) else self.activation
         known = [isinstance(each, Activation) or (isinstance(each, str) and each in _ACTIVATIONS) for each in given]
         if len(given) != layers or not all(known):
@@ -377,12 +377,16 @@ class BaseMLP(BaseEstimator, ABC):
 
     @abstractmethod
     def _cost(self) -> Any:
-        """As `Network` takes it."""
+        """The cost to train on, as `Network` takes it."""
 
     def _loss_report(self, rows: Rows) -> Callable[[float], float]:
         """From the network's mean cost on these rows to the loss that scikit-learn reports, less its penalty."""
         return float
 
+    def _score_suits_loss(self) -> bool:
+        """Whether `score` rewards what the loss trains for, so that early stopping can go by it."""
+        return True
+
     @abstractmethod
     def _default_score(self, outputs: np.ndarray, rows: Rows) -> float:
-        """`score`. scikit-learn's metrics take longer than a small epoch."""
+        """What `score` would give for these outputs. scikit-learn's metrics take longer than a small epoch."""

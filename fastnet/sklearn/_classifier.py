@@ -36,7 +36,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         n_jobs: the most threads to use; -1 is every core, and -2 all but one. By default what the machine
             allows, but one inside a joblib or Dask worker. Results never depend on it.
         scoring: what is scored on the validation rows, and so what `early_stopping` watches: a scorer, its
-            name, or "loss" for minus the loss. By default `score`.
+            name, or "loss" for minus the loss. By default accuracy, but early stopping goes by the loss while
+            accuracy is blind to progress, as with a rare class.
 
     Attributes:
         network_: the fitted `fastnet.Network`.
@@ -92,7 +93,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return np.log(self._probabilities(X), out=exact, where=exact > _LOG_OF_SMALL)
 
     def _logits(self, X: Any) -> np.ndarray:
-        """A column for each class."""
+        """The logits, with a column for each class even if there is one output."""
         Z = self.network_.logits(X)
         return np.hstack([-Z, Z]) if self.n_outputs_ == 1 else Z
 

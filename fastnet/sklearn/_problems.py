@@ -18,7 +18,7 @@ class DivergenceError(FloatingPointError, ValueError):
 
 
 def warn_as_sklearn(message: str, category: type[Warning]) -> None:
-    """It points at the user's line, yet a filter with `module="sklearn"` catches it."""
+    """Warn at the user's line, in such a way that a filter with `module="sklearn"` catches it."""
     frame = inspect.currentframe()
     assert frame is not None
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == _PACKAGE:

@@ -1,4 +1,4 @@
-"""`MLPRegressor`."""
+"""`MLPRegressor`: its losses, targets and score."""
 
 from __future__ import annotations
 
@@ -47,7 +47,8 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):
         n_jobs: the most threads to use; -1 is every core, and -2 all but one. By default what the machine
             allows, but one inside a joblib or Dask worker. Results never depend on it.
         scoring: what is scored on the validation rows, and so what `early_stopping` watches: a scorer, its
-            name, or "loss" for minus the loss. By default `score`.
+            name, or "loss" for minus the loss. By default `score`, but early stopping goes by the loss unless
+            that is squared error or Poisson's.
 
     Attributes:
         network_: the fitted `fastnet.Network`.
@@ -132,6 +133,9 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):
         # scikit-learn reports squared error as a mean over the outputs, though it descends their sum.
         divisor = self.n_outputs_ if self.loss == "squared_error" else 1
         return lambda cost: cost / divisor
+
+    def _score_suits_loss(self) -> bool:
+        return self.loss in ("squared_error", "poisson")  # R² is best at the mean, which the others do not aim for
 
     def _default_score(self, outputs: np.ndarray, rows: Rows) -> float:
         errors = rows.mean((self._central(outputs) - rows.targets) ** 2)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,13 +68,17 @@ def hold_out(rows: Rows, fraction: float, random: np.random.RandomState, stratif
             f"The validation set is too {'small' if held < 2 else 'large'}: validation_fraction={fraction} of "
             f"{rows.size} samples holds out {held}, but early stopping needs 2 to score and 1 to train on"
         )
-    training, validation = (
-        rows.take(part)
-        for part in train_test_split(
-            np.arange(rows.size),
-            test_size=held,
-            random_state=copy.deepcopy(random),
-            stratify=labels,
-        )
-    )
-    return training, validation
+    split = partial(train_test_split, np.arange(rows.size), test_size=held)
+    training, validation = split(random_state=copy.deepcopy(random), stratify=labels)
+    if rows.targets.ndim == 1 and _needs_stratifying(rows.targets, validation):
+        training, validation = split(random_state=copy.deepcopy(random), stratify=rows.targets)
+    return rows.take(training), rows.take(validation)
+
+
+def _needs_stratifying(classes: np.ndarray, validation: np.ndarray) -> bool:
+    """Whether chance has left a class wholly on one side of the split, and a stratified split is possible."""
+    counts = np.bincount(classes)
+    held = np.bincount(classes[validation], minlength=len(counts))[counts > 0]
+    counts = counts[counts > 0]
+    is_possible = counts.min() >= 2 and len(counts) <= min(len(validation), len(classes) - len(validation))
+    return bool(is_possible and ((held == 0) | (held == counts)).any())

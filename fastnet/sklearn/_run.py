@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .. import optim
 from .._fit.monitor import Watcher
 from .._fit.stopping import Best
+from ._early_stopping import BestEpoch, Measures
 from ._problems import DIVERGED, DivergenceError, warn_as_sklearn
 from ._rows import Rows
 from ._validation import Validation
@@ -35,17 +36,18 @@ class Run(Watcher):
             )
         self.batches = math.ceil(training.size / self.batch_size)
 
-        net = model.network_
-        self.best_parameters = net.weights, net.biases
-        self.squares = self.measure(net.weights)
-        # Of the loss or, with early stopping, of minus the score. `partial_fit` goes on from the call before.
+        self.squares = self.measure(model.network_.weights)
+        self.early = BestEpoch(model, training, validation) if model.early_stopping and validation else None
+        # Of the training loss. `partial_fit` goes on from the call before.
         self.best = Best(model.tol, math.inf if model.best_loss_ is None else model.best_loss_, model._stalled_epochs)
         self.reported_loss = model._loss_report(training)
         self.penalty_scale = 0.5 * model.alpha * self.batches / training.total_weight
 
-    def fit(self) -> None:
-        """Train until it stops or reaches `max_iter`, and warn of a doubtful end."""
+    def fit(self, is_fresh: bool) -> None:
+        """Train until it stops or reaches `max_iter`, and warn if it has not converged."""
         model = self.model
+        if self.early and is_fresh:
+            self.early.start_at_class_shares()
         try:
             self.train(model.max_iter)
         except DivergenceError:
@@ -60,8 +62,6 @@ class Run(Watcher):
                 f"converged yet. (training reached max_iter={model.max_iter} before it converged)",
                 ConvergenceWarning,
             )
-        if model.early_stopping and self.validation:
-            self.validation.warn_if_blind(model.validation_scores_[-self.epochs :], self.training)
 
     def _divergence(self, iteration: int) -> str:
         return (
@@ -90,8 +90,8 @@ class Run(Watcher):
         except FloatingPointError as error:
             raise DivergenceError(f"{self._divergence(self.epochs + 1)} {DIVERGED}") from error
         finally:
-            if model.early_stopping:
-                net.weights, net.biases = self.best_parameters
+            if self.early:
+                net.weights, net.biases = self.early.best_parameters
 
     def _optimizer(self) -> optim.SGD | optim.Adam:
         model, rows = self.model, self.training
@@ -118,24 +118,24 @@ class Run(Watcher):
         return int(max(1, min(model.max_iter, model.n_iter_no_change + 1 - self.best.waited)))
 
     def measure(self, weights: list[np.ndarray]) -> float:
-        """The sum of their squares."""
+        """The sum of the squared weights, for the penalty."""
         # Not `np.dot`: BLAS would wake its own threads, and its sum depends on how many there are.
         return sum([float(np.einsum("ij,ij->", matrix, matrix)) for matrix in weights])
 
     def end_epoch(self, loss: float, rate: float, measured: float) -> bool:
-        model, net = self.model, self.model.network_
+        model = self.model
         loss = self.reported_loss(loss) + self._penalty(measured)
-        score, validation_loss = (0.0, 0.0) if self.validation is None else self.validation.score_and_loss()
-        if not math.isfinite(loss + validation_loss):
+        held_out = Measures(0.0, 0.0) if self.validation is None else self.validation.measure()
+        if not math.isfinite(loss + held_out.loss):
             raise FloatingPointError("the penalty or the validation loss is not finite")
 
-        self._record_epoch(loss, score, validation_loss)
-        is_best = self.best.observe(-score if model.early_stopping else loss)
-        if not model.early_stopping:
+        self._record_epoch(loss, held_out.score, held_out.loss)
+        if self.early:
+            self.early.observe(held_out)
+        else:
+            self.best.observe(loss)
             model.best_loss_ = self.best.score
-        elif is_best:
-            self.best_parameters = net.weights, net.biases  # the next epoch makes new arrays
-        model._stalled_epochs = self.best.waited
+        model._stalled_epochs = (self.early or self.best).waited
         self.converged = model._stalled_epochs > model.n_iter_no_change and not self._cut_rate(rate)
         if self.converged and model.verbose:
             print(f"Stopping: {model._stalled_epochs} iterations in a row gained less than tol={model.tol}")
@@ -175,6 +175,8 @@ class Run(Watcher):
             return False
         model._rate_cuts += 1
         model._stalled_epochs = self.best.waited = 0
+        if self.early:
+            self.early.wait_afresh()
         if model.verbose:
             print(f"Lowering the learning rate to {rate / _ADAPTIVE_DIVISOR:g}")
         return True

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import make_classification
-from sklearn.metrics import get_scorer, roc_auc_score
+from sklearn.metrics import get_scorer
 
 from fastnet.sklearn import MLPClassifier, MLPRegressor
 
@@ -15,25 +14,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 LABELS = np.where(X[:, 0] + X[:, 1] ** 2 > 1, "yes", "no")
-
-
-def test_with_rare_positives_accuracy_is_warned_of_and_the_loss_does_better():
-    rows, y = make_classification(12_000, weights=[0.99], flip_y=0, class_sep=0.7, random_state=0)
-
-    def auc(**settings):
-        model = MLPClassifier(30, early_stopping=True, random_state=0, **settings).fit(rows[:6000], y[:6000])
-        return roc_auc_score(y[6000:], model.predict_proba(rows[6000:])[:, 1])
-
-    with pytest.warns(UserWarning, match="never moved.*scoring='loss'"):
-        blind = auc()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "the validation score")
-        assert auc(scoring="loss") > blind + 0.1
-
-
-def test_a_score_that_never_moves_is_warned_of():
-    with pytest.warns(UserWarning, match="never moved from 0.25, so early_stopping kept epoch 1 of 12"):
-        MLPRegressor(early_stopping=True, scoring=lambda model, X, y: 0.25).fit(X, X[:, 0])
 
 
 @pytest.mark.parametrize("weights", [None, np.linspace(0, 2, 200)], ids=["plain", "weighted"])
