@@ -1,5 +1,7 @@
 """Data and settings shared by tests/ and bench/."""
 
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -9,6 +11,11 @@ from tests.support.inside.datasets import default_folder
 # The same examples on every run, and no deadline, since a first call may compile.
 settings.register_profile("fastnet", derandomize=True, deadline=None, database=None)
 settings.load_profile("fastnet")
+
+
+def pytest_configure(config):
+    if sys.platform == "darwin":  # Accelerate reports false floating-point errors in the tests' own matrix products
+        config.addinivalue_line("filterwarnings", "ignore:.* encountered in (matmul|dot):RuntimeWarning")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -37,7 +44,7 @@ def sample():
 
 @pytest.fixture(scope="session")
 def full_mnist():
-    """`mnist.load_matrix_data()`, shared likewise, if the files are on this machine; otherwise skip."""
+    """`mnist.load_matrix_data()`, shared by every test, if the files are on this machine; otherwise skip."""
     try:
         return mnist.load_matrix_data(default_folder())  # a named folder is never downloaded into
     except FileNotFoundError as error:

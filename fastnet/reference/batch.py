@@ -10,6 +10,7 @@ __all__ = ["BatchNetwork"]
 class BatchNetwork(BaseNetwork):
     """The network in matrix form: each equation is one NumPy expression over all the rows."""
 
+    @np.errstate(all="ignore")  # Apple's Accelerate reports false errors in matrix products
     def feedforward(self, X: np.ndarray) -> list[np.ndarray]:
         """Return every layer's activations, each (rows, width), the input first."""
         activations = [X]
@@ -17,6 +18,7 @@ class BatchNetwork(BaseNetwork):
             activations.append(self.sigmoid(activations[-1] @ W + b))
         return activations
 
+    @np.errstate(all="ignore")
     def backprop(self, X_train: np.ndarray, Y_train: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Return the cost's gradients `(nabla_b, nabla_w)`, summed over the rows."""
         nabla_b, nabla_w = [], []

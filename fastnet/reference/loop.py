@@ -13,6 +13,7 @@ class LoopNetwork(BaseNetwork):
     `sigmoid`, `sigmoid_prime` and `cost_derivative` are called on one example's vector, of shape (width,).
     """
 
+    @np.errstate(all="ignore")  # Apple's Accelerate reports false errors in matrix products
     def feedforward(self, X: np.ndarray) -> list[np.ndarray]:
         """Return every layer's activations, each (rows, width), the input first."""
         activations = [X]
@@ -20,6 +21,7 @@ class LoopNetwork(BaseNetwork):
             activations.append(np.array([self.sigmoid(W.T @ a + b) for a in activations[-1]]))
         return activations
 
+    @np.errstate(all="ignore")
     def backprop(self, X_train: np.ndarray, Y_train: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Return the cost's gradients `(nabla_b, nabla_w)`, summed over the rows."""
         nabla_b = [np.zeros(b.shape) for b in self.biases]

@@ -175,3 +175,22 @@ def test_sgd_goes_through_overridden_methods(Network):
     assert called == names - {"evaluate"}
     net.SGD((X, Y), 1, 2, 1.0, (X, Y.argmax(axis=1)))
     assert called == names
+
+
+class FlagsErrors(np.ndarray):
+    """Weights whose products set a floating-point flag for no reason, as Apple's Accelerate does."""
+
+    def __array_ufunc__(self, ufunc, method, *inputs):
+        if ufunc is np.matmul:
+            np.divide(1.0, np.zeros(1))
+        return getattr(ufunc, method)(*map(np.asarray, inputs))
+
+
+@pytest.mark.parametrize("kind", [BatchNetwork, LoopNetwork])
+def test_false_errors_in_matrix_products_are_ignored(kind):
+    net, X, Y = kind([3, 4, 2], 0), np.ones((2, 3)), np.ones((2, 2))
+    expected = net.backprop(X, Y)[1][0]
+    net.weights = [W.view(FlagsErrors) for W in net.weights]
+    with np.errstate(all="raise"):
+        net.feedforward(X)
+        assert np.array_equal(net.backprop(X, Y)[1][0], expected)
