@@ -21,6 +21,8 @@ _made: dict[str, UsersFunction] = {}  # by key, so that a process compiles each 
 
 
 class UsersFunction:
+    """The base of `functions.Activation` and `functions.Cost`. Making one compiles and checks it."""
+
     _ARGUMENTS: ClassVar[tuple[str, ...]]
 
     def __init__(self, name: str, value: Any, slope: Any, key: str | None = None) -> None:
@@ -90,7 +92,7 @@ class UsersFunction:
 
 
 def _try(function: Callable[..., float], *arguments: float) -> float:
-    """In the kernels, too, an exception becomes NaN."""
+    """The function's result, or NaN if it raises, as in the kernels."""
     try:
         return function(*arguments)
     except Exception:
@@ -98,7 +100,7 @@ def _try(function: Callable[..., float], *arguments: float) -> float:
 
 
 def _restore(cls: type[UsersFunction], key: str, name: str, value: Any, slope: Any) -> UsersFunction:
-    """Pickles name this."""
+    """Unpickle a function, compiling it unless this process already has. Pickles refer to this by name."""
     if key not in _made:
         UsersFunction.__init__(cls.__new__(cls), name, value, slope, key)
     return _made[key]

@@ -45,7 +45,7 @@ class Activation(UsersFunction):
     Args:
         name: stands for it in saved files.
         value: a plain function of one number z, in the Python that Numba compiles.
-        slope: likewise, its derivative in z.
+        slope: its derivative, as another such function of z.
 
     Raises:
         TypeError: Numba cannot compile one of them.
@@ -64,7 +64,7 @@ class Cost(UsersFunction):
     Args:
         name: stands for it in saved files.
         value: a plain function of one output a and its target y, in the Python that Numba compiles.
-        slope: likewise, its derivative in a.
+        slope: its derivative in a, as another such function of a and y.
 
     Raises:
         TypeError: Numba cannot compile one of them.

@@ -176,7 +176,7 @@ _MOST_PLATEAUS, _TAIL = 256, 50
 
 
 def _val_loss(history: History, epoch: int) -> float:
-    """Counted from the end, where the lists are in step even after one of them was cleared."""
+    """An epoch's validation loss. The lists are in step from their ends, even after one of them was cleared."""
     back = len(history) - epoch
     return history.val_loss[-back] if back <= len(history.val_loss) else math.nan
 

@@ -70,7 +70,7 @@ except Exception as error:
 @pytest.mark.slow
 @pytest.mark.parametrize("minor", [59, 999])
 def test_a_failure_on_an_untested_numba_names_the_tested_versions(minor):
-    [oldest] = (name.removeprefix("numba>=") for name in metadata.requires("fastnet") if name.startswith("numba"))
+    [oldest] = (name.removeprefix("numba>=") for name in metadata.requires("fastnet") if "numba>=" in name)
     expected = rf"RuntimeError ModuleNotFoundError .* Numba 0\.{minor}\.0\. It is tested with Numba {oldest} to 0\.\d+"
     assert re.match(expected, failure_on_numba((0, minor)))
 
