@@ -72,10 +72,10 @@ def test_bad_arguments_are_refused(arguments, message, capsys):
 
 @pytest.mark.parametrize("name", sorted(summaries().keys() - {"products", "release"}))
 def test_each_experiment_has_its_block_and_its_machine(name):
-    if name in ("estimators", "tables"):
+    if name in ("estimators", "reading", "tables"):
         pytest.importorskip("sklearn")
-    assert name in blocks(import_module(f"bench.experiments.{name}").PAGE)
-    assert name in machines()
+    has_figures = bool(blocks(import_module(f"bench.experiments.{name}").PAGE)[name])
+    assert (name in machines()) == has_figures
 
 
 def test_the_docs_pass_no_verdicts():
