@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ _NO_VALUE_SPELLINGS = pa.array({case(word) for word in _NO_VALUE for case in (st
 LARGEST_EXACT = 2**53  # float64 holds every whole number up to this
 _QUOTED = 40  # characters of a cell in a message
 _SAMPLE = 1000  # rows
+
+_Parsed = TypeVar("_Parsed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,13 @@ class Cells:
     def sample(self) -> Cells:
         """The first rows."""
         return self.take(slice(_SAMPLE))
+
+    def parsed(self, parser: Callable[[Cells], _Parsed]) -> _Parsed:
+        """What a parser makes of these cells, worked out once."""
+        results = self.__dict__.setdefault("_parsed", {})
+        if parser not in results:
+            results[parser] = parser(self)
+        return results[parser]
 
     @cached_property
     def distinct(self) -> tuple[pa.Array, np.ndarray]:
@@ -147,7 +156,8 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
 def try_cast(text: pa.Array, to: pa.DataType) -> np.ndarray | None:
     """None if Arrow cannot read every text as that type."""
     try:
-        text[:_SAMPLE].cast(to)  # Arrow goes on after a failure, and each one is slow
+        if len(text) > _SAMPLE:
+            text[:_SAMPLE].cast(to)  # Arrow goes on after a failure, and each one is slow
         return as_numpy(text.cast(to))
     except pa.ArrowInvalid:
         return None

@@ -3,65 +3,82 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Cells, as_numpy, encode, matches, seconds, try_cast
+from .amounts import clock_seconds
+from .cells import Cells, as_numpy, encode, seconds, try_cast
 from .numbers import NumberFormat
+from .shapes import DROP, Shapes
 
 _DAY = 86_400
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_YEAR = r"(?:1[6-9]|2[01])\d\d"  # where little else says that this is a date
-_NTH = r"\d\d?(?:st|nd|rd|th)?"
-_LONG_YEAR = r"\d\d?(?:[-/]|\. ?)\d\d?(?:[-/]|\. ?)\d{4}"
-_SHORT_YEAR = r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d|\d\d\.\d\d\.\d\d"
 _ORDERS = ("dmy", "mdy", "ymd")
-# How a day may be written, and its format for `strptime` once spaces part its fields: one, or one for each order.
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_NTH = "11?(?:st|nd|rd|th)?"
+# The shapes of a day, and their formats once spaces part the fields: either one, or one for each order.
 _DAYS = {
-    _LONG_YEAR: "%d %m %Y|%m %d %Y|%Y %m %d",
-    _SHORT_YEAR: "%d %m %y|%m %d %y|%y %m %d",
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}年\d\d?月\d\d?日": "%Y %m %d",
-    rf"{_YEAR}(?:[-/]\d\d|年\d\d?月)": "%Y %m",
-    rf"\d\d?[-/]{_YEAR}": "%m %Y",
-    r"\d{4}-w\d\d-\d": "%G w%V %u",
-    rf"{_NTH}[-/. ]*{_MONTH}[-/, ]*\d{{4}}": "%d %b %Y",
-    rf"{_NTH}[-/. ]*{_MONTH}[-/, ]*\d\d": "%d %b %y",
-    rf"{_MONTH}[-/ ]{_NTH}[-/, ]+\d{{4}}": "%b %d %Y",
-    rf"{_MONTH}[-/ ]{_NTH}[-/, ]+\d\d": "%b %d %y",
-    rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?": "%Y %b %d",
-    rf"{_MONTH}[-/, ]+\d{{4}}": "%b %Y",
-    rf"{_MONTH}-\d\d": "%b %y",
+    r"11?(?:[-/]|\. ?)11?(?:[-/]|\. ?)1111": ("%d %m %Y", "%m %d %Y", ""),
+    r"11?/11?/11|11-11-11|11\.11\.11": ("%d %m %y", "%m %d %y", "%y %m %d"),
+    "1111[-/.]11?[-/.]11?|1111年11?月11?日": ("%Y %m %d",),
+    "1{8}(?=t)": ("%Y%m%d",),
+    "1111(?:[-/]11|年11?月)$": ("%Y %m",),
+    "11?[-/]1111$": ("%m %Y",),
+    "1111-w11-1": ("%G %V %u",),
+    f"{_NTH}[-/. ]*{_MONTH}[-/, ]*1111": ("%d %b %Y",),
+    f"{_NTH}[-/. ]*{_MONTH}[-/, ]*11": ("%d %b %y",),
+    f"{_MONTH}[-/ ]{_NTH}[-/, ]+1111": ("%b %d %Y",),
+    f"{_MONTH}[-/ ]{_NTH}[-/, ]+11": ("%b %d %y",),
+    f"1111[-/ ]{_MONTH}[-/ ]11?": ("%Y %b %d",),
+    f"{_MONTH}[-/, ]+1111$": ("%b %Y",),
+    f"{_MONTH}-11$": ("%b %y",),
 }
-# A cell is cut at its first colon, since each half has far fewer different values than the whole.
-_DAY_AND_HOUR = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(?P<day>.{6,24}?)"
-    r"(?:(?:t|,? +|,? at )(?P<hour>\d\d?)(?P<rest> ?[ap]m|z|\+\d+|))?$"
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+    f"(?P<day>{'|'.join(f'({shape})' for shape in _DAYS)})(?:$|(?:t|,? +|,? at )(?=1))"
 )
-_REST_OF_TIME = (
-    r"^(?:(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?)? ?(?:(?P<half>[ap])\.?m\.?)? ?"
-    r"(?P<zone>(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?(?: utc| \([a-z ]+\))?)?)$"
+_TIME = re.compile(
+    r"(?P<clock>11?(?P<minutes>:?11(?P<seconds>:?11(?:[.,]1+)?)?)?) ?(?:(?P<half>[ap])\.?m\.?)? ?"
+    r"(?P<zone>(?:z|utc|gmt)? ?(?:(?P<offset>[-+]11?(?P<offset_minutes>:?11)?)(?: utc| \([a-z ]+\))?)?)"
 )
-_COMPACT_TIME = r"^(\d{4})-?(\d\d)-?(\d\d)[T ](\d\d)(\d\d)(\d\d)?"
+_FIELD = re.compile(r"\d+|[a-z]{3,}")
 _FIRST_YEAR = 1969  # of those that `strptime` takes two digits for
+_MONTHLY_YEARS = range(1600, 2200)  # beyond these, something like 4711-03 is more likely a code
 _SERIAL_OF_1970 = 25_569  # spreadsheets count days from 30 December 1899
 _SERIALS = (10_000, 80_000)  # 1927 to 2119, which leaves out years, small counts and Unix times
 
 
-class _Parts(NamedTuple):
-    """Each cell's day, still as text, and its time."""
+class _Form(NamedTuple):
+    """What the cells of one shape mean. The default is no date."""
 
-    days: pa.Array  # the different ones
+    day: str = ""  # a template, as `clock` and `offset` are
+    formats: tuple[str, ...] = ("",)
+    clock: str = ""
+    clock_factor: float = 0  # which makes a number like 93015 of the clock. It is NaN if the time is unreadable.
+    half: float = np.nan  # the seconds to the start of AM or PM
+    offset: str = ""
+    offset_factor: float = np.nan  # which makes a number like 53000 of the offset. It is NaN if there is no zone.
+
+
+class _Parts(NamedTuple):
+    """The different days that a column has, and each cell's day and time."""
+
+    days: list[tuple[str, tuple[str, ...]]]  # the text and its formats
     starts: dict[str, np.ndarray]  # their seconds since 1970 under each order, or NaN
     day_codes: np.ndarray  # each cell's position among them
-    time: np.ndarray  # seconds to add to the day, or NaN if the cell has no valid time
+    time: np.ndarray  # seconds to add to the day, or NaN if the cell's time is unreadable
     offset: np.ndarray  # seconds east of UTC, or NaN if the cell has no zone
     have_time: np.ndarray
+
+    @property
+    def are_dotted(self) -> bool:
+        return any("." in day for day, formats in self.days if len(formats) > 1)
 
 
 @dataclass(frozen=True)
@@ -80,13 +97,13 @@ class DateFormat:
         """The format of most cells. Whatever is doubtful is left for `read` to refuse."""
         if not cells.is_text:
             return cls(zone=cells.zone)
-        parts, zone = _parts(cells), None
+        parts, zone = cells.parsed(_split), None
         if len(offsets := parts.offset[~np.isnan(parts.offset)]):
             minutes = int(offsets[0]) // 60
             zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
         orders = cls()._likely_orders(parts)
         order = orders[0] if len(orders) == 1 else None
-        return cls(order, _are_dotted(parts.days), zone, _first_year(parts, orders[0]))
+        return cls(order, parts.are_dotted, zone, _first_year(parts, orders[0] if orders else "dmy"))
 
     def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """The seconds since 1970, with NaN where there is no date, and which of those cells are not missing either."""
@@ -112,8 +129,8 @@ class DateFormat:
 
     def _read_text(self, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The seconds, which cells have a zone, and which have a time of day."""
-        parts = _parts(cells)
-        days, *rivals = (self._starts(parts, order) for order in self._likely_orders(parts))
+        parts = cells.parsed(_split)
+        days, *rivals = (self._starts(parts, order) for order in self._likely_orders(parts) or ["dmy"])
         for rival in rivals:
             are_doubtful = ((days != rival) & ~(np.isnan(days) & np.isnan(rival)))[parts.day_codes]
             cells.reject(are_doubtful, "which may start with the day or with the month", "Write dates as 2024-01-31")
@@ -126,18 +143,19 @@ class DateFormat:
 
     def _likely_orders(self, parts: _Parts) -> list[str]:
         """The orders that make dates of the most days. Training's order settles a tie, and outweighs a few slips."""
-        need_order = matches(parts.days, f"{_LONG_YEAR}|{_SHORT_YEAR}")
-        if not len(days := parts.days.filter(need_order)):
-            return ["dmy", "mdy"]
+        need_order = np.array([len(formats) > 1 for _, formats in parts.days], bool)
+        if not need_order.any():
+            return []
         counts = {order: np.count_nonzero(~np.isnan(parts.starts[order][need_order])) for order in _ORDERS}
-        most, are_dotted = max(counts.values()), _are_dotted(days)
+        most, are_dotted = max(counts.values()), parts.are_dotted
         if self.order and are_dotted == self.is_dotted and counts[self.order] >= 0.8 * most:
             return [self.order]
         orders = [order for order in _ORDERS if counts[order] == most]
         if are_dotted and "dmy" in orders and self.order != "mdy":  # dots put the day first
             orders = [order for order in orders if order != "mdy"]
         # Most days like 24/01/31 are valid from either end. The year is at the end that changes less.
-        firsts, lasts = (len(pc.replace_substring_regex(days, rest, "").unique()) for rest in (r"\D.*", r".*\D"))
+        fields = [_FIELD.findall(day) for day, formats in parts.days if len(formats) > 1]
+        firsts, lasts = (len({each[end] for each in fields}) for end in (0, -1))
         return [order for order in orders if order != "ymd" or firsts < lasts] or orders
 
 
@@ -147,19 +165,39 @@ def are_dates(cells: Cells) -> np.ndarray:
         return ~cells.gaps & (cells.values.dtype.kind == "M")
     if cells.plain is not None:
         return np.zeros(len(cells), bool)
-    parts = _parts(cells)
+    parts = cells.parsed(_split)
     are_days = ~np.isnan(list(parts.starts.values())).all(axis=0)
     return are_days[parts.day_codes]
 
 
-_PARSED: WeakKeyDictionary[Cells, _Parts] = WeakKeyDictionary()
-
-
-def _parts(cells: Cells) -> _Parts:
-    """The days and times of cells that are text, worked out once for each `Cells`."""
-    if cells not in _PARSED:
-        _PARSED[cells] = _split_iso(cells.present) or _split(cells.present)
-    return _PARSED[cells]
+def _split(cells: Cells) -> _Parts:
+    if iso := _split_iso(cells.present):
+        return iso
+    shapes = Shapes(cells.present)
+    forms, codes = [_read_shape(shape.lower()) for shape in shapes.texts], shapes.codes
+    texts, day_codes = encode(shapes.cut([form.day for form in forms]))
+    form_codes = np.empty(len(texts), np.intp)
+    form_codes[day_codes] = codes
+    days = [(text, forms[i].formats) for text, i in zip(texts.to_pylist(), form_codes.tolist(), strict=True)]
+    clock_factors, halves, offset_factors = (
+        np.array([getattr(form, name) for form in forms], np.float64)
+        for name in ("clock_factor", "half", "offset_factor")
+    )
+    time, offset = clock_factors[codes], offset_factors[codes]
+    have_time = time != 0
+    if any(clocks := [form.clock for form in forms]):
+        time = clock_seconds(time * np.fmax(shapes.cut_numbers(clocks), 0))
+        if not np.isnan(halves).all():
+            half, hour = halves[codes], 3600
+            time = np.where(
+                np.isnan(half), time, np.where(time < 13 * hour, time - 12 * hour * (time >= 12 * hour) + half, np.nan)
+            )
+        time[time > _DAY] = np.nan
+    if not np.isnan(offset).all():
+        digits = offset * np.nan_to_num(shapes.cut_numbers([form.offset for form in forms]))
+        offset = np.copysign(clock_seconds(np.abs(digits)), digits)
+        time[~np.isnan(digits) & ~(np.abs(offset) < _DAY)] = np.nan
+    return _Parts(days, _read_days(days), day_codes, time, offset, have_time)
 
 
 def _split_iso(text: pa.Array) -> _Parts | None:
@@ -171,66 +209,43 @@ def _split_iso(text: pa.Array) -> _Parts | None:
     starts, day_codes = dict.fromkeys(_ORDERS, np.array([0, np.nan])), np.isnat(times).astype(np.intp)
     offset = np.where(~np.isnat(times) & are_utc, 0, np.nan)
     have_time = as_numpy(pc.binary_length(text).fill_null(0)) > len("2024-01-31")
-    return _Parts(pa.array(["1970-01-01", ""]), starts, day_codes, seconds(times), offset, have_time)
+    return _Parts([("1970-01-01", ("%Y %m %d",)), ("", ("",))], starts, day_codes, seconds(times), offset, have_time)
 
 
-def _split(text: pa.Array) -> _Parts:
-    words, codes = encode(text)
-    if matches(words[:100], _COMPACT_TIME + ".*").any():
-        words = pc.replace_substring_regex(words, _COMPACT_TIME, r"\1-\2-\3T\4:\5:\6")
-        words = pc.replace_substring_regex(words, r":(\D|$)", r"\1")
-    halves = pc.split_pattern(pc.binary_join_element_wise(words, "", ":"), ":", max_splits=1)
-    (heads, head_codes), (tails, tail_codes) = (encode(pc.list_element(halves, i)) for i in (0, 1))
-    day, hour, rest = pc.extract_regex(_tidy(heads), _DAY_AND_HOUR).flatten()
-    days, day_codes = encode(day)
-    # Without a colon, as in "9 pm", the head holds the whole time.
-    have_tail = as_numpy(pc.not_equal(tails, ""))[tail_codes]
-    tail_codes = np.where(have_tail, tail_codes, len(tails) + head_codes)
-    past_hour, half, offset = _read_rest(pa.concat_arrays([_tidy(pc.utf8_rtrim(tails, ":")), rest.fill_null("")]))
-    hours, half = _field(hour, np.nan)[head_codes], half[tail_codes]
-    have_time = have_tail | ~np.isnan(hours)
-    hours = np.where(np.isnan(half), hours, np.where(hours <= 12, hours % 12 + half, np.nan))
-    time = np.where(have_time, 3600 * hours + past_hour[tail_codes], 0)
-    time[time > _DAY] = np.nan
-    each_cell = (each[codes] for each in (day_codes[head_codes], time, offset[tail_codes], have_time))
-    return _Parts(days, _read_days(days), *each_cell)
-
-
-def _tidy(text: pa.Array) -> pa.Array:
-    """In lower case, with ordinary digits and spaces."""
-    is_ascii = pc.all(pc.string_is_ascii(text)).as_py()
-    return pc.ascii_lower(text if is_ascii else pc.utf8_normalize(text, "NFKC"))
-
-
-def _field(text: pa.Array, default: float = 0) -> np.ndarray:
-    """The numbers that a group of a pattern matched, with `default` where it matched nothing."""
-    text = pc.replace_substring(text.fill_null(""), ",", ".")
-    return as_numpy(pc.if_else(pc.equal(text, ""), str(default), text).cast(pa.float64()))
-
-
-def _read_rest(text: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From what follows an hour: the seconds past it, 0 for AM or 12 for PM, and the zone's offset. Each may be NaN."""
-    found = pc.extract_regex(text, _REST_OF_TIME)
-    minute, second, half, zone, sign, hours, minutes = found.flatten()
-    offset = np.where(matches(sign, "-"), -60, 60) * (60 * _field(hours) + _field(minutes))
-    return (
-        np.where(as_numpy(found.is_valid()), 60 * _field(minute) + _field(second), np.nan),
-        np.select([matches(half, "a"), matches(half, "p")], [0, 12], np.nan),
-        np.where(matches(zone, ".+"), offset, np.nan),
+@lru_cache(4096)
+def _read_shape(shape: str) -> _Form:
+    if not (date := _DATE.match(shape)):
+        return _Form()
+    formats = next(formats for formats, found in zip(_DAYS.values(), date.groups()[1:], strict=True) if found)
+    form = _Form(DROP * date.start("day") + re.sub("[^ -~]", " ", date["day"]), formats)
+    if date.end() == len(shape):
+        return form
+    if not (time := _TIME.fullmatch(shape, date.end())):
+        return form._replace(clock_factor=np.nan) if ":" in shape else _Form()
+    clock, offset = (
+        DROP * time.start(name) + time[name].replace(":", DROP).replace(",", ".").replace("+", DROP)
+        if time[name]
+        else ""
+        for name in ("clock", "offset")
+    )
+    if not (":" in shape or time["half"] or shape[date.end() - 1] == "t" or time["clock"] == "11"):
+        return _Form()  # a day and then some other number
+    return form._replace(
+        clock=clock,
+        clock_factor=1 if time["seconds"] else 100 if time["minutes"] else 10_000,
+        half={"a": 0, "p": _DAY / 2}.get(time["half"], np.nan),
+        offset=offset,
+        offset_factor=np.nan if not time["zone"] else 100 if time["offset_minutes"] else 10_000,
     )
 
 
-def _read_days(days: pa.Array, first_year: int = _FIRST_YEAR) -> dict[str, np.ndarray]:
+def _read_days(days: list[tuple[str, tuple[str, ...]]], first_year: int = _FIRST_YEAR) -> dict[str, np.ndarray]:
     """Under each order, the seconds from 1970 to the start of each day, or NaN if it is none."""
-    starts = np.full((len(_ORDERS), len(days)), np.nan)
-    for pattern, forms in _DAYS.items():
-        if (chosen := matches(days, pattern)).any():
-            fields = pc.replace_substring_regex(days.filter(chosen), r"(?:st|nd|rd|th)?[^a-z\d]+", " ")
-            fields = pc.replace_substring_regex(fields, r"([a-z]{3})[a-z]*", r" \1 ").to_pylist()
-            starts[:, chosen] = [
-                [_read_day(day.strip(), form, first_year) for day in fields] for form in forms.split("|")
-            ]
-    return dict(zip(_ORDERS, starts, strict=True))
+    starts = np.full((len(days), len(_ORDERS)), np.nan)
+    for i, (day, formats) in enumerate(days):
+        fields = " ".join(field if field.isdigit() else field[:3] for field in _FIELD.findall(day))
+        starts[i] = [_read_day(fields, form, first_year) if form else np.nan for form in formats]
+    return dict(zip(_ORDERS, starts.T, strict=True))
 
 
 def _read_day(text: str, form: str, first_year: int) -> float:
@@ -240,16 +255,14 @@ def _read_day(text: str, form: str, first_year: int) -> float:
         day = day.replace(year=first_year + (day.year - first_year) % 100) if "%y" in form else day
     except ValueError:
         return np.nan
+    if form in ("%Y %m", "%m %Y") and day.year not in _MONTHLY_YEARS:
+        return np.nan
     return (day - dt.datetime(1970, 1, 1)).total_seconds()
-
-
-def _are_dotted(days: pa.Array) -> bool:
-    return bool(matches(days, r"\d\d?\. ?\d\d?\. ?\d+").any())
 
 
 def _first_year(parts: _Parts, order: str) -> int:
     """Where the century of two-digit years starts: in 1969, or earlier if the column's run of years does."""
-    starts = parts.starts[order][~matches(parts.days, r".*\d{4}.*")]
+    starts = parts.starts[order][np.array(["%y" in formats[0] for _, formats in parts.days], bool)]
     years = np.unique((starts[~np.isnan(starts)].astype("M8[s]").astype("M8[Y]").astype(int) + 70) % 100)
     if not len(years):
         return _FIRST_YEAR
