@@ -50,7 +50,7 @@ def test_columns_are_matched_by_name_if_the_network_has_names(run, net):
     assert_predicted(net)
 
 
-def test_pixels_are_divided_as_in_training(run):
+def test_pixels_are_taken_in_trainings_units(run):
     pixels = np.random.default_rng(0).integers(0, 256, (12, 16))
     np.savez("data.npz", x_train=pixels, y_train=LABELS, x_test=pixels, y_test=LABELS)
     run("train --data data.npz --epochs 1 --save net.npz")
@@ -58,7 +58,7 @@ def test_pixels_are_divided_as_in_training(run):
     np.savetxt("new.csv", pixels, "%d", ",")
     for source in ("new.npz", "new.csv"):
         run(f"{PREDICT} {source}")
-        assert_predicted(Network.load("net.npz"), pixels / 255)
+        assert_predicted(Network.load("net.npz"), pixels)
 
 
 def test_a_regression_has_no_label(run):
@@ -84,7 +84,7 @@ def test_every_command_takes_an_ensemble(run, net):
     ("command", "status", "message"),
     [
         (f"{PREDICT} narrow.csv", 1, "takes 3 inputs, but narrow.csv has 2"),
-        (f"{PREDICT} gap.csv", 1, "column 'b' of gap.csv has no number in row 2"),
+        (f"{PREDICT} gap.csv", 1, "column 'b' of gap.csv has '' in row 2"),
         (f"{PREDICT} gap.csv --coverage 0.9", 2, "--coverage needs"),
         ("predict net.npz --data gap.csv --output gap.csv", 1, "it is also --data"),
         ("predict net.npz --data gap.csv --output out.xlsx", 2, "--output must end in"),
@@ -99,5 +99,7 @@ def test_refusals_leave_no_file(refuse, command, status, message):
 
 
 def test_without_pandas_it_says_what_to_install(refuse, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith(("fastnet.table", "fastnet.cli._table"))]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "pandas", None)
     assert "pip install pandas" in refuse(f"{PREDICT} new.csv")

@@ -170,7 +170,7 @@ def test_a_target_of_words_that_all_differ_is_not_taken_for_classes(refuse):
         ("train --data houses.csv", 2, "needs --target, the column to predict. Its columns are 'id'"),
         (f"{TRAIN} --epochs 30", 2, "--epochs is for a network"),
         (f"{TRAIN} --dropout 0.1", 2, "--dropout is for a network"),
-        ("train --task regression", 2, "--task needs a table"),
+        ("train --decimal comma", 2, "--decimal needs a table"),
         ("train --target price", 1, "needs a CSV, TSV, Parquet or .xlsx file"),
         (f"{TRAIN} --encoding rot13", 2, "expected a text encoding"),
         (f"{TRAIN} --no-header", 1, "Its columns are '1', '2'"),
@@ -200,7 +200,7 @@ def test_predict_says_that_blank_rows_get_no_answer(run, model):
 
 def test_a_class_that_looks_like_a_missing_value_is_pointed_out(run):
     write_target(["yes", "no", "n/a"])
-    assert "'n/a' in row 4 is taken for a class" in run(TRAIN)
+    assert "'n/a' in row 4, which is taken for a class" in run(TRAIN)
 
 
 @pytest.mark.parametrize("form", ["total", "units", "xlsx", "utf-16"])
@@ -215,18 +215,20 @@ def test_another_form_of_the_file_gives_the_same_answers(run, model, form):
     np.testing.assert_allclose(pd.read_csv("out.csv")["price"], model.predict(X), rtol=1e-6)
 
 
-def test_without_a_header_columns_are_numbered(run, refuse, regressor):
+def test_without_a_header_columns_are_numbered(run, refuse):
     HOUSES.to_csv("houses.csv", index=False, header=False)
     assert "--no-header" in refuse(f"{TRAIN} --target 7")
     run(f"{TRAIN} --target 7 --no-header")
     assert "--no-header" in refuse(PREDICT)
     run(f"{PREDICT} --no-header")
-    np.testing.assert_allclose(pd.read_csv("out.csv")["7"], regressor.predict(X), rtol=1e-6)
+    numbered = X.set_axis(list("123456"), axis=1)
+    expected = TableRegressor(random_state=0).fit(numbered, PRICE).predict(numbered)
+    np.testing.assert_allclose(pd.read_csv("out.csv")["7"], expected, rtol=1e-6)
 
 
 def test_unknown_classes_count_as_wrong_unless_none_is_known(run, refuse):
-    TableClassifier(random_state=0).fit(X[["heating"]], X["heating"].rename("kind")).save("model.npz")
-    Path("houses.csv").write_text("heating,kind\ngas,gas\ngas,peat\n")
+    TableClassifier(random_state=0).fit(X[["heating"]], (X["heating"] + " fire").rename("kind")).save("model.npz")
+    Path("houses.csv").write_text("heating,kind\ngas,gas fire\ngas,peat\n")
     out = run("evaluate model.npz --data houses.csv")
     assert "'peat' in row 3" in out
     assert "Right: 1 / 2" in out

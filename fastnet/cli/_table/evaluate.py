@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from ...table import TableRegressor
+from ...table.read.frames import Table
 from .. import _scores
 from .._console import UsageError
 from . import Estimator, data
@@ -19,10 +20,7 @@ def evaluate(estimator: Estimator, options: Namespace) -> None:
         right = (estimator.predict_proba(X).argmax(axis=1) == truth).sum()
         score = f"Right: {right} / {len(truth)} ({right / len(truth):.2%})"
         if (are_unknown := truth < 0).any():
-            [labels], first = y.columns.values(), int(are_unknown.argmax())
-            print(
-                f"Rows of classes that the model lacks count as wrong: {are_unknown.sum():,} in all, "
-                f"such as {str(labels[first])!r:.60} in row {y.rows[first]}"
-            )
+            first = Table.of(y).cells(0).locate(are_unknown.argmax())
+            print(f"Rows of classes that the model lacks count as wrong, {are_unknown.sum():,} in all: {first}")
     data.mention_new_categories(estimator, X)
     print(score)

@@ -6,6 +6,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from ...table import TableClassifier, TableRegressor
+from ...table.read.frames import Table
 from ...table.read.sheet import Sheet
 from ...table.read.targets import choose_task
 from .. import _paths
@@ -29,6 +30,8 @@ def train(options: Namespace) -> None:
     X = _as_categories(X, categories)
     task, reason = (options.task, "as --task says") if options.task else choose_task(y)
     print(f"Task: {task} of {target!r}, {reason}")
+    if task == "classification" and (labels := Table.of(y).cells(0)).gaps.any():
+        print(f"Note: {labels.locate(labels.gaps.argmax())}, which is taken for a class. If it is unknown, empty it.")
 
     seed = secrets.randbelow(10**6) if options.seed is None else options.seed
     estimator = (TableRegressor if task == "regression" else TableClassifier)(random_state=seed, n_jobs=options.threads)
