@@ -211,8 +211,8 @@ class TableEstimator(BaseEstimator):
         return state | {"_arrays": self._to_arrays()} if hasattr(self, "_schema") else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if arrays := vars(self).pop("_arrays", None):
+        self.__dict__.update(state)
+        if arrays := self.__dict__.pop("_arrays", None):
             self._restore(json.loads(str(arrays["fastnet"])), arrays)
         elif "_encoding" in state:
             self._schema, self._encoding = _saved.from_format_2_pickle(state)

@@ -45,5 +45,7 @@ def test_a_classifier_keeps_its_answers(opened):
 
 @pytest.mark.parametrize("name", ["new.csv", "german.csv"])
 def test_the_commands_keep_their_answers(name, tmp_path):
-    main(["predict", str(FOLDER / "regressor.npz"), "--data", str(FOLDER / name), "--output", str(tmp_path / "out.csv")])
+    main(
+        ["predict", str(FOLDER / "regressor.npz"), "--data", str(FOLDER / name), "--output", str(tmp_path / "out.csv")]
+    )
     assert_allclose(pd.read_csv(tmp_path / "out.csv").price, ANSWERS[name], rtol=1e-5)

@@ -46,9 +46,11 @@ def test_amounts_in_columns_and_targets_are_numbers(form):
 
 def test_the_decimal_mark_and_the_order_of_a_date_are_saved(tmp_path):
     days = pd.date_range("2024-01-01", periods=60)
-    fitted(pd.DataFrame({"x": [f"{area:,}".replace(",", ".") + ",5" for area in SHOPS.area], "day": days.strftime("%d/%m/%Y")})).save(
-        tmp_path / "model"
-    )
+    fitted(
+        pd.DataFrame(
+            {"x": [f"{area:,}".replace(",", ".") + ",5" for area in SHOPS.area], "day": days.strftime("%d/%m/%Y")}
+        )
+    ).save(tmp_path / "model")
     model = TableRegressor.load(tmp_path / "model")
     plain = pd.DataFrame({"x": [1200], "day": [pd.Timestamp("2024-02-01")]})
     for X in (written := pd.DataFrame({"x": ["1.200"], "day": ["01/02/2024"]})), sheet(written):
@@ -96,7 +98,7 @@ def test_kinds_of_mixtures_and_codes(values, kind):
 
 @pytest.mark.parametrize("units", [["kg", "kg", "lb"], ["kg", "lb", "oz"]])
 def test_amounts_in_several_units_are_refused(units):
-    with pytest.raises(ValueError, match="column 'x' has .* not a number in"):
+    with pytest.raises(ValueError, match=r"column 'x' has .* not a number in"):
         fitted(SHOPS.assign(x=[f"{i} {units[i % 3]}" for i in ROWS]))
 
 
@@ -105,7 +107,7 @@ def test_codes_match_as_numbers_unless_digits_were_lost():
     model = fitted(X)
     assert len(np.unique(features(model, X), axis=0)) == 6
     assert_array_equal(model.predict(X.astype({"short": int, "long": str})), model.predict(X))
-    with pytest.raises(ValueError, match="column 'long' .* lost a code's last digits"):
+    with pytest.raises(ValueError, match=r"column 'long' .* lost a code's last digits"):
         model.predict(X.astype({"long": float}))
 
 
@@ -123,7 +125,7 @@ def test_a_few_new_categories_are_answered_but_a_column_of_them_is_refused(model
     assert np.isfinite(model.predict(SHOPS[:3].assign(town="Derry"))).all()
     assert np.isfinite(model.predict(SHOPS.assign(town=None))).all()
     for X in SHOPS.assign(town=SHOPS.town.str[0]), SHOPS[:1].assign(town=2):
-        with pytest.raises(ValueError, match="column 'town' has .* none of the categories .* 'Ayr'"):
+        with pytest.raises(ValueError, match=r"column 'town' has .* none of the categories .* 'Ayr'"):
             model.predict(X)
 
 

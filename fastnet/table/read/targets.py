@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ class Target:
     name: str | None
     cells: Cells
     labels: Any  # y's own values, which `[i]` gives. None for a file, whose labels are text.
-    hints: Hints = Hints()
+    hints: Hints = field(default_factory=Hints)
     numbers: np.ndarray | None = None  # for regression, once they are read
 
     @classmethod
@@ -159,7 +159,7 @@ def choose_task(y: Sheet) -> tuple[str, str]:
 
 
 def _are_mostly_numbers(cells: Cells) -> bool:
-    return 2 * NumberFormat.learn(cells).fits(cells).sum() >= np.count_nonzero(~cells.gaps) > 0
+    return bool(2 * NumberFormat.learn(cells).fits(cells).sum() >= np.count_nonzero(~cells.gaps) > 0)
 
 
 def _are_unanswered(cells: Cells) -> np.ndarray:
