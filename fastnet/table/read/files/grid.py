@@ -60,7 +60,8 @@ def are_blank(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
     for cells in columns:
         if not blank.any():
             break
-        blank &= pc.equal(pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null("")), "").to_numpy()
+        text = cells.cast(pa.large_string()).fill_null("")
+        blank &= pc.utf8_is_space(text).to_numpy() | (pc.binary_length(text).to_numpy() == 0)
     return blank
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import gzip
 import io
@@ -34,7 +35,7 @@ from .grid import (
 
 _SEPARATORS = "\t;,|"  # the first wins a tie: 1,5;2,5 is two cells
 _DECLARATION = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)  # Excel's first line
-_FENCE = re.compile(r"\A\s*(?:```|~~~)[^\r\n]*")
+_FENCE = re.compile(rb"\s*(```|~~~)[^\r\n]*")
 _MARKDOWN_RULE = re.compile(r"\|? ?:?-+:? ?\|[-:| ]*\s*")
 _LONGEST_CELL = 2**31 - 1
 _LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for each column in each block
@@ -42,7 +43,7 @@ _LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for eac
 
 def read_text(request: Request, encoding: str) -> Grid:
     data = _as_utf8(request.path, encoding)
-    lines = list(islice(_lines(data), HEAD_ROWS))
+    lines, has_quotes = list(islice(_lines(data), HEAD_ROWS)), b'"' in data
     with _long_cells():
         separator = _choose_separator(lines, request)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -53,13 +54,13 @@ def read_text(request: Request, encoding: str) -> Grid:
         header, start = split_head(head, request)
         if header and start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
             start += 1
-        body = data[len("".join(lines[: first_lines[start]]).encode()) :].rstrip(b" \r\n")
+        body = _trimmed(data, len("".join(lines[: first_lines[start]]).encode()))
         width = len(head[start]) if start < len(head) else 0  # more than the header's, if rows end in a separator
         names = header + [""] * (width - len(header)) if header else numbered(width)
-        grid = _read_regular(body, separator, names, start + 1)
+        grid = _read_regular(body, separator, names, start + 1, has_quotes)
         if grid is None:
             grid = grid_of(header, _read_rows(body, separator, start + 1, request.path), request.path, separator)
-    if b'"' in body and body.count(b"\n") + body.count(b"\r") - body.count(b"\r\n") >= len(grid.rows):
+    if has_quotes and _matches(body, rf'(?:\A|[{separator}\r\n]) *"(?:[^"]|"")*[\r\n]'):
         _refuse_swallowed_rows(grid, separator, request.path)
     return grid
 
@@ -68,7 +69,9 @@ def _as_utf8(path: Path, encoding: str) -> bytes:
     """The text, without a byte-order mark or a Markdown fence around it."""
     data = path.read_bytes()
     try:
-        text = (gzip.decompress(data) if path.suffix.lower() == ".gz" else data).decode(encoding)
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        if not (encoding == "utf-8" and data.isascii()):  # copying a large file costs as much as parsing it
+            data = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{path} is cut off or damaged, or is not a gzip file: {error}") from error
     except UnicodeDecodeError as error:
@@ -77,13 +80,28 @@ def _as_utf8(path: Path, encoding: str) -> bytes:
             f"{path} is not {encoding} text, in line {line}. Save it as CSV UTF-8, or name its encoding, "
             "as in --encoding windows-1252 or --encoding utf-16."
         ) from None
-    text = text.removeprefix("\ufeff")
-    if fence := _FENCE.match(text):
-        text = "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```").removesuffix("~~~")
-    return text.encode()
+    if fence := _FENCE.match(data):
+        return b"\n" * fence[0].count(b"\n") + data[fence.end() :].rstrip().removesuffix(fence[1])
+    return data
 
 
-def _lines(data: bytes) -> Iterator[str]:
+def _trimmed(data: bytes, start: int) -> pa.Buffer:
+    """The bytes from `start`, without the blank lines at the end, and not copied."""
+    end = len(data)
+    while end > start and data[end - 1] in b" \r\n":
+        end -= 1
+    return pa.py_buffer(data)[start:end]
+
+
+def _matches(body: pa.Buffer, pattern: str) -> bool:
+    """Whether the pattern occurs. Arrow's regular expressions take linear time."""
+    offsets = pa.py_buffer(np.array([0, body.size], np.int64))
+    return pc.match_substring_regex(pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, body]), pattern)[
+        0
+    ].as_py()
+
+
+def _lines(data: bytes | pa.Buffer) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
@@ -113,17 +131,16 @@ def _choose_separator(lines: list[str], request: Request) -> str:
     return max(present, key=rank) if len(present) > 1 else ","
 
 
-def _quotes_pair_up(body: bytes, separator: str, indent: str = "") -> bool:
+def _quotes_pair_up(body: pa.Buffer, separator: str, indent: str = "") -> bool:
     """Whether each cell that starts with a quote ends with one. `indent` is a pattern for the spaces before it."""
     ends = rf"{separator}\r\n"
     cell = rf'(?:{indent}"(?:[^"]|"")*" *| *(?:[^" {ends}][^{ends}]*)?)'
-    pattern = rf"\A{cell}(?:[{ends}]{cell})*\z"
-    return b'"' not in body or pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py()
+    return _matches(body, rf"\A{cell}(?:[{ends}]{cell})*\z")
 
 
-def _read_regular(body: bytes, separator: str, header: Row, first_row: int) -> Grid | None:
+def _read_regular(body: pa.Buffer, separator: str, header: Row, first_row: int, has_quotes: bool) -> Grid | None:
     """The grid, unless a row has another length than the header, or a quote is not where Arrow expects it."""
-    if not _quotes_pair_up(body, separator):
+    if has_quotes and not _quotes_pair_up(body, separator):
         return None
     names = numbered(len(header))
     block_size = min(_LEAST_BLOCK_BYTES + _BLOCK_BYTES_PER_COLUMN * len(names), 2**30)
@@ -131,17 +148,17 @@ def _read_regular(body: bytes, separator: str, header: Row, first_row: int) -> G
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, block_size=block_size),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
     if len(names) == 1 and are_blank(table.columns).any():  # Arrow cannot tell a blank line from a missing value
         return None
-    return Grid(header, table.columns, first_row + np.arange(table.num_rows), separator)
+    return Grid(header, table.combine_chunks().columns, first_row + np.arange(table.num_rows), separator)
 
 
-def _read_rows(body: bytes, separator: str, first_row: int, path: Path) -> dict[int, Row]:
+def _read_rows(body: pa.Buffer, separator: str, first_row: int, path: Path) -> dict[int, Row]:
     """The rows that are not blank, by their numbers."""
     # `strict` names the row of a stray quote, but would also refuse a space after a closing one.
     strict = not _quotes_pair_up(body, separator, " *")
