@@ -1,4 +1,4 @@
-"""Threads that do not get their cores."""
+"""Threads that do not get their cores must finish, and agree."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Ctrl-C."""
+"""Ctrl-C: the work between two chances to notice it is bounded."""
 
 import inspect
 import itertools
