@@ -12,7 +12,7 @@ from .cells import Cells
 from .shapes import DROP, Shapes
 
 CLOCK = "h:mm:ss"  # the unit of durations and times of day, which are read as seconds
-MARKS = {"point": ".,", "comma": ",."}  # the decimal mark, then the one between thousands
+MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, then the one between thousands
 
 _DIGITS = {
     name: re.compile(
@@ -32,7 +32,8 @@ _AMOUNT = re.compile(
     r"(?P<digits>[.,]?[01](?:[1.,' ]*1)?(?:[eE][-+]?1+|\.$)?|(?i:inf|infinity)$)(?P<close>\)?) ?"
     rf"""(?P<unit>{_IN_UNIT}(?:{_IN_UNIT}|[.· ]){{0,19}}[²³]?|["']|)(?P<late_close>\)?)"""
 )
-_ORDINALS = ("st", "nd", "rd", "th")
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_NO_UNIT = re.compile(rf"st|nd|rd|th|{MONTH}|[ap]\.?m\.?", re.IGNORECASE)
 
 
 class _Form(NamedTuple):
@@ -119,7 +120,7 @@ def _read_shape(shape: str) -> _Form:
     if re.fullmatch(r"[01]1{0,3}:11(:11(\.1+)?)?", shape):
         factor = 100 if shape.count(":") == 1 else 1
         return _Form(shape.replace(":", DROP), factor, factor, CLOCK)
-    if not (found := _AMOUNT.fullmatch(shape)) or found["unit"] in _ORDINALS:
+    if not (found := _AMOUNT.fullmatch(shape)) or _NO_UNIT.fullmatch(found["unit"]):
         return _Form()
     sign = {"": 1, "+": 1, "-": -1, "()": -1}.get("".join(found.group("sign", "late_sign", "close", "late_close")), 0)
     digits, skipped = found["digits"], DROP * found.start("digits")

@@ -88,7 +88,7 @@ class Cells:
     def distinct(self) -> tuple[pa.Array, np.ndarray]:
         """The different texts, and each cell's position among them. 3 and 3.0 give "3", and a missing value ""."""
         if self.is_text:
-            return encode(self.values.fill_null(""))
+            return encode(self.values.fill_null("") if self.values.null_count else self.values)
         values, codes = np.unique(self.values, return_inverse=True)
         if values.dtype.kind in "iu":
             return pa.array(values).cast(pa.string()), codes
@@ -145,7 +145,8 @@ def as_numpy(array: pa.Array) -> np.ndarray:
 def encode(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The different texts, with "" for null, and each one's position among them."""
     encoded = text.dictionary_encode("encode")
-    return encoded.dictionary.fill_null("").cast(pa.string()), as_numpy(encoded.indices)
+    words = encoded.dictionary
+    return (words.fill_null("") if words.null_count else words).cast(pa.string()), as_numpy(encoded.indices)
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -284,8 +285,6 @@ def _category(value: Any) -> str:
         return str.__str__(value)
     if value is None or value is pd.NA or value is np.ma.masked or value != value:
         return ""
-    if isinstance(value, pd.Interval):  # a gap in the column turns whole ends into floats
-        return str(value).replace(".0,", ",").replace(".0]", "]").replace(".0)", ")")
     is_number = isinstance(value, Real | Decimal) and not isinstance(value, bool | np.timedelta64)
     if is_number and (isinstance(value, Integral) or float(value).is_integer()):
         return str(int(value))

@@ -13,14 +13,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .amounts import clock_seconds
+from .amounts import MONTH, clock_seconds
 from .cells import Cells, as_numpy, encode, seconds, try_cast
 from .numbers import NumberFormat
 from .shapes import DROP, Shapes
 
 _DAY = 86_400
 _ORDERS = ("dmy", "mdy", "ymd")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_MONTH = MONTH + r"[a-z]{0,6}\.?"
 _NTH = "11?(?:st|nd|rd|th)?"
 # The shapes of a day, and their formats once spaces part the fields: either one, or one for each order.
 _DAYS = {
@@ -31,12 +31,16 @@ _DAYS = {
     "1111(?:[-/]11|年11?月)$": ("%Y %m",),
     "11?[-/]1111$": ("%m %Y",),
     "1111-w11-1": ("%G %V %u",),
+    "1111[- ]?w11$": ("%G %V",),
+    "1111[- ]?q1$": ("%Y %q",),
+    "q1[- ]1111$": ("%q %Y",),
     f"{_NTH}[-/. ]*{_MONTH}[-/, ]*1111": ("%d %b %Y",),
     f"{_NTH}[-/. ]*{_MONTH}[-/, ]*11": ("%d %b %y",),
     f"{_MONTH}[-/ ]{_NTH}[-/, ]+1111": ("%b %d %Y",),
     f"{_MONTH}[-/ ]{_NTH}[-/, ]+11": ("%b %d %y",),
     f"1111[-/ ]{_MONTH}[-/ ]11?": ("%Y %b %d",),
     f"{_MONTH}[-/, ]+1111$": ("%b %Y",),
+    f"1111[-/ ]{_MONTH}$": ("%Y %b",),
     f"{_MONTH}-11$": ("%b %y",),
 }
 _DATE = re.compile(
@@ -166,8 +170,7 @@ def are_dates(cells: Cells) -> np.ndarray:
     if cells.plain is not None:
         return np.zeros(len(cells), bool)
     parts = cells.parsed(_split)
-    are_days = ~np.isnan(list(parts.starts.values())).all(axis=0)
-    return are_days[parts.day_codes]
+    return ~np.isnan(np.fmax.reduce(list(parts.starts.values())))[parts.day_codes]
 
 
 def _split(cells: Cells) -> _Parts:
@@ -250,6 +253,10 @@ def _read_days(days: list[tuple[str, tuple[str, ...]]], first_year: int = _FIRST
 
 def _read_day(text: str, form: str, first_year: int) -> float:
     """Python's parser, unlike Arrow's, refuses 31 February, and unlike that of pandas 2 it reaches the year 9999."""
+    if form == "%G %V":  # a week starts on its Monday
+        text, form = f"{text} 1", "%G %V %u"
+    elif "%q" in form:  # a quarter, which `strptime` does not know
+        text, form = re.sub(r"\b\d\b", lambda quarter: str(3 * int(quarter[0]) - 2), text), form.replace("%q", "%m")
     try:
         day = dt.datetime.strptime(text, form)
         day = day.replace(year=first_year + (day.year - first_year) % 100) if "%y" in form else day

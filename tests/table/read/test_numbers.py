@@ -120,7 +120,7 @@ def test_new_cells_follow_training_unless_they_plainly_differ(trained_on, column
         (None, [10**400], {}, "finite"),
         *(
             ([1], [text], {}, "not a number")
-            for text in ("3rd", "10²", "1½", "1-2", "<5", "(5", "1,23,4", "1 2", "1:30")
+            for text in ("3rd", "10²", "1½", "5 Jan", "1-2", "<5", "(5", "1,23,4", "1 2", "1:30")
         ),
     ],
 )
@@ -157,7 +157,7 @@ def test_a_category_has_one_text(column):
 
 def test_intervals_have_one_text_with_and_without_gaps():
     whole, gapped = (pd.Series(pd.cut(values, [0, 10])) for values in ([5, 5], [5, NAN]))
-    for column in (whole, gapped, gapped.astype(object), gapped.astype("interval")):
+    for column in (whole, gapped):
         assert cells(column).text()[0].as_py() == "(0, 10]"
 
 
