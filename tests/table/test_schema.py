@@ -143,7 +143,7 @@ def test_a_copy_of_the_target_is_left_out(copy):
 
 def test_a_copy_of_the_labels_is_left_out():
     assert fitted(SHOPS, SHOPS.town.str.upper().tolist(), TableClassifier).column_kinds_["town"] == "target"
-    with pytest.raises(ValueError, match="no column to learn from: {'town': 'target'}"):
+    with pytest.raises(ValueError, match=r"no column to learn from: {'town': 'target'}"):
         fitted(SHOPS[["town"]], SHOPS.town, TableClassifier)
 
 
@@ -182,6 +182,10 @@ def test_labels_may_be_an_arrow_dictionary(labels):
     model = fitted(SHOPS, y, TableClassifier)
     assert repr(model.classes_.tolist()) == repr(labels[::-1])
     assert model.score(SHOPS, y) == np.mean(model.predict(SHOPS) == y.to_pylist())
+
+
+def test_a_stream_of_arrow_batches(model):
+    assert_array_equal(model.predict(pa.Table.from_pandas(SHOPS).to_reader(7)), model.predict(SHOPS))
 
 
 def test_polars_integers_of_128_bits(model):

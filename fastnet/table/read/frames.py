@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import issparse
 from sklearn.utils import check_array
@@ -36,6 +37,7 @@ class Table:
     @classmethod
     def of(cls, X: Any) -> Table:
         """X is a `Sheet`, a frame of pandas, Polars or Arrow, or something that NumPy can make a matrix of."""
+        X = X.read_all() if isinstance(X, pa.RecordBatchReader) else X
         if isinstance(X, Sheet):
             table = cls(list(X.columns), True, X.columns, list(X.columns), X.rows, X)
         elif (isinstance(X, str | PathLike | Mapping) and not issparse(X)) or hasattr(X, "collect"):
