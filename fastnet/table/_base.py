@@ -165,9 +165,9 @@ class TableEstimator(BaseEstimator):
     def _by_window(self, X: Any, compute: Callable[[Any], np.ndarray]) -> np.ndarray:
         """`compute(features)` for all of X's rows."""
         check_is_fitted(self)
-        table = Table.of(X)
-        values, rows = self._schema.read(table, type(self).__name__), np.arange(len(table))
-        self.ensemble_.threads = self._threads()
+        table, threads = Table.of(X), self._threads()
+        values, rows = self._schema.read(table, type(self).__name__, threads), np.arange(len(table))
+        self.ensemble_.threads = threads
         parts = windows(len(rows), self._encoding.most_nonzeros + self.ensemble_.networks[0].sizes[-1])
         return np.concatenate([compute(self._encoding.encode(values, rows[part])) for part in parts])
 

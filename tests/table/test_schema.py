@@ -63,6 +63,13 @@ def test_a_sheet_and_a_frame_give_one_model(model):
         model.predict(sheet({"town": ["Ayr", "Cork"], "area": ["700", "ask"]}))
 
 
+def test_a_long_table_of_text_reads_as_a_short_one(model):
+    X = SHOPS.astype(str).iloc[np.tile(ROWS, 2000)]
+    assert_array_equal(features(model, X)[-60:], features(model, SHOPS))
+    with pytest.raises(ValueError, match="'ask' in row 120000"):
+        model.predict(pd.concat([X, X[:1].assign(area="ask")]))
+
+
 def test_numbers_keep_their_order_beside_recurring_words():
     X = SHOPS.astype({"area": object})
     X.loc[::5, "area"], X.loc[1::10, "area"] = "unmeasured", "vast"

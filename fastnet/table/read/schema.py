@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ..._cached import cached_property
 from ..._input.columns import positions
@@ -18,6 +21,8 @@ from .frames import Table
 from .kinds import kind_of_numbers, learn_column
 from .numbers import Hints, NumberFormat
 from .targets import Target
+
+_LONG = 100_000  # rows, above which columns of text are read side by side
 
 
 class Values(NamedTuple):
@@ -63,12 +68,20 @@ class Schema:
         """The names of the columns that `read` needs."""
         return [name for name, column in self.columns.items() if column.kind in USED]
 
-    def read(self, table: Table, owner: str) -> Values:
+    def read(self, table: Table, owner: str, threads: int | None = None) -> Values:
         """Read each used column as it was read in training. `owner` names the model in messages."""
+        jobs = [
+            (column, cells, table.hints_for(cells) if column.kind == "number" else Hints())
+            for column, cells in self._matched(table, owner)
+        ]
+        if len(table) > _LONG and any(cells.is_text for _, cells, _ in jobs):  # Arrow parses without the GIL
+            with ThreadPoolExecutor(threads or pa.cpu_count()) as pool:
+                results = list(pool.map(Column.read, *zip(*jobs, strict=True)))
+        else:
+            results = list(starmap(Column.read, jobs))
         values = Values({}, {})
-        for column, cells in self._matched(table, owner):
-            hints = table.hints_for(cells) if column.kind == "number" else Hints()
-            values.add(column.name, *column.read(cells, hints))
+        for name, result in zip(self.used, results, strict=True):
+            values.add(name, *result)
         return values
 
     def _matched(self, table: Table, owner: str = "the model") -> Iterator[tuple[Column, Cells]]:
