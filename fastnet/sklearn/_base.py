@@ -202,9 +202,7 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
         if self.early_stopping:
-            raise ValueError(
-                "partial_fit does not support early_stopping=True: it runs one epoch, so early_stopping must be False"
-            )
+            raise ValueError("partial_fit does not support early_stopping=True, since it runs one epoch")
         with self._unchanged_unless_trained():
             training = self._prepare(X, y, sample_weight, fresh=not self.__sklearn_is_fitted__(), classes=classes)
             training.require_weight("training")
@@ -256,9 +254,7 @@ class BaseMLP(BaseEstimator, ABC):
         sizes = self.hidden_layer_sizes
         widths = tuple(sizes) if isinstance(sizes, Iterable) else (sizes,)
         if not all(isinstance(width, Integral) and width > 0 for width in widths):
-            raise ValueError(
-                f"hidden_layer_sizes must be > 0, got {sizes!r}: hidden_layer_sizes must be whole numbers above 0"
-            )
+            raise ValueError(f"hidden_layer_sizes must be > 0 and whole numbers, got {sizes!r}")
         return widths
 
     def _activations(self, layers: int) -> tuple[Any, ...]:

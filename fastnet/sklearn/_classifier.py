@@ -65,10 +65,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     ) -> MLPClassifier:
         """Train for one more epoch, and return self. The first call must list all the `classes` to come."""
         if classes is None and not self.__sklearn_is_fitted__():
-            raise ValueError(
-                "classes must be passed on the first call to partial_fit. "
-                "That call must list all the labels in classes, got None"
-            )
+            raise ValueError("classes must be passed on the first call to partial_fit. List all the labels to come.")
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all the data at once: for partial_fit, give a dict from label to weight"
@@ -89,7 +86,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         X = self._to_predict(X)
         Z = self._logits(X)
         exact = log_softmax(Z, axis=1) if self.out_activation_ == "softmax" else log_expit(Z)
-        # The others are as good either way, and programs expect them to equal the probability's logarithm.
+        # The others are as good either way, and scikit-learn's tests expect them to equal the probability's logarithm.
         return np.log(self._probabilities(X), out=exact, where=exact > _LOG_OF_SMALL)
 
     def _logits(self, X: Any) -> np.ndarray:
@@ -143,8 +140,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             self.out_activation_ = "softmax" if y.ndim == 1 and count > 2 else "logistic"
         elif classes is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(
-                f"`classes={classes!r}` is not the same as on last call to partial_fit: "
-                f"classes must stay {self.classes_.tolist()}, got {classes.tolist()}"
+                f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {self.classes_!r}"
             )
         elif self.warm_start and y.ndim == 1 and not self._is_multi_label:
             self._check_warm_labels(np.unique(y))
@@ -157,7 +153,6 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             raise ValueError(
                 "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
                 f"Previously got {self.classes_}, `y` has {labels}"
-                + (": y must hold only labels in classes_" if seen - known else "")
             )
 
     def _weigh_classes(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -178,8 +173,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         unknown = [label for label in labels.tolist() if label not in numbers]
         if unknown:
             raise ValueError(
-                f"`{name}` has classes not in `self.classes_`. "
-                f"{name} must hold only labels in classes_, {list(numbers)}, got {unknown[:10]}"
+                f"`{name}` has classes not in `self.classes_`: {unknown[:10]} are not among {list(numbers)}"
             )
         return np.array([numbers[label] for label in labels.tolist()])[positions]
 

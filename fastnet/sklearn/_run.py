@@ -30,8 +30,8 @@ class Run(Watcher):
         self.batch_size = min(_AUTO_BATCH_SIZE if model.batch_size == "auto" else int(model.batch_size), training.size)
         if model.batch_size not in ("auto", self.batch_size):
             warn_as_sklearn(
-                "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped: "
-                f"batch_size={model.batch_size} is clipped to the {training.size} training samples",
+                "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped "
+                f"from {model.batch_size} to {training.size}",
                 UserWarning,
             )
         self.batches = math.ceil(training.size / self.batch_size)
@@ -59,7 +59,7 @@ class Run(Watcher):
         if not self.converged:
             warn_as_sklearn(
                 f"Stochastic Optimizer: Maximum iterations ({model.max_iter}) reached and the optimization hasn't "
-                f"converged yet. (training reached max_iter={model.max_iter} before it converged)",
+                "converged yet.",
                 ConvergenceWarning,
             )
 

@@ -143,7 +143,7 @@ def test_the_network_stands_alone(tmp_path):
 
 
 def test_only_an_unfinished_fit_warns():
-    with pytest.warns(ConvergenceWarning, match="max_iter=10"):
+    with pytest.warns(ConvergenceWarning, match=r"Maximum iterations \(10\)"):
         small().fit(X, y)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -281,8 +281,8 @@ def test_an_interrupted_fit_keeps_its_epochs(monkeypatch):
         (MLPClassifier, {"solver": "lbfgs"}, {"X_val": X, "y_val": y}, "scores no validation set"),
         (MLPRegressor, {"loss": "poisson"}, {"y": -y}, "at least 0 for loss='poisson'|loss cannot change"),
         (MLPClassifier, {"scoring": "auc"}, {}, "'scoring' parameter"),
-        (MLPClassifier, {"hidden_layer_sizes": (8, 0)}, {}, "hidden_layer_sizes must be whole numbers"),
-        (MLPClassifier, {"hidden_layer_sizes": (2.5,)}, {}, "hidden_layer_sizes must be whole numbers"),
+        (MLPClassifier, {"hidden_layer_sizes": (8, 0)}, {}, "hidden_layer_sizes must be > 0 and whole"),
+        (MLPClassifier, {"hidden_layer_sizes": (2.5,)}, {}, "hidden_layer_sizes must be > 0 and whole"),
         (MLPClassifier, {"activation": ["relu", "tanh"]}, {}, "each of the 1 hidden layers"),
         (MLPClassifier, {"activation": ["swish"]}, {}, "activation must name one of"),
         (MLPClassifier, {"dropout": 1}, {}, "'dropout' parameter"),
@@ -295,7 +295,7 @@ def test_an_interrupted_fit_keeps_its_epochs(monkeypatch):
         (MLPClassifier, {}, {"X_val": X}, "needs both X_val and y_val"),
         (MLPClassifier, {}, {"X_val": X[:, :2], "y_val": y}, "X_val.*2 features"),
         (MLPClassifier, {}, {"X_val": X[:1], "y_val": y[:1]}, "too small"),
-        (MLPClassifier, {}, {"X_val": X, "y_val": y + 1}, r"y_val must hold only labels in classes_.*got \[3\]"),
+        (MLPClassifier, {}, {"X_val": X, "y_val": y + 1}, r"`y_val` has classes not in .*: \[3\] are not"),
         (MLPRegressor, {}, {"X_val": X, "y_val": X}, "y_val must have this model's 1 outputs"),
         (MLPRegressor, {}, {"y": y.astype(str)}, "y must hold real numbers"),
     ],
@@ -314,10 +314,10 @@ def test_bad_input_is_named_and_the_fitted_model_survives(kind, settings, argume
     [
         ({"hidden_layer_sizes": (9,)}, {}, "cannot change"),
         ({"activation": "tanh"}, {}, "cannot change"),
-        ({"early_stopping": True}, {}, "early_stopping must be False"),
+        ({"early_stopping": True}, {}, "does not support early_stopping"),
         ({"class_weight": "balanced"}, {}, "needs all the data at once"),
-        ({}, {"classes": [0, 1]}, r"classes must stay \[0, 1, 2\]"),
-        ({}, {"y": y + 0.5}, "only labels in classes_"),
+        ({}, {"classes": [0, 1]}, r"not the same as on last call.*\[0, 1, 2\]"),
+        ({}, {"y": y + 0.5}, "has classes not in"),
         ({}, {"y": np.eye(3)[y]}, r"y must have shape \(150,\)"),
     ],
 )
@@ -327,5 +327,5 @@ def test_partial_fit_refuses_what_does_not_fit_the_model(settings, arguments, me
 
 
 def test_the_first_partial_fit_needs_the_classes():
-    with pytest.raises(ValueError, match="must list all the labels in classes"):
+    with pytest.raises(ValueError, match="classes must be passed"):
         small().partial_fit(X, y)
