@@ -18,7 +18,7 @@ from .cells import Cells, as_numpy, encode, seconds, try_cast
 from .numbers import NumberFormat
 from .shapes import DROP, Shapes
 
-_DAY = 86_400
+_HOUR, _DAY = 3600, 86_400
 _ORDERS = ("dmy", "mdy", "ymd")
 _MONTH = MONTH + r"[a-z]{0,6}\.?"
 _NTH = "11?(?:st|nd|rd|th)?"
@@ -174,6 +174,7 @@ def are_dates(cells: Cells) -> np.ndarray:
 
 
 def _split(cells: Cells) -> _Parts:
+    """Cut each cell of text into its day, its time and its zone."""
     if iso := _split_iso(cells.present):
         return iso
     shapes = Shapes(cells.present)
@@ -191,10 +192,9 @@ def _split(cells: Cells) -> _Parts:
     if any(clocks := [form.clock for form in forms]):
         time = clock_seconds(time * np.fmax(shapes.cut_numbers(clocks), 0))
         if not np.isnan(halves).all():
-            half, hour = halves[codes], 3600
-            time = np.where(
-                np.isnan(half), time, np.where(time < 13 * hour, time - 12 * hour * (time >= 12 * hour) + half, np.nan)
-            )
+            have_half = ~np.isnan(half := halves[codes])
+            time[have_half & (time >= 13 * _HOUR)] = np.nan
+            time += np.where(have_half, half - 12 * _HOUR * (time >= 12 * _HOUR), 0)
         time[time > _DAY] = np.nan
     if not np.isnan(offset).all():
         digits = offset * np.nan_to_num(shapes.cut_numbers([form.offset for form in forms]))
@@ -236,7 +236,7 @@ def _read_shape(shape: str) -> _Form:
     return form._replace(
         clock=clock,
         clock_factor=1 if time["seconds"] else 100 if time["minutes"] else 10_000,
-        half={"a": 0, "p": _DAY / 2}.get(time["half"], np.nan),
+        half={"a": 0, "p": 12 * _HOUR}.get(time["half"], np.nan),
         offset=offset,
         offset_factor=np.nan if not time["zone"] else 100 if time["offset_minutes"] else 10_000,
     )

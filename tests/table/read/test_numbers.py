@@ -63,6 +63,7 @@ def read(column, trained_on=None, **hints):
         (pa.array([Decimal("1.234"), None]), [1.234, NAN]),
         (pa.array([dt.time(9, 30), None], pa.time32("s")), [34200, NAN]),
         (pa.array([dt.timedelta(minutes=1), None]), [60, NAN]),
+        (pa.array(["9", "", "1.5", None], pa.large_string())[1:], [NAN, 1.5, NAN]),
         (pa.nulls(2), [NAN, NAN]),
     ],
 )
