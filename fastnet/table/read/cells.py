@@ -171,7 +171,7 @@ def seconds(times: Any) -> Any:
 
 def _with_nulls(text: pa.Array, are_kept: pa.Array) -> pa.Array:
     """The same text, without a copy, but null wherever `are_kept` is not true."""
-    if are_kept.true_count == len(text):
+    if pc.all(are_kept).as_py():  # not `true_count`, which can crash Arrow 14
         return text
     _, offsets, data = text.buffers()
     validity = np.packbits(as_numpy(are_kept.fill_null(False)), bitorder="little")

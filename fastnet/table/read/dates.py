@@ -205,7 +205,7 @@ def _split(cells: Cells) -> _Parts:
 
 def _split_iso(text: pa.Array) -> _Parts | None:
     """By a cast, for ISO times that are all in UTC or all without a zone. Any others give None."""
-    are_utc = pc.ends_with(text, "Z").false_count == 0
+    are_utc = bool(pc.all(pc.ends_with(text, "Z")).as_py())
     if (times := try_cast(text, pa.timestamp("us", "UTC" if are_utc else None))) is None:
         return None
     # Each time counts from the one day, 1 January 1970.
