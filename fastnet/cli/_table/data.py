@@ -16,8 +16,8 @@ from . import Estimator
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
-def read(options: Namespace, names: Sequence[str], needs_header: bool = True) -> Sheet:
-    """The file's rows of data. `names` are columns that it should have."""
+def read_all(options: Namespace, names: Sequence[str], needs_header: bool = True) -> Sheet:
+    """Every row of the file. `names` are columns that it should have."""
     path = Path(options.data).expanduser()
     suffix = path.suffix.lower()
     if options.data in ("sample", "mnist") or suffix == ".npz" or path.is_dir():
@@ -28,10 +28,15 @@ def read(options: Namespace, names: Sequence[str], needs_header: bool = True) ->
         raise UsageError("--no-header is not for Parquet, which always names its columns")
     has_header = False if options.no_header else True if needs_header else None
     encoding = options.encoding or "utf-8"
-    sheet = read_sheet(path, names, has_header=has_header, encoding=encoding, decimal=_MARKS[options.decimal])
+    return read_sheet(path, names, has_header=has_header, encoding=encoding, decimal=_MARKS[options.decimal])
+
+
+def read(options: Namespace, names: Sequence[str]) -> Sheet:
+    """The file without its rows of totals or units."""
+    sheet = read_all(options, names)
     are_data = np.ones(len(sheet.rows), bool)
     for position, description in margin_rows(sheet).items():
-        print(f"Row {sheet.rows[position]} of {path} is {description}, and is left out")
+        print(f"Row {sheet.rows[position]} of {sheet.source} is {description}, and is left out")
         are_data[position] = False
     return sheet.take(are_data)
 

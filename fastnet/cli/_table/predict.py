@@ -32,7 +32,7 @@ def network_inputs(names: Sequence[str] | None, options: Namespace) -> np.ndarra
     """The columns that the network names, or else all of them in order."""
     names = () if options.no_header or names is None else names
     is_numbered = are_numbered(names)  # as a frame without names is. Its file may have no header.
-    sheet = data.read(options, () if is_numbered else names, needs_header=not is_numbered)
+    sheet = data.read_all(options, () if is_numbered else names, needs_header=not is_numbered)
     if names and (not is_numbered or sheet.columns.keys() >= set(names)):
         sheet = sheet.select(names)
     _mention_gaps(sheet)

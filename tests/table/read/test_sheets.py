@@ -157,6 +157,12 @@ def test_data_that_happens_to_hold_a_columns_number_is_no_header(content):
         read(content, ["2", "3"])
 
 
+def test_no_row_of_a_networks_inputs_is_taken_for_a_header_or_a_title():
+    assert len(sheet_of("true,false\ntrue,true\n", [], has_header=None).rows) == 2
+    with pytest.raises(ValueError, match=r"row 1 of t\.csv looks like data"):
+        read("1,2\n\nx,y\n3,4\n", [], has_header=None)
+
+
 def test_a_first_row_that_may_be_data_or_numbering_is_refused():
     with pytest.raises(ValueError, match="--no-header"):
         read("0,1\n1,0\n", [], has_header=None)

@@ -33,6 +33,8 @@ def read_sheet(
     named 1, 2 and so on. With `has_header=None`, a first row of numbers is data.
     """
     request, suffix = Request(path, names, has_header), path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers"):
+        raise ValueError(f"cannot read {path}: save it as .xlsx or CSV")
     if suffix == ".parquet":
         grid = read_parquet(path)
     else:

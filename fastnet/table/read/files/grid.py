@@ -17,7 +17,7 @@ from ...._input.columns import _plain
 HEAD_ROWS = 200  # the header is looked for in these
 _SAMPLE_ROWS = 20  # a header is compared with this many rows below it
 _FEW_COLUMNS = 5  # in so few, 0, 1, 2 may well be data
-_NUMBER = re.compile(r"[-+−$€£¥( ]{0,3}[.,]?\d[-+\d.,:/\s'eETZ%$€£)]*")  # an amount or a date too
+_NUMBER = re.compile(r"[-+−$€£¥( ]{0,3}[.,]?\d[-+\d.,:/\s'eETZ%$€£)]*|(?i:true|false)")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 Row = list[str]
@@ -46,7 +46,7 @@ def quoted(text: str) -> str:
 
 
 def is_number(cell: str) -> bool:
-    """Whether it looks like a value, rather than a name. The column's parser may yet refuse it."""
+    """Whether it looks like an amount, a date or a boolean, and so not like a name."""
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
@@ -86,13 +86,15 @@ def split_head(head: list[Row], request: Request) -> tuple[Row | None, int]:
     if not filled:
         raise ValueError(f"{request.path} is empty")
     if request.has_header is not False:
-        _, position = likeliest_header(head, request.names)
+        matches, position = likeliest_header(head, request.names)
         header, below = head[position], [head[i] for i in filled if i > position][:_SAMPLE_ROWS]
         if not _is_data(header, below, request):
-            if position and below and _are_alike(head[position - 1], below[0]):
+            # A wanted name is proof enough of a header that a blank row parts from its title.
+            above = range(max(position - 1, 0) if matches else 0, position)
+            if below and (alike := [i for i in above if _are_alike(head[i], below[0])]):
                 raise ValueError(
-                    f"row {position} of {request.path} looks like data, but row {position + 1} like the header. Put "
-                    "the header first, or a blank row below a title. If there is no header, give --no-header."
+                    f"row {alike[0] + 1} of {request.path} looks like data, but row {position + 1} like the header. "
+                    "Delete the rows above the header, or give --no-header if there is none."
                 )
             return header, position + 1
         if request.has_header:
