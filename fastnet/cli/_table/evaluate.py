@@ -20,7 +20,7 @@ def evaluate(estimator: Estimator, options: Namespace) -> None:
         right = (estimator.predict_proba(X).argmax(axis=1) == truth).sum()
         score = f"Right: {right} / {len(truth)} ({right / len(truth):.2%})"
         if (are_unknown := truth < 0).any():
-            first = Table.of(y).cells(0).locate(are_unknown.argmax())
+            first = Table.of(y).cells(0).locate(int(are_unknown.argmax()))
             print(f"Rows of classes that the model lacks count as wrong, {are_unknown.sum():,} in all: {first}")
     data.mention_new_categories(estimator, X)
     print(score)

@@ -31,7 +31,8 @@ def train(options: Namespace) -> None:
     task, reason = (options.task, "as --task says") if options.task else choose_task(y)
     print(f"Task: {task} of {target!r}, {reason}")
     if task == "classification" and (labels := Table.of(y).cells(0)).gaps.any():
-        print(f"Note: {labels.locate(labels.gaps.argmax())}, which is taken for a class. If it is unknown, empty it.")
+        first = labels.locate(int(labels.gaps.argmax()))
+        print(f"Note: {first}, which is taken for a class. If it means that the class is unknown, empty those cells.")
 
     seed = secrets.randbelow(10**6) if options.seed is None else options.seed
     estimator = (TableRegressor if task == "regression" else TableClassifier)(random_state=seed, n_jobs=options.threads)

@@ -47,7 +47,8 @@ def read_text(request: Request, encoding: str) -> Grid:
     with _long_cells():
         separator = _choose_separator(lines, request)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        head, first_lines = [], [0]
+        head: list[Row] = []
+        first_lines = [0]  # of each row, which may have several
         for row in reader:
             head.append([] if not head and _DECLARATION.fullmatch(lines[0]) else row)
             first_lines.append(reader.line_num)
@@ -60,6 +61,7 @@ def read_text(request: Request, encoding: str) -> Grid:
         grid = _read_regular(body, separator, names, start + 1, has_quotes)
         if grid is None:
             grid = grid_of(header, _read_rows(body, separator, start + 1, request.path), request.path, separator)
+    # Only a quoted cell with a line break can have swallowed rows.
     if has_quotes and _matches(body, rf'(?:\A|[{separator}\r\n]) *"(?:[^"]|"")*[\r\n]'):
         _refuse_swallowed_rows(grid, separator, request.path)
     return grid
