@@ -75,8 +75,19 @@ def _as_quantities(name: str, cells: Cells, hints: Hints) -> Column | None:
     if 2 * fits.sum() <= filled:
         number_format = NumberFormat.learn(cells, hints)
         if (are_numbers := number_format.fits(cells)).sum() >= fits.sum():
+            may_be_text = number_format.unit and are_numbers.sum() < filled
+            if may_be_text and _number_the_rows(number_format, cells.take(are_numbers), len(cells), hints):
+                return None
             return _with_words(Column(name, "number", number_format), cells, are_numbers)
     return _with_words(Column(name, "date", DateFormat.learn(cells)), cells, fits)
+
+
+def _number_the_rows(number_format: NumberFormat, cells: Cells, rows: int, hints: Hints) -> bool:
+    """Whether cells like "1 note" and "2 note" count the rows, and so are text and not amounts."""
+    if len(cells) <= max(_FEW, _NEARLY_ALL * rows) or len(cells.distinct[0]) < len(cells):
+        return False
+    numbers = number_format.read(cells, hints)[0]
+    return bool(numbers[0] in (0, 1) and numbers[-1] <= rows and np.isin(np.diff(numbers), (1, 2)).all())
 
 
 def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None:
