@@ -139,7 +139,9 @@ def _add_threads(parser: argparse.ArgumentParser) -> None:
 
 def _add_table(add: Callable[..., argparse.Action]) -> None:
     add("--target", metavar="COLUMN", help="the column to predict from the others")
-    add("--task", choices=("classification", "regression"), help="default: to suit the target's values")
+    add(
+        "--task", choices=("classification", "regression"), help="for a table or an .npz (default: to suit the targets)"
+    )
     add("--categories", nargs="+", action="extend", metavar="COLUMN", help="read these as words, even if numbers")
     _add_file_format(add)
 

@@ -40,6 +40,7 @@ def _of_networks(model: Network | Ensemble, options: Namespace) -> dict[str, np.
         from ._table.predict import network_inputs
 
         X = network_inputs(net._model.column_names, options)
+        _data.require_known_range(options.data, X, net)
     else:
         _data.refuse_table_flags(options)
         X = _data.inputs(options.data, net)

@@ -163,6 +163,7 @@ def test_a_copy_of_the_labels_is_left_out():
         (["Grand total:", None, SALES.sum()], 20, "totals"),
         (["Average", SHOPS.area.mean(), SALES.mean()], 60, "totals"),
         ([None, SHOPS.area.sum(), SALES.sum()], 60, "totals"),
+        (["Total", None, 17], 60, "totals"),
         ([None, "sq ft", "EUR"], 0, "units"),
         (["-", "-", "$"], 0, "units"),
     ],
@@ -173,6 +174,15 @@ def test_totals_and_units_are_found(row, position, what):
     assert margin_rows(sheet(X)) == {position: f"a row of {what}"}
     with pytest.raises(ValueError, match=f"row {position} of X is a row of {what}"):
         fitted(X[["town", "area"]], X.sales)
+
+
+def test_a_few_rows_may_add_up_by_chance():
+    assert margin_rows(sheet(pd.DataFrame({"rooms": [1, 1, 1, 3]}))) == {}
+
+
+def test_numbered_notes_are_not_amounts():
+    notes = [f"{row} {'not yet' if row == 9 else 'done'}" for row in ROWS]
+    assert fitted(SHOPS.assign(note=notes)).column_kinds_["note"] == "identifier"
 
 
 def test_a_firm_called_total_is_data():

@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from ..._cached import cached_property
-from .cells import Cells
+from .cells import Cells, matches
 from .numbers import Hints, shown_decimal
 from .sheet import Sheet
 
@@ -101,7 +100,7 @@ class Table:
 
 def count_with_digits(cells: Cells) -> int:
     """How many cells could be numbers or dates. It spares columns of words the slower patterns."""
-    return pc.match_substring_regex(cells.values, "[0-9０-９]").true_count if cells.is_text else len(cells)
+    return int(matches(cells.values, "(?s).*[0-9０-９].*").sum()) if cells.is_text else len(cells)
 
 
 def is_frame(X: Any) -> bool:

@@ -13,6 +13,7 @@ _MEAN = r"(?i)\s*(average|mean)\s*:?\s*"
 _TOTAL = rf"(?i)\s*(.{{1,40}} total|(sub-? ?)?totale?s?( .{{1,40}})?|sum|summe|gesamt|all)\s*:?\s*|{_MEAN}"
 _UNIT = r"\s*([(\[].{1,20}[)\]]|[\p{Sc}%°].{0,4}|\pL{1,2}[23²³]?|\pL+[ /]\pL\pL?|[A-Z]{3}|years|days)\s*"
 _EDGE_ROWS = 200  # at each end, which show whether the whole table needs a look
+_CHANCE_ROWS = 10  # in fewer, one column's last number may be the sum of the others by chance
 _ROUNDING = 1e-3  # relative, in a total that is labelled as one
 
 
@@ -42,7 +43,7 @@ class _Margins:
 
     def find(self) -> dict[int, str]:
         with np.errstate(over="ignore", invalid="ignore"):
-            totals = self._labelled_totals() or self._bare_total()
+            totals = self._labelled_totals() or self._bare_total() or self._stale_total()
         return dict.fromkeys(self._units(), "a row of units") | dict.fromkeys(totals, "a row of totals")
 
     def _units(self) -> list[int]:
@@ -75,9 +76,20 @@ class _Margins:
         filled = {i: np.abs(np.nan_to_num(each)) for i, each in self._numeric.items() if not np.isnan(each[-1])}
         if not any(sizes[-1] > 2 * sizes[:-1].max(initial=0) > 0 for sizes in filled.values()):
             return []
+        if len(self._columns[0]) < _CHANCE_ROWS and sum(np.ptp(sizes[:-1]) > 0 for sizes in filled.values()) < 2:
+            return []
         columns = (_numbers(self._columns[i], self._hints) for i in filled)
         is_total = all(np.isclose(each[-1], np.nansum(each[:-1]), rtol=1e-6, atol=0) for each in columns)
         return [len(self._columns[0]) - 1] if is_total else []
+
+    def _stale_total(self) -> list[int]:
+        """The last row, if it alone says "Total" and leaves other columns empty, though its sums no longer hold."""
+        words = [each for i, each in enumerate(self._edges) if i not in self._numeric and not each.gaps[-1]]
+        if len(words) != 1 or not words[0].is_text or len(words[0]) < _CHANCE_ROWS:
+            return []
+        are_labelled = matches(words[0].values, _TOTAL)
+        is_bare = any(each.gaps[-1] and each.gaps.sum() == 1 for each in self._edges)
+        return [len(self._columns[0]) - 1] if is_bare and are_labelled[-1] and are_labelled.sum() == 1 else []
 
 
 def _sum_up(numbers: np.ndarray, are_labelled: np.ndarray, are_means: np.ndarray) -> np.ndarray:
