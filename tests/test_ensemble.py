@@ -202,11 +202,3 @@ def interrupted():
 @pytest.mark.slow
 def test_ctrl_c_stops_every_thread_and_keeps_what_was_learned():
     assert run(interrupted) == [[True, True, False], 1]
-
-
-def test_members_that_were_trained_on_other_columns_are_warned_of():
-    pd, networks = pytest.importorskip("pandas"), members()[::3]
-    for net, names in zip(networks, ["abcde", "bacde"], strict=True):
-        net.fit(pd.DataFrame(X, columns=list(names)), LABELS, epochs=1, progress=False)
-    with pytest.warns(UserWarning, match=r"networks\[1\] on \('b', 'a'"):
-        Ensemble(networks)

@@ -95,6 +95,24 @@ def test_ranks_match_one_process_over_more_than_100_steps(ranks, tmp_path):
             np.testing.assert_allclose(getattr(first.history, field), getattr(history, field), rtol=1e-9)
 
 
+def fit_in_own_units(fit, rank):
+    X, y = examples()
+    net = Network([3, 8, 1], rank, activation="tanh", output="identity")
+    fit(net, 1e5 * X[:, :3] + 1e6, 1e3 * y, epochs=2, batch_size=25, validation=0.1)
+    net.save(f"units{rank}.npz")
+    return net
+
+
+@under_mpiexec
+def test_every_rank_learns_the_scaling_of_one_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    alone = fit_in_own_units(Network.fit, 0)
+    succeed(2, fit_in_own_units, tmp_path)
+    for net in (Network.load(f"units{rank}.npz") for rank in range(2)):
+        assert net.scaling.equals(alone.scaling)
+        assert distance(net, alone) < 1e-9
+
+
 def regressions(fit, seed):
     """Two rows leave one of three ranks with none."""
     X, Y = examples()[0], np.random.default_rng(2).random((ROWS, 3))

@@ -66,7 +66,8 @@ class Problem:
         split = None if rows is None else model.split_seed
         if self.weights:
             rows = self.weights.counted(rows)
-        learn = partial(learn_scaling, model, inputs.matrix, self.y, rows, options.scale, self.lazy)
+        is_augmented = options.augment is not None
+        learn = partial(learn_scaling, model, inputs.matrix, self.y, rows, options.scale, self.lazy, is_augmented)
         if not is_shared or not model.is_fresh():
             return learn()
         return inputs.learned((model.settings.outputs, split, self.lazy), learn)

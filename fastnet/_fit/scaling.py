@@ -29,10 +29,12 @@ def learn_scaling(
     rows: np.ndarray | None = None,
     scale: bool | str = "auto",
     keep_zeros: bool = False,
+    is_augmented: bool = False,
 ) -> Scaling | None:
     """The scaling to train with, for `fit`'s `scale`. A model that has one, or is not fresh, keeps what it has.
 
     Only `rows` are looked at, if given. If they are not finite, nothing is learned: training will refuse them.
+    Augmented inputs are scaled only if they must be, since distortion moves ink into pixels that hardly varied.
     """
     if scale is False or model.scaling is not None:
         return model.scaling
@@ -44,7 +46,7 @@ def learn_scaling(
             )
         return None
     with np.errstate(all="ignore"):
-        inputs = _input_units(X, rows, scale is True, keep_zeros)
+        inputs = _input_units(X, rows, scale is True and not is_augmented, keep_zeros, is_augmented)
         outputs = _output_units(model, y, rows, scale is True)
     if inputs is None and outputs is None:
         return None
@@ -57,16 +59,19 @@ def _common_factor(width: int, factor: float) -> Units:
     return np.zeros(width), np.full(width, float(factor))
 
 
-def _input_units(X: Matrix, rows: np.ndarray | None, always: bool, keep_zeros: bool) -> Units | None:
+def _input_units(
+    X: Matrix, rows: np.ndarray | None, always: bool, keep_zeros: bool, is_augmented: bool
+) -> Units | None:
     sample = _Sample(X, rows)
     is_image = sample.peak > _FAR and sample.is_image()
     if is_image and pixels.DIM < sample.peak <= pixels.RAW:
         return _common_factor(X.shape[1], 1 / pixels.RAW)
     if not (always or sample.is_far_from_unit_size()):
         return None
-    if is_image and sample.is_mostly_zero():
+    gains_from_zeros = sample.is_mostly_zero() and not (always and is_dense(X))
+    if is_image and (gains_from_zeros or is_augmented):
         return _common_factor(X.shape[1], 1 / sample.peak)
-    if keep_zeros or not is_dense(X) or (sample.is_mostly_zero() and not sample.needs_centring()):
+    if keep_zeros or not is_dense(X) or (gains_from_zeros and not sample.needs_centring()):
         return _factors_of_nonzeros(X, rows)
     low, high, mean, deviation = _moments(X, rows)
     # A constant says nothing of its spread, so its own size stands in. A rare flag's deviation would make it huge.

@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Matrix, is_dense
 from .warn import warn
 
-# The range of a network's training pixels is one of these. `DIM` stands for any values short of raw pixels.
+# The range of a network's training pixels is one of these. `DIM` stands for anything but whole raw pixels.
 NOT_PIXELS, UNIT, DIM, RAW = 0, 1, 127, 255
 RANGES = (NOT_PIXELS, UNIT, DIM, RAW)
 
@@ -68,7 +68,7 @@ def require_range(trained: int, name: str, X: Matrix) -> None:
                 f"{name} has pixels from 0 to 1, but the network was trained on pixels from 0 to 255. "
                 "Multiply it by 255."
             )
-    elif top > trained and _are_raw(values, top, X.shape[1]):
+    elif top > trained and _are_raw(values, top, X.shape[1]) and not (trained == DIM and _count_fractions(values)):
         raise ValueError(
             f"{name} looks like pixels from 0 to 255, but the network was trained on "
             f"{'values from 0 to 1' if trained == UNIT else 'smaller values'}. Divide it by 255."

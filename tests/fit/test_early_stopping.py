@@ -48,12 +48,12 @@ def test_early_stopping_says_when_it_undoes_part_of_a_gradual_edit():
         assert fit_with_the_first_epoch_best(prune).weights[0][1].any()
 
 
-def test_a_flat_accuracy_does_not_stop_a_rare_class_from_being_learned():
-    net = Network([5, 16, 2], 0, activation="relu", output="softmax")
-    history = net.fit(RARE_X, RARE_Y, epochs=60, validation=0.3, early_stopping=EarlyStopping(10, "val_accuracy"))
-    gains = np.flatnonzero(np.diff(np.maximum.accumulate(history.val_accuracy)))
-    assert np.diff(gains, prepend=0).max() > 10
-    assert net.classify(RARE_X[RARE_Y == 1]).any()
+def test_the_loss_decides_while_a_rare_class_keeps_the_accuracy_flat():
+    net, data = Network([5, 2], 0, output="softmax"), (RARE_X, RARE_Y)
+    net.weights[0][:], net.biases[0][:] = 0, [4, 0]
+    history = net.fit(*data, epochs=8, validation=data, early_stopping=EarlyStopping(2, "val_accuracy"))
+    assert history.val_accuracy == [np.mean(RARE_Y == 0)] * 8
+    assert net.loss(*data) == pytest.approx(history.val_loss[-1])
 
 
 def test_the_validation_loss_has_the_class_weights():

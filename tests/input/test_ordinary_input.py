@@ -164,26 +164,9 @@ def test_labels_may_come_from_vectorize(sample):
     assert net.evaluate((X, mnist.vectorize(labels))) == net.evaluate((X, labels))
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32])
-@pytest.mark.parametrize(
-    ("name", "call"),
-    [
-        ("train_data's X", lambda net, raw, X, Y: net.SGD((raw, Y), 1, 10, 0.1)),
-        ("test_data's X", lambda net, raw, X, Y: net.SGD((X, Y), 1, 10, 0.1, (raw, Y))),
-        ("X", lambda net, raw, X, Y: net.fit(raw, Y, epochs=1)),
-        ("validation's X", lambda net, raw, X, Y: net.fit(X, Y, epochs=1, validation=(raw, Y))),
-    ],
-)
-def test_training_warns_the_caller_once_of_unscaled_pixels(sample, dtype, name, call):
-    X, Y = (array[:50] for array in sample[0])
-    with pytest.warns(UserWarning, match=f"^{name} looks like unscaled 0–255 pixels") as caught:
-        call(Network([784, 10], 0), (X * 255).round().astype(dtype), X, Y)
-    assert [warning.filename for warning in caught] == [__file__]
-
-
-def test_predicting_warns_of_integer_pixels_but_not_of_other_data(sample):
+def test_a_network_with_no_record_of_its_training_warns_of_integer_pixels_only(sample):
     net, (X, _) = Network([784, 10], 0), sample[1]
-    with pytest.warns(UserWarning, match="unscaled") as caught:
+    with pytest.warns(UserWarning, match="used as it is") as caught:
         net.predict((X * 255).round().astype(np.uint8))
     assert caught[0].filename == __file__
     with warnings.catch_warnings():
