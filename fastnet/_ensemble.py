@@ -75,7 +75,8 @@ def _predict_few(models: list[Model], X: Any) -> np.ndarray | None:
         if model.column_names != names or model.pixel_range != pixel_range:
             return None
         is_one_scaling &= model.scaling is scaling
-    if (pixel_range and pixels.may_differ(pixel_range, X)) or (each := _engine.predict_few_by_each(models, X)) is None:
+    each = _engine.predict_few_by_each(models, X)
+    if each is None or (pixel_range and pixels.may_differ(pixel_range, X)):
         return None
     if is_one_scaling:
         return each if scaling is None else scaling.restored_outputs(each)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from . import _engine
-from ._input import pixels, targets
+from ._input import arrays, pixels, targets
 from ._input.arrays import Matrix
 from ._model.model import Model
 from ._model.scaling import Scaling
@@ -15,7 +16,10 @@ from ._model.scaling import Scaling
 
 def inputs(model: Model, name: str, X: Any) -> tuple[Matrix, bool]:
     """A user's X as the matrix that the model takes, and whether it came as a single vector."""
-    matrix, is_vector = model.expected.matrix(name, X)
+    if model.column_names is None and not model.pixel_range:  # nothing is expected but the width
+        matrix, is_vector = arrays.inputs(model.settings.sizes[0], name, X)
+    else:
+        matrix, is_vector = model.expected.matrix(name, X)
     if model.pixel_range is None and model.scaling is None and matrix.dtype.kind in "iu":
         pixels.warn_if_raw(name, matrix)
     return matrix, is_vector
@@ -66,7 +70,7 @@ def loss(model: Model, name: str, X: Matrix, y: np.ndarray) -> float:
     """The mean cost per row, for checked targets."""
     if scaling := _output_scaling(model):
         # Every cost that allows a shift depends on the error alone, so the targets can be centred instead.
-        centring = Scaling(*scaling.vectors[:3], np.ones_like(scaling.output_factor))
+        centring = replace(scaling, output_factor=np.ones_like(scaling.output_factor))
         model, y = _without_output_factor(model, scaling), centring.scaled_targets(y, np.dtype(np.float64))
     [costs] = _engine.predict(model, name, X, (), y)
     return float(costs.mean())

@@ -288,9 +288,11 @@ class Network:
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The output layer's activations. A single row as a vector gives a vector."""
-        model = self._model_for("predict")
-        is_plain = not (model.pixel_range and pixels.may_differ(model.pixel_range, X))
-        if is_plain and (outputs := _engine.predict_row(model, X)) is not None:
+        refuse_overrides(self, "predict")
+        self._require_constructor()
+        model = self._model
+        outputs = _engine.predict_row(model, X)
+        if outputs is not None and not (model.pixel_range and pixels.may_differ(model.pixel_range, X)):
             return outputs if model.scaling is None else model.scaling.restored_outputs(outputs)
         return self._answer("predict", _inference.predict, X)
 

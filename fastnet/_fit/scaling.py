@@ -38,17 +38,17 @@ def learn_scaling(
     """
     if scale is False or model.scaling is not None:
         return model.scaling
-    if not model.is_fresh():
-        if scale is True:
-            raise ValueError(
-                "scale=True needs a fresh network, since a scaling would change what its weights mean. "
-                "This one was trained, or given weights, without one. Make a new Network, or leave scale out."
-            )
+    if scale is True and not model.is_fresh():
+        raise ValueError(
+            "scale=True needs a fresh network, since a scaling would change what its weights mean. "
+            "This one was trained, or given weights, without one. Make a new Network, or leave scale out."
+        )
+    if model.history:
         return None
     with np.errstate(all="ignore"):
         inputs = _input_units(X, rows, scale is True and not is_augmented, keep_zeros, is_augmented)
         outputs = _output_units(model, y, rows, scale is True)
-    if inputs is None and outputs is None:
+    if (inputs is None and outputs is None) or not model.is_fresh():  # asked last, since it reads every weight
         return None
     sizes = model.settings.sizes
     scaling = Scaling(*(inputs or _common_factor(sizes[0], 1)), *(outputs or _common_factor(sizes[-1], 1)))
@@ -105,7 +105,7 @@ class _Sample:
             values = values[:, np.union1d(values.indices, [0])].toarray()
         # NumPy is slow to reduce along the longer stride.
         self.values = np.asfortranarray(values) if values.shape[1] < _FEWEST_SAMPLE_ROWS else values
-        self.low, self.high = self.values.min(axis=0).astype(np.float64), self.values.max(axis=0).astype(np.float64)
+        self.low, self.high = np.array([self.values.min(axis=0), self.values.max(axis=0)], np.float64)
         self.peaks, self.spans = np.maximum(self.high, -self.low), self.high - self.low
         self.peak = float(self.peaks.max())
 
@@ -117,6 +117,8 @@ class _Sample:
             large = self.values[:, self.peaks > _FAR].astype(np.float64)
             if (large * large).mean(axis=0).max() > _FAR**2:
                 return True
+        if self.spans.min() * _FAR >= max(self.peak, 1):
+            return False
         faint = (self.spans > 0) & (self.spans * _FAR < np.maximum(self.peaks, 1))
         if len(self.values) < _FEWEST_ROWS_FOR_A_RANGE or not faint.any():
             return False
@@ -135,7 +137,7 @@ class _Sample:
         return bright >= (0.8 if self.width >= pixels.SURELY_ENOUGH else 1)
 
     def is_mostly_zero(self) -> bool:
-        return np.count_nonzero(self.values) <= _MOST_SPARSE_DENSITY * len(self.values) * self.width
+        return int(np.count_nonzero(self.values)) <= _MOST_SPARSE_DENSITY * len(self.values) * self.width
 
     def needs_centring(self) -> bool:
         """Whether a column lies further from zero than it is wide, as years do."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .arrays import Matrix, is_dense
@@ -25,7 +27,7 @@ def _sample(X: Matrix) -> np.ndarray:
 
 
 def _count_fractions(values: np.ndarray) -> int:
-    return np.count_nonzero(np.floor(values) != values) if values.dtype.kind == "f" else 0
+    return int(np.count_nonzero(np.floor(values) != values)) if values.dtype.kind == "f" else 0
 
 
 def _are_raw(values: np.ndarray, top: float, width: int) -> bool:
@@ -48,10 +50,8 @@ def range_of(X: Matrix) -> int:
     return UNIT if 0.5 < top <= 1 and values.min() >= 0 else NOT_PIXELS
 
 
-def may_differ(trained: int, X: object) -> bool:
-    """A quick look at a few unchecked rows. If it says no, `require_range` would pass them."""
-    if type(X) is not np.ndarray or X.dtype.kind != "f" or not X.size or (X.ndim > 1 and len(X) > _SAMPLE_ROWS):
-        return True
+def may_differ(trained: int, X: Any) -> bool:
+    """A quick look at an array of a few rows. If it says no, `require_range` would pass them."""
     top = X.item(X.argmax())  # several times quicker than `max`
     return top <= 1 if trained == RAW else top > _DARKEST_LIT
 
