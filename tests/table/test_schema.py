@@ -180,11 +180,6 @@ def test_a_few_rows_may_add_up_by_chance():
     assert margin_rows(sheet(pd.DataFrame({"rooms": [1, 1, 1, 3]}))) == {}
 
 
-def test_numbered_notes_are_not_amounts():
-    notes = [f"{row} {'not yet' if row == 9 else 'done'}" for row in ROWS]
-    assert fitted(SHOPS.assign(note=notes)).column_kinds_["note"] == "identifier"
-
-
 def test_a_firm_called_total_is_data():
     assert margin_rows(sheet(SHOPS.assign(town=[*SHOPS.town[:-1], "Total"]))) == {}
 

@@ -108,8 +108,6 @@ def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None
     if are_most or variety > max(_FEW, len(counts)):
         if not are_strays.any():
             return replace(column, vocabulary=words) if variety > len(words.categories) else None
-        if _are_numbered_notes(column, own, others):
-            return None
         if variety > _FEW or len(own) >= _NEARLY_ALL * (len(own) + are_strays.sum()):
             cells.reject(are_strays, f"which is not {column.format.expected}", _ADVICE)
     # Amounts in several units, as categories, would be left out as identifiers or learned badly.
@@ -117,15 +115,6 @@ def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None
     if variety > 1 and variety + len(counts) > max(_FEW, len(cells) / 4) and are_amounts.mean() > _NEARLY_ALL:
         cells.reject(are_others, f"which is not {column.format.expected}", _ADVICE)
     return None
-
-
-def _are_numbered_notes(column: Column, own: Cells, others: Cells) -> bool:
-    """Whether what looks like amounts is text that starts with a running number: "1 done", "2 done", "3 not yet"."""
-    if not (isinstance(column.format, NumberFormat) and own.is_text and matches(own.present, r"\d+ \pL+").all()):
-        return False
-    numbers = column.format.read(own)[0]
-    is_running = (np.diff(numbers) > 0).all() and np.ptp(numbers) < len(own) + len(others)
-    return bool(is_running and matches(others.present, r"(?s)\d+ \pL+ .*").all())
 
 
 def _are_serials(own: Cells, others: Counter[str]) -> bool:
