@@ -137,7 +137,7 @@ class _Sample:
         return bright >= (0.8 if self.width >= pixels.SURELY_ENOUGH else 1)
 
     def is_mostly_zero(self) -> bool:
-        return int(np.count_nonzero(self.values)) <= _MOST_SPARSE_DENSITY * len(self.values) * self.width
+        return bool(np.count_nonzero(self.values) <= _MOST_SPARSE_DENSITY * len(self.values) * self.width)
 
     def needs_centring(self) -> bool:
         """Whether a column lies further from zero than it is wide, as years do."""

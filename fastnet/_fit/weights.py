@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ class ClassFactors(dict[int, float]):
     """Class weights to use as they are, for rows that come a few at a time and so have no mean of their own."""
 
 
+class WithinBatch(NamedTuple):
+    """As `sample_weight`, weights that count only against the others in their batch, as scikit-learn's do."""
+
+    weights: np.ndarray
+
+
 class RowWeights:
     """Sample weights are relative to their batch's total, and class weights to their mean over all training rows.
 
@@ -26,6 +32,9 @@ class RowWeights:
         self, outputs: Outputs, y: np.ndarray, sample_weight: Any, class_weight: Any, rows: np.ndarray | None
     ) -> None:
         """Only `rows`, if given, will be trained on."""
+        self._is_within_batch = isinstance(sample_weight, WithinBatch)
+        if self._is_within_batch:
+            sample_weight = sample_weight.weights
         trained = slice(None) if rows is None else rows
         samples = np.ones(len(y)) if sample_weight is None else _sample_weights(sample_weight, len(y))
         factors = np.ones(len(y))
