@@ -32,6 +32,11 @@ FUNCTIONS = {
 }
 
 
+def reachable_data(net, rows):
+    X, Y = random_data(net.sizes, rows)
+    return X, Y / Y.sum(axis=1, keepdims=True) if net.output == "softmax" else Y
+
+
 def settings_of(optimizer):
     """PyTorch has a class of its own in place of `lazy=True`."""
     return {name: value for name, value in asdict(optimizer).items() if (name, value) != ("lazy", False)}
@@ -110,7 +115,7 @@ class LazyTwin(Twin):
 @pytest.mark.parametrize("optimizer", OPTIMIZERS, ids=repr)
 def test_ten_steps(activation, output, cost, optimizer):
     net = Network([7, 17, 9, 3], 0, activation=activation, output=output, cost=cost, init="scaled")
-    twin, (X, Y) = Twin(net, optimizer), random_data(net.sizes, 41)
+    twin, (X, Y) = Twin(net, optimizer), reachable_data(net, 41)
     history = net.fit(X, Y, epochs=2, batch_size=9, optimizer=optimizer, shuffle=False)
     assert_allclose(history.loss, [twin.epoch(X, Y, 9) for _ in range(2)], rtol=0, atol=1e-8)
     twin.assert_matches()
@@ -124,7 +129,7 @@ def test_ten_steps(activation, output, cost, optimizer):
 )
 def test_smooth_activations_and_robust_costs(activation, output, cost):
     net = Network([7, 17, 9, 3], 0, activation=activation, output=output, cost=cost, init="scaled")
-    X, Y = random_data(net.sizes, 45)
+    X, Y = reachable_data(net, 45)
     close = partial(assert_allclose, rtol=0, atol=1e-8)
 
     twin = Twin(net, optim.Adam())
