@@ -351,7 +351,7 @@ class Network:
                 carries over from the last call if it is of the same kind.
             schedule: a factor on the learning rate for each epoch; see `fastnet.optim`.
             dropout: the fraction of each hidden layer's outputs to drop.
-            sample_weight: each row's weight in its batch's mean.
+            sample_weight: a factor on each row's cost, relative to its mean over the training rows.
             class_weight: a factor on each class's rows, relative to its mean over all rows: a dict from label
                 to weight, or "balanced".
             validation: `(X, y)` to score after each epoch, or a stratified fraction of the rows to hold out.

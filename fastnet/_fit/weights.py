@@ -23,9 +23,9 @@ class WithinBatch(NamedTuple):
 
 
 class RowWeights:
-    """Sample weights are relative to their batch's total, and class weights to their mean over all training rows.
+    """Weights are relative to their mean over all training rows.
 
-    Relative to a batch, a class weight would cancel whenever the batch held only that class.
+    Relative to a batch, they would cancel whenever its rows weighed alike, as a single row does.
     """
 
     def __init__(
@@ -68,6 +68,8 @@ class RowWeights:
         """Each position's weight in its epoch's loss, and its factor in its batch's gradient. An epoch is a row."""
         samples, count = self._samples[orders], orders.shape[1]
         weights = samples * self._factors[orders]
+        if not self._is_within_batch:
+            samples = np.broadcast_to(samples.mean(axis=1, keepdims=True), samples.shape)
         totals = np.add.reduceat(samples, np.arange(0, count, batch_size), axis=1).repeat(batch_size, axis=1)[:, :count]
         return weights, np.divide(weights, totals, out=np.zeros_like(weights), where=totals > 0)
 

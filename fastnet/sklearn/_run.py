@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .. import optim
 from .._fit.monitor import Watcher
 from .._fit.stopping import Best
+from .._fit.weights import WithinBatch
 from ._early_stopping import BestEpoch, Measures
 from ._problems import DIVERGED, DivergenceError, warn_as_sklearn
 from ._rows import Rows
@@ -71,11 +72,12 @@ class Run(Watcher):
 
     def train(self, epochs: int) -> None:
         model, net = self.model, self.model.network_
+        weights = self.training.sample_weights if self.training.class_weights else self.training.weights
         try:
             net.fit(
                 self.training.X,
                 self.training.targets,
-                sample_weight=self.training.sample_weights if self.training.class_weights else self.training.weights,
+                sample_weight=None if weights is None else WithinBatch(weights),
                 class_weight=self.training.class_weights,
                 epochs=epochs,
                 batch_size=self.batch_size,

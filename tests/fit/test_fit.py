@@ -151,12 +151,20 @@ def test_a_sample_weight_is_that_many_copies_of_its_row(rows):
         assert_allclose(trained(X, labels, sample_weight=scale * counts), expected, rtol=0, atol=1e-13)
 
 
-def test_each_batch_is_a_weighted_mean_and_a_weightless_one_has_no_gradient():
+def test_sample_weights_count_across_batches_and_a_weightless_one_has_no_gradient():
     net, weights = classifier(), np.repeat([5, 0, 0.1], 20)
     for part in slice(20), slice(40, 60):
-        net.update_mini_batch(X[part], Y[part], 20, 0.5)
+        net.update_mini_batch(X[part], Y[part], 20, 0.5 * weights[part][0] / weights.mean())
     result = trained(X, LABELS, epochs=1, batch_size=20, shuffle=False, sample_weight=weights)
     assert_allclose(result[:-1], parameters(net), rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 7, 100])
+def test_sample_weights_count_at_any_batch_size(batch_size):
+    net, labels = Network([1, 1], 0, cost="cross_entropy"), np.arange(100) % 2
+    options = {"batch_size": batch_size, "optimizer": optim.SGD(0.01 * batch_size), "sample_weight": 1 + 8 * labels}
+    net.fit(np.zeros(100), labels, epochs=200, **options)
+    assert net.predict([0.0]) == pytest.approx([0.9], abs=0.01)
 
 
 @pytest.mark.parametrize("one_hot", [False, True])
