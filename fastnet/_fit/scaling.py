@@ -134,7 +134,7 @@ class _Sample:
         if self.width < pixels.FEWEST or self.low.min() < 0 or not self.spans.any():
             return False
         bright = np.count_nonzero(self.spans >= self.peak / 4) / np.count_nonzero(self.spans)
-        return bright >= (0.8 if self.width >= pixels.SURELY_ENOUGH else 1)
+        return bool(bright >= (0.8 if self.width >= pixels.SURELY_ENOUGH else 1))
 
     def is_mostly_zero(self) -> bool:
         return bool(np.count_nonzero(self.values) <= _MOST_SPARSE_DENSITY * len(self.values) * self.width)
