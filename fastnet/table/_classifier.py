@@ -10,10 +10,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.targets import classes_of_outputs
-from .._model.model import Model
 from .._onnx_graph import Graph
-from ..network import Network
 from ._base import TableEstimator
+from ._committee import Member
+from .read.schema import Values
 from .read.targets import Target
 
 _MOST_PADDED = 2**20  # characters in an array of labels, which NumPy pads to the longest
@@ -52,13 +52,13 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             raise ValueError(f"{data.y.cells.title} must have at least 2 classes, got one class: {classes[labels[0]]}")
         outputs, output = (1, "sigmoid") if len(classes) == 2 else (len(classes), "softmax")
         training = self._train(data, labels, outputs, output, "cross_entropy")
-        score = np.average(training.out_of_fold(classes_of_outputs) == labels, weights=data.weights)
+        score = np.average(classes_of_outputs(training.out_of_fold) == labels, weights=data.weights)
         self.classes_ = classes
         self._keep(data, training, score)
         return self
 
-    def _probabilities(self, features: Any) -> np.ndarray:
-        outputs = self.ensemble_.predict(features).astype(np.float64)
+    def _probabilities(self, values: Values, rows: np.ndarray) -> np.ndarray:
+        outputs = self._committee.mean(values, rows).astype(np.float64)
         return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs / outputs.sum(axis=1)[:, None]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -71,7 +71,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         return self.classes_[positions]
 
     def _likeliest(self, X: Any) -> np.ndarray:
-        return self._by_window(X, lambda features: self._probabilities(features).argmax(axis=1))
+        return self._by_window(X, lambda values, rows: self._probabilities(values, rows).argmax(axis=1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels match in any letter case or spacing, and one that is no class counts as wrong."""
@@ -83,14 +83,14 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         check_is_fitted(self)
         return Target.of(y).find_classes(self.classes_)
 
-    def _own_parts(self) -> tuple[dict[str, Any], list[Network], dict[str, np.ndarray]]:
+    def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         return {"classes": self.classes_.tolist(), "classes_dtype": self.classes_.dtype.str}, [], {}
 
-    def _take_own_parts(self, header: dict[str, Any], models: list[Model], arrays: Any) -> list[Model]:
+    def _take_own_parts(self, header: dict[str, Any], members: list[Member], arrays: Any) -> list[Member]:
         self.classes_ = _saved_classes(header["classes"], np.dtype(header["classes_dtype"]))
-        if self.classes_.shape != (max(models[0].settings.sizes[-1], 2),):
+        if self.classes_.shape != (max(members[0].network.sizes[-1], 2),):
             raise ValueError("its classes and its networks' outputs disagree")
-        return models
+        return members
 
     def _add_answers(self, graph: Graph, outputs: str) -> None:
         if len(self.classes_) == 2:

@@ -8,25 +8,26 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .. import optim
 from ..network import Network
-from ._base import Training
+from ._committee import Member
 from ._encoding import multiply
+from ._training import Training
+from .read.schema import Values
 
 _FLOOR = 0.05  # of the mean error. It is added before the logarithm, which lucky rows would otherwise dominate.
 
 
 @dataclass
 class Spread:
-    network: Network  # gives its logarithm
+    member: Member  # gives its logarithm
     bounds: tuple[float, float]  # of that: the range that it was trained on
 
-    def __call__(self, features: Any) -> np.ndarray:
-        return np.exp(self.network.predict(features)[:, 0].astype(np.float64).clip(*self.bounds))
+    def __call__(self, values: Values, rows: np.ndarray) -> np.ndarray:
+        return np.exp(self.member.outputs(values, rows)[:, 0].astype(np.float64).clip(*self.bounds))
 
 
 @dataclass
@@ -49,8 +50,10 @@ class Intervals:
                 return np.broadcast_to(scores[:, rank - 1], len(self.scores))
         raise ValueError(f"coverage can be at most {count}/{count + 1} with {count} rows to calibrate, got {coverage}")
 
-    def half_widths(self, features: Any, predicted: np.ndarray, multiples: np.ndarray) -> np.ndarray:
-        return multiples[self.edges.searchsorted(predicted, "right")] * (self.spread(features) if self.spread else 1)
+    def half_widths(self, values: Values, rows: np.ndarray, predicted: np.ndarray, multiples: np.ndarray) -> np.ndarray:
+        return multiples[self.edges.searchsorted(predicted, "right")] * (
+            self.spread(values, rows) if self.spread else 1
+        )
 
 
 def fit_intervals(training: Training, y: np.ndarray, out_of_fold: np.ndarray) -> Intervals:
@@ -58,16 +61,16 @@ def fit_intervals(training: Training, y: np.ndarray, out_of_fold: np.ndarray) ->
     rows = training.rng.choice(len(y), min(len(y), recipe.spread_rows + recipe.calibration_rows), replace=False)
     taught, held = np.split(np.arange(len(rows)), [recipe.spread_rows])
     bands = min(max(len(held) // recipe.least_band_rows, 1), recipe.most_bands)
-    features, predicted = training.features[rows], out_of_fold[rows]
+    values, predicted = training.values, out_of_fold[rows]
     if len(taught):
         predicted = _centred_on_ensemble(
-            predicted, training.ensemble.predict(features)[:, 0], training.folds[rows], bands
+            predicted, training.committee.mean(values, rows)[:, 0], training.folds[rows], bands
         )
     errors = abs(y[rows] - predicted)
-    spread = _fit_spread(features[taught], errors[taught], training) if errors[taught].any() else None
+    spread = _fit_spread(rows[taught], errors[taught], training) if errors[taught].any() else None
     held = held[: len(held) - len(held) % bands]
     held = held[predicted[held].argsort(kind="stable")]
-    scores = errors[held] / (spread(features[held]) if spread else 1)
+    scores = errors[held] / (spread(values, rows[held]) if spread else 1)
     return Intervals(spread, predicted[held].reshape(bands, -1)[1:, 0], np.sort(scores.reshape(bands, -1)))
 
 
@@ -81,15 +84,16 @@ def _centred_on_ensemble(own: np.ndarray, together: np.ndarray, folds: np.ndarra
     return own - (np.bincount(groups, own - together) / np.bincount(groups))[groups]
 
 
-def _fit_spread(features: Any, errors: np.ndarray, training: Training) -> Spread:
-    """It overwrites `features`."""
+def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spread:
+    encoding = training.committee.members[0].encoding
+    features = encoding.encode(training.values, rows)
     recipe, logs = training.recipe, np.log(errors / errors.mean() + _FLOOR)
     logs -= logs.mean()
     sizes, seed = [features.shape[1], *recipe.spread_hidden, 1], training.rng.integers(2**32)
     network = Network(sizes, seed, activation="relu", output="identity", dtype="float32", threads=1)
     network.weights[-1][:] = 0  # all spreads start equal, so that a brief training leaves no random ones
     network.biases[-1][:] = 0
-    factors = training.encoding.factors  # left out here: a column that says little of y may say much of its noise
+    factors = encoding.factors  # left out here: a column that says little of y may say much of its noise
     multiply(features, 1 / factors)
     network.fit(
         features,
@@ -103,4 +107,4 @@ def _fit_spread(features: Any, errors: np.ndarray, training: Training) -> Spread
     )
     network.weights[0] /= factors[:, None]
     network._model.optimizer_state = None
-    return Spread(network, (float(logs.min()), float(logs.max())))
+    return Spread(Member(encoding, network), (float(logs.min()), float(logs.max())))

@@ -18,9 +18,11 @@ _PRIOR_ROWS = 2  # at the overall mean, added to each step's own
 _LARGEST = 1e300  # numbers are capped at it here, so that their differences are finite
 
 
-def learn_encoding(schema: Schema, values: Values, y: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Encoding:
-    """y has a label or a standardised float for each row of `values`."""
-    sample = np.sort(rng.choice(len(y), min(len(y), recipe.sample_rows), replace=False))
+def learn_encoding(
+    schema: Schema, values: Values, y: np.ndarray, taught: np.ndarray, recipe: Recipe, rng: np.random.Generator
+) -> Encoding:
+    """From the rows `taught`. y has a label or a standardised float for each row of `values`."""
+    sample = np.sort(rng.choice(taught, min(len(taught), recipe.sample_rows), replace=False))
     encoded: list[Encoded] = []
     targets = _tree_targets(y[sample])
     for name in schema.used:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from .._onnx_graph import Graph
+from ._committee import Committee
 from ._encoding import FARTHEST, Categories, Encoding, Number, Numeric
 from .read.categories import Vocabulary
 from .read.schema import Schema
@@ -25,22 +27,36 @@ def shift(graph: Graph, value: str, amounts: Any) -> str:
     return graph("Sum", value, double(graph, amounts))
 
 
-def add_features(graph: Graph, schema: Schema, encoding: Encoding) -> str:
-    """Give an empty graph an input for each column, and return the networks' input."""
-    inputs = []
+def add_committee(graph: Graph, schema: Schema, committee: Committee) -> str:
+    """Give an empty graph an input for each column in use, and return the mean of the members' outputs."""
+    inputs = _add_inputs(graph, schema, committee)
+    outputs = [graph.mean_of([network], _features(graph, inputs, encoding)) for encoding, network in committee.members]
+    return graph("Div", graph("Sum", *outputs), len(outputs))
+
+
+def _add_inputs(graph: Graph, schema: Schema, committee: Committee) -> dict[tuple[str, bool], str]:
+    """Each column's numbers or codes, (batch, 1), by its name and whether they are codes."""
+    wanted = {(each.name, isinstance(each, Categories)) for own, _ in committee.members for each in own.columns}
+    inputs = {}
+    for name, is_text in product(schema.used, (False, True)):
+        if (name, is_text) in wanted:
+            suffix = "_word" if is_text and schema.columns[name].kind != "category" else ""
+            inputs[name, is_text] = graph.input(name + suffix or "_", np.dtype(object if is_text else np.float64), [])
+    axes = graph.constant("axes", [1], np.int64)
+    for (name, is_text), given in inputs.items():
+        cells, vocabulary = graph("Unsqueeze", given, axes), schema.columns[name].vocabulary
+        inputs[name, is_text] = _codes(graph, vocabulary, cells) if is_text and vocabulary else cells
+    return inputs
+
+
+def _features(graph: Graph, inputs: dict[tuple[str, bool], str], encoding: Encoding) -> str:
+    features = []
     for column in encoding.columns:
-        is_text = isinstance(column, Categories)
-        suffix = "_word" if is_text and schema.columns[column.name].kind != "category" else ""
-        inputs.append(graph.input(column.name + suffix or "_", np.dtype(object if is_text else np.float64), []))
-    axes, features = graph.constant("axes", [1], np.int64), []
-    for column, name in zip(encoding.columns, inputs, strict=True):
-        cells = graph("Unsqueeze", name, axes)
+        cells = inputs[column.name, isinstance(column, Categories)]
         if isinstance(column, Numeric):
             own = graph("Concat", *(each for part in column.parts for each in _number(graph, part, cells)), axis=1)
         else:
-            vocabulary = schema.columns[column.name].vocabulary
-            assert vocabulary is not None
-            own = _one_hot(graph, vocabulary, cells)
+            own = graph("Equal", cells, graph.constant("positions", np.arange(column.width), np.int64))
         features.append(graph("Mul", cast(graph, own, np.float32), column.factor))
     return graph("Concat", *features, axis=1)
 
@@ -69,9 +85,9 @@ def _number(graph: Graph, number: Number, x: str) -> list[str]:
     return features
 
 
-def _one_hot(graph: Graph, vocabulary: Vocabulary, texts: str) -> str:
+def _codes(graph: Graph, vocabulary: Vocabulary, texts: str) -> str:
     known = vocabulary.likely_spellings()  # the operator compares exact text
-    positions = graph(
+    return graph(
         "LabelEncoder",
         texts,
         domain="ai.onnx.ml",
@@ -79,4 +95,3 @@ def _one_hot(graph: Graph, vocabulary: Vocabulary, texts: str) -> str:
         values_int64s=list(known.values()),
         default_int64=len(vocabulary.categories),
     )
-    return graph("Equal", positions, graph.constant("positions", np.arange(vocabulary.width), np.int64))

@@ -11,13 +11,13 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._input.values import finite_number
-from .._model.model import Model
 from .._onnx_graph import Graph
-from ..network import Network
 from ._base import TableEstimator
+from ._committee import Member
 from ._intervals import Intervals, Spread, fit_intervals
 from ._onnx import cast, double, shift
 from .read.numbers import NumberFormat
+from .read.schema import Values
 from .read.targets import Target
 
 
@@ -50,14 +50,14 @@ class TableRegressor(RegressorMixin, TableEstimator):
         data = data._replace(y=replace(target, numbers=numbers))
         standard, mean, scale = _standardise(numbers[data.rows], data.weights)
         training = self._train(data, standard, 1, "identity", "quadratic")
-        predicted = training.out_of_fold(np.ravel) * bool(scale)
+        predicted = training.out_of_fold[:, 0].astype(np.float64) * bool(scale)
         self._intervals = fit_intervals(training, standard, predicted)
         self._mean, self._scale, self._target_format = mean, scale, target_format
         self._keep(data, training, r2_score(standard, predicted, sample_weight=data.weights))
         return self
 
-    def _standard(self, features: Any) -> np.ndarray:
-        return self.ensemble_.predict(features)[:, 0].astype(np.float64)
+    def _standard(self, values: Values, rows: np.ndarray) -> np.ndarray:
+        return self._committee.mean(values, rows)[:, 0].astype(np.float64)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's number."""
@@ -75,9 +75,9 @@ class TableRegressor(RegressorMixin, TableEstimator):
             raise ValueError(f"coverage must be between 0 and 1, got {coverage}")
         multiples = self._intervals.multiples(coverage)
 
-        def bounds(features: Any) -> np.ndarray:
-            predicted = self._standard(features)
-            half = self._intervals.half_widths(features, predicted, multiples)
+        def bounds(values: Values, rows: np.ndarray) -> np.ndarray:
+            predicted = self._standard(values, rows)
+            half = self._intervals.half_widths(values, rows, predicted, multiples)
             return np.column_stack([predicted - half, predicted + half])
 
         return self._by_window(X, bounds) * self._scale + self._mean
@@ -89,7 +89,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
     def _read_target(self, y: Any) -> np.ndarray:
         return Target.of(y).read_numbers(self._target_format)
 
-    def _own_parts(self) -> tuple[dict[str, Any], list[Network], dict[str, np.ndarray]]:
+    def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         spread = self._intervals.spread
         keys: dict[str, Any] = {
             "target_mean": self._mean,
@@ -98,16 +98,16 @@ class TableRegressor(RegressorMixin, TableEstimator):
         }
         keys["target_format"] = asdict(self._target_format)
         arrays = {"interval_edges": self._intervals.edges, "interval_scores": self._intervals.scores}
-        return keys, [spread.network] if spread else [], arrays
+        return keys, [spread.member] if spread else [], arrays
 
-    def _take_own_parts(self, header: dict[str, Any], models: list[Model], arrays: Any) -> list[Model]:
+    def _take_own_parts(self, header: dict[str, Any], members: list[Member], arrays: Any) -> list[Member]:
         self._mean, self._scale = (finite_number(key, header[key]) for key in ("target_mean", "target_scale"))
         self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:
             low, high = (finite_number("spread_bounds", bound) for bound in header["spread_bounds"])
-            spread, models = Spread(Network._of(models[-1]), (low, high)), models[:-1]
+            spread, members = Spread(members[-1], (low, high)), members[:-1]
         self._intervals = Intervals(spread, arrays["interval_edges"], arrays["interval_scores"])
-        return models
+        return members
 
     def _add_answers(self, graph: Graph, outputs: str) -> None:
         standard = cast(graph, graph("Squeeze", outputs, graph.constant("axes", [1], np.int64)), np.float64)

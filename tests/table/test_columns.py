@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fastnet.table import TableRegressor
-from tests.support.inside.tables import change_recipe, features
+from tests.support.inside.tables import change_recipe, features, features_after
 from tests.support.tables import KINDS, houses
 
 pytestmark = [pytest.mark.usefixtures("briefly"), pytest.mark.filterwarnings("error::UserWarning")]
@@ -56,17 +56,18 @@ def test_types(values, kind):
 
 
 def test_a_numbers_features_by_hand():
-    estimator = fitted(column([0, 1, 2, 4, 8, np.nan]))  # median 2, quartiles 1 and 4, and four bins
+    X = column([0, 1, 2, 4, 8, np.nan])  # median 2, quartiles 1 and 4, and four bins
     z = np.array([-0.75, 0, 0.5, 1e6, 0])
     code = np.array([[-0.5, -1, 0, 0], [0, 0, 0, 0], [0, 0, 0.5, 0], [0, 0, 1, 1], [0, 0, 0, 0]])
     expected = np.column_stack([z / np.sqrt(1 + (z / 4.5) ** 2), code, [0, 0, 0, 0, 1]])
-    np.testing.assert_allclose(features(estimator, column([0.5, 2, 3, 1e300, np.nan])), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        features_after(X, np.arange(6) % 2, column([0.5, 2, 3, 1e300, np.nan])), expected, rtol=1e-6
+    )
 
 
 def test_an_edge_is_placed_where_the_target_jumps():
     x = np.arange(100.0)
-    estimator = TableRegressor(n_jobs=1).fit(column(x), x > 70)
-    before, at, after = features(estimator, column([70.25, 70.5, 70.75]))[:, 1:]
+    before, at, after = features_after(column(x), x > 70, column([70.25, 70.5, 70.75]))[:, 1:]
     assert np.flatnonzero(at - before).item() + 1 == np.flatnonzero(after - at).item()
 
 

@@ -50,11 +50,11 @@ def test_labels_keep_their_type(briefly, classes, tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda header: header["encoding"].pop(),
-        lambda header: header["encoding"][0]["parts"][0]["edges"].reverse(),
-        lambda header: header["encoding"][0]["parts"][0]["levels"].append(1.0),
+        lambda header: header["encodings"][0].pop(),
+        lambda header: header["encodings"][0][0]["parts"][0]["edges"].reverse(),
+        lambda header: header["encodings"][0][0]["parts"][0]["levels"].append(1.0),
         lambda header: header["schema"].pop(0),
-        lambda header: header["encoding"][1].update(width=10**10),
+        lambda header: header["encodings"][0][1].update(width=10**10),
         lambda header: header.update(classes_dtype="S2000000000"),
         lambda header: header["classes"].append("third"),
     ],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import starmap
@@ -68,11 +68,11 @@ class Schema:
         """The names of the columns that `read` needs."""
         return [name for name, column in self.columns.items() if column.kind in USED]
 
-    def read(self, table: Table, owner: str, threads: int | None = None) -> Values:
-        """Read each used column as it was read in training. `owner` names the model in messages."""
+    def read(self, table: Table, owner: str, threads: int | None = None, only: Collection[str] | None = None) -> Values:
+        """Read each used column, or `only` some, as it was read in training. `owner` names the model in messages."""
         jobs = [
             (column, cells, table.hints_for(cells) if column.kind == "number" else Hints())
-            for column, cells in self._matched(table, owner)
+            for column, cells in self._matched(table, owner, only)
         ]
         if len(table) > _LONG and any(cells.is_text for _, cells, _ in jobs):  # Arrow parses without the GIL
             with ThreadPoolExecutor(threads or pa.cpu_count()) as pool:
@@ -80,13 +80,16 @@ class Schema:
         else:
             results = list(starmap(Column.read, jobs))
         values = Values({}, {})
-        for name, result in zip(self.used, results, strict=True):
-            values.add(name, *result)
+        for (column, _, _), result in zip(jobs, results, strict=True):
+            values.add(column.name, *result)
         return values
 
-    def _matched(self, table: Table, owner: str = "the model") -> Iterator[tuple[Column, Cells]]:
+    def _matched(
+        self, table: Table, owner: str = "the model", only: Collection[str] | None = None
+    ) -> Iterator[tuple[Column, Cells]]:
+        names = self.used if only is None else [name for name in self.used if name in only]
         if self.has_names and table.has_names:
-            found = positions(self.used, table.names, table.source)
+            found = positions(names, table.names, table.source)
         elif len(table.names) != len(self.columns):
             raise ValueError(
                 f"X has {len(table.names)} features, but {owner} is expecting {len(self.columns)} features as input"
@@ -96,8 +99,9 @@ class Schema:
                 warn(f"X has no column names, so its columns are taken in the order that {owner} was fitted on")
             elif table.has_names:
                 warn(f"{owner} was fitted without column names, so X's columns are taken in their order")
-            found = [i for i, column in enumerate(self.columns.values()) if column.kind in USED]
-        return ((self.columns[name], table.cells(i)) for name, i in zip(self.used, found, strict=True))
+            order = {name: i for i, name in enumerate(self.columns)}
+            found = [order[name] for name in names]
+        return ((self.columns[name], table.cells(i)) for name, i in zip(names, found, strict=True))
 
     def describe(self, X: Any) -> dict[str, str]:
         """A few words on how each column of the training table was read."""

@@ -1,0 +1,122 @@
+"""Training a committee: a member for each split of the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _engine
+from .._fit.validation import Fold
+from .._history import EarlyStopping
+from ..network import Network
+from ._committee import Committee, Member
+from ._encoding import multiply
+from ._learning import learn_encoding
+from ._pilot import choose_factors
+from ._recipe import Recipe, warm_cosine
+from .read.schema import Schema, Values
+
+Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those that are held out
+
+
+class Training(NamedTuple):
+    schema: Schema
+    values: Values
+    committee: Committee
+    splits: Sequence[Split]  # one for each member
+    held: np.ndarray  # the rows that some member held out, in rising order
+    out_of_fold: np.ndarray  # (held, outputs): the mean outputs of the members that held each one out
+    recipe: Recipe
+    rng: np.random.Generator
+
+    @property
+    def folds(self) -> np.ndarray:
+        """For each of `held`, the last member that held it out."""
+        folds = np.empty(len(self.held), np.int64)
+        for i, (_, rows) in enumerate(self.splits):
+            folds[self.held.searchsorted(rows)] = i
+        return folds
+
+
+def train(
+    schema: Schema,
+    values: Values,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    splits: Sequence[Split],
+    output: Any,
+    cost: Any,
+    *,
+    outputs: int,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    threads: int | None,
+) -> Training:
+    """y has a label or a float for each row of `values`. The splits need not cover all rows."""
+    task = _Task(schema, values, y, weights, outputs, output, cost, recipe)
+    runs = [partial(task.member, *split, np.random.default_rng(rng.integers(2**63))) for split in splits]
+    members, answers = zip(*_engine.run_each(runs, threads), strict=True)
+    held, counts = np.unique(np.concatenate([rows for _, rows in splits]), return_counts=True)
+    out_of_fold = np.zeros((len(held), outputs), np.float32)
+    for (_, rows), own in zip(splits, answers, strict=True):
+        np.add.at(out_of_fold, held.searchsorted(rows), own)
+    out_of_fold /= counts[:, None]
+    return Training(schema, values, Committee(members), splits, held, out_of_fold, recipe, rng)
+
+
+@dataclass
+class _Task:
+    """What all members learn from."""
+
+    schema: Schema
+    values: Values
+    y: np.ndarray
+    weights: np.ndarray | None
+    outputs: int
+    output: Any
+    cost: Any
+    recipe: Recipe
+
+    def member(self, taught: np.ndarray, held: np.ndarray, rng: np.random.Generator) -> tuple[Member, np.ndarray]:
+        """A member that has learned from `taught` and kept its best epoch on `held`, and its outputs for `held`."""
+        recipe, rows = self.recipe, np.concatenate([taught, held])
+        encoding = learn_encoding(self.schema, self.values, self.y, taught, recipe, rng)
+        features = encoding.encode(self.values, rows)
+        targets = self.y[rows, None].astype(np.float32) if self.outputs == 1 else self.y[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        if recipe.pilot_rows:
+            some = rng.choice(len(taught), min(recipe.pilot_rows, len(taught)), replace=False)
+            pilot = self._network(encoding.width, recipe.pilot_hidden, rng)
+            their_weights = None if weights is None else weights[some]
+            choose_factors(pilot, encoding, features[some], targets[some], their_weights, recipe)
+            multiply(features, encoding.factors)
+        network = self._network(encoding.width, recipe.hidden, rng)
+        fold: Any = Fold(np.arange(len(rows)) >= len(taught), True) if len(held) else None
+        network.fit(
+            features,
+            targets,
+            validation=fold,
+            epochs=recipe.epochs,
+            batch_size=recipe.batch_size,
+            optimizer=recipe.optimizer,
+            schedule=warm_cosine,
+            sample_weight=weights,
+            early_stopping=EarlyStopping(recipe.epochs) if fold else None,
+            scale=False,
+            progress=False,
+        )
+        network._model.optimizer_state = None  # it is twice the size of the weights
+        member = Member(encoding, network)
+        return member, member.outputs(self.values, held)
+
+    def _network(self, inputs: int, hidden: tuple[int, ...], rng: np.random.Generator) -> Network:
+        sizes, seed, activation = [inputs, *hidden, self.outputs], rng.integers(2**32), self.recipe.activation
+        network = Network(
+            sizes, seed, activation=activation, output=self.output, cost=self.cost, dtype="float32", threads=1
+        )
+        network.weights[0] *= self.recipe.first_weights
+        return network
