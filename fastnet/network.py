@@ -74,7 +74,7 @@ class Network:
         activation: "sigmoid", "tanh", "relu", "leaky_relu", "gelu", "silu", "softplus", "identity" or a
             `functions.Activation`; one for all hidden layers, or one for each.
         output: "sigmoid", "softmax", "identity", "exp" or a `functions.Activation`.
-        cost: "quadratic", "cross_entropy", "absolute", "huber", "poisson" or one from `fastnet.functions`.
+        cost: "quadratic", "cross_entropy", "absolute", "huber", "poisson", "tweedie" or one from `fastnet.functions`.
             By default cross-entropy for softmax, else quadratic.
         init: "standard_normal", "scaled", "glorot" or "he". By default standard normal for the textbook's
             network, He if a layer is in the ReLU family, else Glorot.

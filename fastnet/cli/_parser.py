@@ -175,12 +175,13 @@ def _add_network(add: Callable[..., argparse.Action]) -> None:
         choices=OUTPUTS,
         default="sigmoid",
         help="the last layer's activation; identity for a regression, or exp for one of counts "
-        "(default: identity for --cost absolute or huber, exp for poisson, else %(default)s)",
+        "(default: identity for --cost absolute or huber, exp for poisson or tweedie, else %(default)s)",
     )
     add(
         "--cost",
         choices=COSTS,
-        help="absolute, huber and poisson make a regression (default: cross_entropy for softmax, else quadratic)",
+        help="absolute, huber, poisson and tweedie make a regression "
+        "(default: cross_entropy for softmax, else quadratic)",
     )
     add("--init", choices=INITS, help="how the starting weights are drawn (default: to suit the activations)")
     add("--dtype", choices=("float64", "float32"), default="float64", help="default: %(default)s")

@@ -7,7 +7,8 @@ import numpy as np
 from .. import Network
 from ..functions import Huber, Quantile
 
-USUAL_OUTPUTS = {"absolute": "identity", "huber": "identity", "poisson": "exp"}  # of the costs for regressions
+# Of the costs for regressions
+USUAL_OUTPUTS = {"absolute": "identity", "huber": "identity", "poisson": "exp", "tweedie": "exp"}
 
 # Labels past both this and the number of rows are identifiers or amounts, and would ask for a vast network.
 _PLAUSIBLE_CLASSES = 1000

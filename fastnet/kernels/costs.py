@@ -10,7 +10,7 @@ from math import inf
 from .jit.declare import formula, inline
 from .jit.simd import if_less
 from .jit.types import Constant, Vector
-from .jit.vmath import logarithm
+from .jit.vmath import exp, logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,12 @@ def _clip(x: Vector, most: Vector) -> Vector:
     return if_less(x, 0.0 - most, 0.0 - most, if_less(most, x, most, x))
 
 
+@inline
+def _inverse_root(x: Vector) -> Vector:
+    """1/√x, which stays finite where x has underflowed."""
+    return exp(-0.5 * logarithm(if_less(x, 1e-30, 1e-30, x)))
+
+
 COSTS = [
     Cost("quadratic", value=lambda z, a, y, p: 0.5 * (a - y) * (a - y), slope=lambda a, y, p: a - y),
     Cost(
@@ -74,4 +80,11 @@ COSTS = [
         shares_target=True,
     ),
     Cost("poisson", output="exp", value=lambda z, a, y, p: a - y * z, slope=lambda a, y, p: a - y, targets=(0, inf)),
+    Cost(
+        "tweedie",  # of power 1.5
+        output="exp",
+        value=lambda z, a, y, p: 2.0 * (a + y) * _inverse_root(a),
+        slope=lambda a, y, p: (a - y) * _inverse_root(a),
+        targets=(0, inf),
+    ),
 ]

@@ -23,6 +23,7 @@ ROBUST = {
     ),
     "quantile": ("identity", functions.Quantile(LEVELS), lambda A, Y: (Y - A) * (np.array(LEVELS) - (Y < A))),
     "poisson": ("exp", "poisson", lambda A, Y: A - Y * np.log(A)),
+    "tweedie": ("exp", "tweedie", lambda A, Y: 2 * (A + Y) / np.sqrt(A)),
 }
 
 
