@@ -1,0 +1,94 @@
+"""Scores of a model's answers, each beside that of a constant guess."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import r2_score, roc_auc_score
+
+_LEAST_PROBABILITY = 1e-7  # about the least that float32 can tell from 0 beside 1
+
+
+class Score(NamedTuple):
+    """One measure, on the same rows, of the model and of a guess that ignores the columns."""
+
+    model: float
+    constant: float
+
+
+Scores = dict[str, Score]
+
+
+class Latest(NamedTuple):
+    """How a fit to a table's earlier rows did on its latest ones."""
+
+    column: str  # the date that orders the rows
+    start: str  # the first of the latest rows' dates, in ISO form
+    rows: int
+    scores: Scores
+
+
+def mean_and_median(y: np.ndarray, weights: np.ndarray | None) -> list[float]:
+    """The best constant guesses for a squared and for an absolute error."""
+    unit, order = abs(y).max() or 1.0, y.argsort()
+    passed = np.cumsum(np.ones(len(y)) if weights is None else weights[order])
+    return [float(unit * np.average(y / unit, weights=weights)), float(y[order[passed.searchsorted(passed[-1] / 2)]])]
+
+
+def class_shares(labels: np.ndarray, classes: int, weights: np.ndarray | None) -> list[float]:
+    """The best constant guess of the probabilities."""
+    totals = np.bincount(labels, weights, classes)
+    return (totals / totals.sum()).tolist()
+
+
+def number_scores(y: np.ndarray, predicted: np.ndarray, guess: Sequence[float], weights: np.ndarray | None) -> Scores:
+    """`guess` is from `mean_and_median`."""
+    unit = max(abs(y).max(), abs(predicted).max()) or 1.0  # so that no square overflows
+    y, predicted = y / unit, predicted / unit
+    mean, median = (np.full(len(y), each / unit) for each in guess)
+
+    def r2(answers: np.ndarray) -> float:
+        return float(r2_score(y, answers, sample_weight=weights)) if len(y) > 1 else np.nan
+
+    def error(answers: np.ndarray, power: int) -> float:
+        return float(unit * np.average(abs(y - answers) ** power, weights=weights) ** (1 / power))
+
+    return {
+        "R²": Score(r2(predicted), r2(mean)),
+        "RMSE": Score(error(predicted, 2), error(mean, 2)),
+        "MAE": Score(error(predicted, 1), error(median, 1)),
+    }
+
+
+def class_scores(
+    labels: np.ndarray, probabilities: np.ndarray, guess: Sequence[float], weights: np.ndarray | None, classes: Any
+) -> Scores:
+    """`guess` is from `class_shares`, or is NaN where those are unknown. A label of −1 is no class, and so is wrong."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    is_known, shares = labels >= 0, np.array(guess)
+    totals = np.bincount(labels[is_known], weights[is_known], len(classes))
+    found = np.bincount(labels[is_known], (weights * (probabilities.argmax(axis=1) == labels))[is_known], len(classes))
+    guessed = np.where(np.isnan(shares), np.nan, np.arange(len(classes)) == shares.argmax())
+
+    def log_loss(chances: np.ndarray) -> float:
+        return float(np.average(-np.log(np.maximum(chances * is_known, _LEAST_PROBABILITY)), weights=weights))
+
+    scores = {"accuracy": Score(float(found.sum() / weights.sum()), float(guessed @ totals / weights.sum()))}
+    if len(classes) == 2 and totals.all():
+        area = roc_auc_score(labels[is_known], probabilities[is_known, 1], sample_weight=weights[is_known])
+        scores["AUC"] = Score(float(area), 0.5)
+    scores["log loss"] = Score(log_loss(probabilities[np.arange(len(labels)), labels]), log_loss(shares[labels]))
+    for i in np.flatnonzero(totals):
+        scores[f"recall of {classes[i]}"] = Score(float(found[i] / totals[i]), float(guessed[i]))
+    return scores
+
+
+def scores_to_json(scores: Scores) -> dict[str, list[float | None]]:
+    """JSON has no NaN, so a score that is undefined is null."""
+    return {name: [each if np.isfinite(each) else None for each in score] for name, score in scores.items()}
+
+
+def scores_from_json(saved: dict[str, Any]) -> Scores:
+    return {name: Score(*(np.nan if each is None else float(each) for each in pair)) for name, pair in dict(saved).items()}
