@@ -71,8 +71,12 @@ def _input_units(
     gains_from_zeros = sample.is_mostly_zero() and not (always and is_dense(X))
     if is_image and (gains_from_zeros or is_augmented):
         return _common_factor(X.shape[1], 1 / sample.peak)
-    if keep_zeros or not is_dense(X) or (gains_from_zeros and not sample.needs_centring()):
-        return _factors_of_nonzeros(X, rows)
+    if keep_zeros or not is_dense(X) or gains_from_zeros:
+        shift, factor = _factors_of_nonzeros(X, rows)
+        if len(offset := sample.offset_columns()):  # they have no zeros to lose
+            _, _, shift[offset], deviation = _moments(X[:, offset] if is_dense(X) else X[:, offset].toarray(), rows)
+            factor[offset] = 1 / np.maximum(deviation, _LEAST_SIZE)
+        return shift, factor
     low, high, mean, deviation = _moments(X, rows)
     # A constant says nothing of its spread, so its own size stands in. A rare flag's deviation would make it huge.
     size = np.where(deviation > _LEAST_SIZE, deviation, np.maximum(np.abs(mean), sample.peak if is_image else 1))
@@ -82,7 +86,11 @@ def _input_units(
 
 def _output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: bool) -> Units | None:
     outputs = model.settings.outputs
-    if y.ndim == 1 or not can_scale_targets(outputs):
+    if y.ndim == 1:
+        return None
+    if not can_scale_targets(outputs):
+        if outputs.activation.name == "identity":
+            _refuse_far_targets(_Sample(y, rows).peak)
         return None
     if not (always or _Sample(y, rows).is_far_from_unit_size()) or targets.answers(outputs, y) is not None:
         return None
@@ -93,6 +101,14 @@ def _output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: 
     return mean, 1 / np.where(deviation > _LEAST_SIZE, deviation, constant)
 
 
+def _refuse_far_targets(peak: float) -> None:
+    if peak and not _FAR**-2 < peak < _FAR**2:
+        raise ValueError(
+            f"y reaches {peak:.3g}, too far from 1 to train well, and your own cost may mean something else in other "
+            "units. Scale y yourself, or pass scale=False to train on it as it is."
+        )
+
+
 class _Sample:
     """Evenly spaced rows of a matrix. Of a sparse one, only the columns that they use."""
 
@@ -101,8 +117,9 @@ class _Sample:
         wanted = min(_MOST_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // self.width))
         step = -(-count // wanted) | 1  # odd, since rows often alternate between kinds
         values = X[::step] if rows is None else X[rows[::step]]
+        self.columns = np.arange(self.width) if is_dense(values) else np.union1d(values.indices, [0])
         if not is_dense(values):
-            values = values[:, np.union1d(values.indices, [0])].toarray()
+            values = values[:, self.columns].toarray()
         # NumPy is slow to reduce along the longer stride.
         self.values = np.asfortranarray(values) if values.shape[1] < _FEWEST_SAMPLE_ROWS else values
         self.low, self.high = np.array([self.values.min(axis=0), self.values.max(axis=0)], np.float64)
@@ -139,9 +156,9 @@ class _Sample:
     def is_mostly_zero(self) -> bool:
         return bool(np.count_nonzero(self.values) <= _MOST_SPARSE_DENSITY * len(self.values) * self.width)
 
-    def needs_centring(self) -> bool:
-        """Whether a column lies further from zero than it is wide, as years do."""
-        return bool(((self.spans > 0) & (self.peaks > 2 * self.spans)).any())
+    def offset_columns(self) -> np.ndarray:
+        """The columns that lie further from zero than they are wide, as years do."""
+        return self.columns[(self.spans > 0) & (self.peaks > 2 * self.spans)]
 
 
 def _blocks(X: Matrix, rows: np.ndarray | None) -> Iterator[Matrix]:

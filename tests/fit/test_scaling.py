@@ -100,7 +100,7 @@ def test_the_history_is_in_scaled_units():
 
 def test_a_users_cost_gets_the_targets_as_they_are():
     cost = functions.Cost("square", lambda a, y: (a - y) ** 2, lambda a, y: 2 * (a - y))
-    assert not trained(cost=cost, options={"epochs": 0}).scaling.changes_outputs
+    assert not trained(y=50 * UNIT[:, :2], cost=cost, options={"epochs": 0}).scaling.changes_outputs
 
 
 def test_only_rows_that_are_trained_on_count():
@@ -216,3 +216,22 @@ def test_onnx_and_compile_centre_before_they_round(offset, dtype, tmp_path):
         [outputs] = runtime.InferenceSession(tmp_path / "net.onnx").run(None, {"input": inputs})
         assert outputs.dtype == model.predict(inputs).dtype == dtype
         assert_allclose(outputs, model.predict(inputs), rtol=0, atol=0.01)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_years_among_sparse_flags_are_centred_alone(form):
+    rng = np.random.default_rng(0)
+    years = rng.uniform(1990, 2010, (1000, 1))
+    X, y = form(np.c_[years, np.eye(40)[rng.integers(40, size=1000)]]), np.sin((years - 2000) / 5)
+    net = Network([41, 16, 1], 0, activation="tanh", output="identity")
+    net.fit(X, y, epochs=30, batch_size=16)
+    assert np.flatnonzero(net.scaling.input_shift).tolist() == [0]
+    assert np.mean((net.predict(X) - y) ** 2) < 0.05 * y.var()
+
+
+def test_large_targets_for_a_users_cost_are_refused():
+    net = Network(
+        [1, 1], 0, output="identity", cost=functions.Cost("own", lambda a, y: (a - y) ** 2, lambda a, y: 2 * (a - y))
+    )
+    with pytest.raises(ValueError, match="scale=False"):
+        net.fit([[0.0], [1.0]], [0.0, 1e4], epochs=1)

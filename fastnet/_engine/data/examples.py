@@ -41,12 +41,12 @@ def _is_mapped(array: Any) -> bool:
     return array is not None and (isinstance(array, mmap.mmap) or _is_mapped(getattr(array, "base", None)))
 
 
-def _sampled_columns(X: Matrix) -> tuple[np.ndarray, float]:
+def _sampled_columns(X: Matrix, scaling: Scaling | None) -> tuple[np.ndarray, float]:
     """The column of each nonzero in a sample of the rows, and the sample's density. Alike for dense and sparse X."""
     rows, width = X.shape
     wanted = min(_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // width))
     sample = X[:: layout.ceil_div(rows, wanted) | 1]  # an odd step, since rows often alternate between kinds
-    columns = np.flatnonzero(sample != 0) % width if is_dense(sample) else sample.indices
+    columns = np.flatnonzero(tables.are_nonzero(sample, scaling)) % width if is_dense(sample) else sample.indices
     return columns, len(columns) / (sample.shape[0] * width)
 
 
@@ -115,7 +115,7 @@ class Examples:
             shared.readable, shared.scaling, shared.found = tables.readable(X, settings.dtype, scaling), scaling, {}
         examples, density = cls(model, shared.readable, y, scaling), 1.0
         if epochs is not None or not heuristics.is_small_step(settings, batch_size):  # else as `step` reads it
-            columns, density = _sampled_columns(examples.X) if tables.keeps_zeros(scaling) else (None, 1.0)
+            columns, density = _sampled_columns(examples.X, scaling)
             if lazy or heuristics.skips_zeros(settings, density, batch_size, training=True):
                 # Small calls with equally wide slices can share a program.
                 examples._slice(density, batch_size, columns if examples.count >= 4 * _SAMPLE_ROWS else None)

@@ -23,14 +23,30 @@ _WIDEST_CODED = 2 ** (31 - nonzeros.CODE_BITS)
 Reader = tuple[Any, ...]  # a kernel of `rows.read`, and its constants
 
 
-def keeps_zeros(scaling: Scaling | None) -> bool:
-    return scaling is None or scaling.keeps_zeros
+def shifted_columns(scaling: Scaling | None) -> np.ndarray:
+    """The columns whose zeros do not stay zero."""
+    return np.empty(0, np.int64) if scaling is None or scaling.keeps_zeros else np.flatnonzero(scaling.input_shift)
+
+
+def with_shifted_columns(matrix: Matrix, scaling: Scaling | None) -> Matrix:
+    """A sparse matrix that stores even the zeros of those columns, so that scaling need only change stored values."""
+    if not len(shifted := shifted_columns(scaling)):
+        return matrix
+    stored, count = matrix.tocoo(), matrix.shape[0]
+    rows, columns = np.r_[stored.row, np.arange(count).repeat(len(shifted))], np.r_[stored.col, np.tile(shifted, count)]
+    return type(matrix)((np.pad(stored.data, (0, count * len(shifted))), (rows, columns)), matrix.shape)
+
+
+def are_nonzero(rows: np.ndarray, scaling: Scaling | None) -> np.ndarray:
+    """Which items of some dense rows count as nonzero, just as in their sparse form."""
+    flags = rows != 0
+    flags[:, shifted_columns(scaling)] = True
+    return flags
 
 
 def readable(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) -> Matrix:
     """A form that the kernels can read, still in its own units. It is not rounded before it is scaled."""
-    if not (is_dense(matrix) or keeps_zeros(scaling)):
-        matrix = matrix.toarray()
+    matrix = matrix if is_dense(matrix) else with_shifted_columns(matrix, scaling)
     return arrays.readable(matrix, np.dtype(np.float64) if scaling and scaling.changes_inputs else dtype)
 
 
@@ -53,11 +69,12 @@ def table_of(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None = None) ->
 
 
 def scaled_nonzeros(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) -> np.ndarray:
-    """The values of a sparse matrix, for a scaling that keeps zeros."""
+    """The scaled values of a sparse matrix from `with_shifted_columns`."""
     if scaling is None or not scaling.changes_inputs:
         return arrays.contiguous(matrix.data, dtype)
     with np.errstate(all="ignore"):  # the kernels report what is not finite
-        return (matrix.data * scaling.input_factor[matrix.indices]).astype(dtype, copy=False)
+        values = matrix.data if scaling.keeps_zeros else matrix.data - scaling.input_shift[matrix.indices]
+        return (values * scaling.input_factor[matrix.indices]).astype(dtype, copy=False)
 
 
 def _items(matrix: np.ndarray, table: read.Table) -> read.Items:

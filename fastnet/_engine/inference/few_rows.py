@@ -86,9 +86,10 @@ def predict(model: Model, X: Matrix, layers: tuple[int, ...]) -> list[np.ndarray
     settings, rows = model.settings, X.shape[0]
     buffers = _spares.take((settings,)) or _Buffers((settings,))
     outputs = np.empty((rows, settings.sizes[-1]), settings.dtype)
-    if is_dense(X) or not tables.keeps_zeros(model.scaling):
-        is_finite = buffers.run([model], rows, _scaled(model, X if is_dense(X) else X.toarray()), outputs)
+    if is_dense(X):
+        is_finite = buffers.run([model], rows, _scaled(model, X), outputs)
     else:
+        X = tables.with_shifted_columns(X, model.scaling)
         starts, columns = np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.indices, np.int32)
         buffers.networks.set(sparse_starts=starts, sparse_columns=columns)
         is_finite = buffers.run([model], rows, tables.scaled_nonzeros(X, settings.dtype, model.scaling), outputs)

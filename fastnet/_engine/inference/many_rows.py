@@ -9,6 +9,7 @@ import numpy as np
 from ..._input import arrays, targets
 from ..._input.arrays import Matrix, is_dense
 from ..._model.model import Model
+from ..._model.scaling import Scaling
 from ..._model.settings import Settings, make_settings
 from ...kernels import copies
 from .. import heuristics, layout
@@ -42,7 +43,7 @@ def predict(
     results = {layer: np.empty((count, settings.sizes[layer]), settings.dtype) for layer in layers}
     losses = None if y is None else np.empty(count)
     try:
-        (_run_wide if _is_wide(rows) and tables.keeps_zeros(model.scaling) else _run)(model, rows, results, y, losses)
+        (_run_wide if _is_wide(rows, model.scaling) else _run)(model, rows, results, y, losses)
     except _NotFiniteError as error:
         raise arrays.not_finite(settings.dtype, name, X, error.args[0] + (part.start if part else 0)) from None
     return [*results.values()] if losses is None else [*results.values(), losses]
@@ -65,16 +66,20 @@ class _NotFiniteError(Exception):
     """An input is NaN or infinite. The argument is its row."""
 
 
-def _density(X: Matrix) -> float:
+def _density(X: Matrix, scaling: Scaling | None) -> float:
     """The share of X that is not zero, estimated from a few rows in the same way for dense and sparse matrices."""
     sample = X[:: layout.ceil_div(X.shape[0], _SAMPLE_ROWS)]
-    return (np.count_nonzero(sample != 0) if is_dense(X) else sample.nnz) / (sample.shape[0] * X.shape[1])
+    stored = tables.are_nonzero(sample, scaling) if is_dense(X) else tables.with_shifted_columns(sample, scaling)
+    return (np.count_nonzero(stored) if is_dense(X) else stored.nnz) / (sample.shape[0] * X.shape[1])
 
 
-def _is_wide(X: Matrix) -> bool:
+def _is_wide(X: Matrix, scaling: Scaling | None) -> bool:
     """Whether the first layer's weights are used so thinly that they are best read where they lie."""
     count, width = X.shape
-    return not is_dense(X) and width > _WIDE_COLUMNS and X.nnz * min(count, _CHUNK_ROWS) < _COPY_USES * count * width
+    if is_dense(X) or width <= _WIDE_COLUMNS:
+        return False
+    nonzeros = X.nnz + count * len(tables.shifted_columns(scaling))
+    return nonzeros * min(count, _CHUNK_ROWS) < _COPY_USES * count * width
 
 
 def chunked_shape(model: Model, settings: Settings, count: int, passes: int = 1) -> Shape:
@@ -90,8 +95,11 @@ def _run(
     model: Model, X: Matrix, results: dict[int, np.ndarray], y: np.ndarray | None, losses: np.ndarray | None
 ) -> None:
     settings, count, scaling = model.settings, X.shape[0], model.scaling
-    density = _density(X) if (keeps_zeros := tables.keeps_zeros(scaling)) else 1.0
-    shape, is_readable = chunked_shape(model, settings, count), arrays.is_readable(X) if is_dense(X) else keeps_zeros
+    density = _density(X, scaling)
+    shape, is_readable = (
+        chunked_shape(model, settings, count),
+        arrays.is_readable(X) if is_dense(X) else not len(tables.shifted_columns(scaling)),
+    )
     window = count if is_readable else max(shape.rows, _WINDOW_BYTES // (8 * settings.sizes[0]))
 
     with Workspace.take(shape) as workspace:
