@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import Cells
+from .cells import Cells, as_numpy
+from .clocks import read_clocks
 from .shapes import DROP, Shapes
 
 CLOCK = "h:mm:ss"  # the unit of durations and times of day, which are read as seconds
@@ -29,9 +30,11 @@ _CURRENCY = (
 _IN_UNIT = rf"(?:[^\W\d_²³¹¼-¾⅐-⅞]|[{_SYMBOL}%‰°℃℉㎡/])"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?) ?(?P<currency>{_CURRENCY}|) ?(?P<late_sign>[-+(]?)"
-    r"(?P<digits>[.,]?[01](?:[1.,' ]*1)?(?:[eE][-+]?1+|\.$)?|(?i:inf|infinity)$)(?P<close>\)?) ?"
-    rf"""(?P<unit>{_IN_UNIT}(?:{_IN_UNIT}|[.· ]){{0,19}}[²³]?|["']|)(?P<late_close>\)?)"""
+    r"(?P<digits>[.,]?[01](?:[1.,' ]*1)?(?:[eE][-+]?1+|\.$)?|(?i:inf|infinity)$)"
+    r"(?P<no_cents>[.,]--?)?(?P<close>\)|(?<=[.,]11)-|) ?"  # 12,- is whole, and a ledger's 12,50- is negative
+    rf"""(?P<unit>{_IN_UNIT}(?:{_IN_UNIT}|[.· ]){{0,19}}[²³]?|["']|)(?P<late_close>\)?) ?"""
 )
+_CLOCK = re.compile(r"(-?[01]1* days?,? \+?)?[01]1{0,3}:11(:11(\.1+)?)?( ?[ap]\.?m\.?)?", re.IGNORECASE)
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _NO_UNIT = re.compile(rf"st|nd|rd|th|{MONTH}|[ap]\.?m\.?", re.IGNORECASE)
 
@@ -52,7 +55,8 @@ class Amounts:
     def __init__(self, cells: Cells) -> None:
         shapes = Shapes(cells.present)
         forms = list(map(_read_shape, shapes.texts))
-        self.sizes = shapes.cut_numbers([form.template for form in forms])  # of each cell, without its sign
+        # Of each cell, without its sign.
+        self.sizes = np.array(as_numpy(shapes.cut([form.template for form in forms]).cast("float64")))
         have_zero = self.sizes < np.array([form.least for form in forms])[shapes.codes]
         self.codes = shapes.codes + len(forms) * have_zero  # each cell's form
         self.shapes = [*shapes.texts, *(shape.replace("1", "0", 1) for shape in shapes.texts), ""]
@@ -60,12 +64,9 @@ class Amounts:
         self.units = np.array([form.unit for form in forms])
         self.factors = {mark: np.array([getattr(form, mark) for form in forms], np.float64) for mark in MARKS}
         if CLOCK in self.units:
-            are_clocks = (self.units == CLOCK)[self.codes]
-            factors = self.factors["point"][self.codes[are_clocks]]
-            self.sizes = self.sizes.copy()
-            self.sizes[are_clocks] = clock_seconds(self.sizes[are_clocks] * factors)
+            clocks = np.flatnonzero((self.units == CLOCK)[self.codes])
+            self.sizes[clocks] = read_clocks(cells.present.take(clocks))
             self.codes[np.isnan(self.sizes)] = len(forms) - 1
-            self.factors["point"][self.units == CLOCK] = self.factors["comma"][self.units == CLOCK] = 1
         self.unit_codes = self.codes  # where a cell that was a number already still has its text's form
         if cells.real is not None:
             self.codes = np.where(np.isnan(cells.real), self.codes, len(forms) - 1)
@@ -104,22 +105,14 @@ class Amounts:
         return numbers
 
 
-def clock_seconds(digits: np.ndarray) -> np.ndarray:
-    """The seconds of times written as numbers, such as 93015 for 9:30:15. An impossible one gives NaN."""
-    hours, minutes = np.floor(digits / 10_000), np.floor(digits / 100)
-    minutes, seconds = minutes - 100 * hours, digits - 100 * minutes
-    return np.where((minutes < 60) & (seconds < 60), 3600 * hours + 60 * minutes + seconds, np.nan)
-
-
 def _digits(shape: str) -> str:
     return found["digits"] if (found := _AMOUNT.fullmatch(shape)) else ""
 
 
 @lru_cache(4096)
 def _read_shape(shape: str) -> _Form:
-    if re.fullmatch(r"[01]1{0,3}:11(:11(\.1+)?)?", shape):
-        factor = 100 if shape.count(":") == 1 else 1
-        return _Form(shape.replace(":", DROP), factor, factor, CLOCK)
+    if _CLOCK.fullmatch(shape):
+        return _Form("", 1, 1, CLOCK)
     if not (found := _AMOUNT.fullmatch(shape)) or _NO_UNIT.fullmatch(found["unit"]):
         return _Form()
     sign = {"": 1, "+": 1, "-": -1, "()": -1}.get("".join(found.group("sign", "late_sign", "close", "late_close")), 0)
@@ -129,7 +122,7 @@ def _read_shape(shape: str) -> _Form:
     plain = {
         name: digits.translate(str.maketrans(f"{mark}{group} '", "." + 3 * DROP))
         for name, (mark, group) in MARKS.items()
-        if _DIGITS[name].fullmatch(digits)
+        if _DIGITS[name].fullmatch(digits + (found["no_cents"] or "").rstrip("-"))
     }
     if not plain:
         return _Form()

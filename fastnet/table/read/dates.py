@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,12 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .amounts import MONTH, clock_seconds
+from .amounts import MONTH
 from .cells import Cells, as_numpy, encode, seconds, try_cast
+from .clocks import read_clocks
 from .numbers import NumberFormat
 from .shapes import DROP, Shapes
 
-_HOUR, _DAY = 3600, 86_400
+_DAY = 86_400
 _ORDERS = ("dmy", "mdy", "ymd")
 _MONTH = MONTH + r"[a-z]{0,6}\.?"
 _NTH = "11?(?:st|nd|rd|th)?"
@@ -28,7 +29,7 @@ _DAYS = {
     r"11?/11?/11|11-11-11|11\.11\.11": ("%d %m %y", "%m %d %y", "%y %m %d"),
     "1111[-/.]11?[-/.]11?|1111年11?月11?日": ("%Y %m %d",),
     "1{8}(?=t)": ("%Y%m%d",),
-    "1111(?:[-/]11|年11?月)$": ("%Y %m",),
+    "1111(?:[-/m]11|年11?月)$": ("%Y %m",),
     "11?[-/]1111$": ("%m %Y",),
     "1111-w11-1": ("%G %V %u",),
     "1111[- ]?w11$": ("%G %V",),
@@ -45,12 +46,14 @@ _DAYS = {
 }
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-    f"(?P<day>{'|'.join(f'({shape})' for shape in _DAYS)})(?:$|(?:t|,? +|,? at )(?=1))"
+    f"(?P<day>{'|'.join(f'({shape})' for shape in _DAYS)})(?:$|(?:[t:]|,? +|,? at )(?=1))"
 )
 _TIME = re.compile(
-    r"(?P<clock>11?(?P<minutes>:?11(?P<seconds>:?11(?:[.,]1+)?)?)?) ?(?:(?P<half>[ap])\.?m\.?)? ?"
-    r"(?P<zone>(?:z|utc|gmt)? ?(?:(?P<offset>[-+]11?(?P<offset_minutes>:?11)?)(?: utc| \([a-z ]+\))?)?)"
+    r"(?P<clock>11?(?::?11(?::?11(?:[.,]1+)?)?)?(?P<half> ?[ap]\.?m\.?)?)(?: uhr)? ?"
+    r"(?P<zone>(?:z|utc|gmt)? ?(?:(?P<offset>[-+]11?(?::?11)?)(?: utc| \([a-z ]+\)|\[[a-z/_]+\])?)?)"
 )
+_YEAR_LAST = re.compile(f"[a-z]{{3}} (?P<day>{_MONTH} +11? )(?P<time>11:11.*) 1111")  # as `ctime` and `date` write
+_ISO = pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")
 _FIELD = re.compile(r"\d+|[a-z]{3,}")
 _FIRST_YEAR = 1969  # of those that `strptime` takes two digits for
 _MONTHLY_YEARS = range(1600, 2200)  # beyond these, something like 4711-03 is more likely a code
@@ -64,10 +67,7 @@ class _Form(NamedTuple):
     day: str = ""  # a template, as `clock` and `offset` are
     formats: tuple[str, ...] = ("",)
     clock: str = ""
-    clock_factor: float = 0  # which makes a number like 93015 of the clock. It is NaN if the time is unreadable.
-    half: float = np.nan  # the seconds to the start of AM or PM
     offset: str = ""
-    offset_factor: float = np.nan  # which makes a number like 53000 of the offset. It is NaN if there is no zone.
 
 
 class _Parts(NamedTuple):
@@ -101,6 +101,8 @@ class DateFormat:
         """The format of most cells. Whatever is doubtful is left for `read` to refuse."""
         if not cells.is_text:
             return cls(zone=cells.zone)
+        if cells.parsed(_as_times) is not None:
+            cells = cells.take(np.flatnonzero(~cells.gaps)[:1])  # which has all that there is to learn
         parts, zone = cells.parsed(_split), None
         if len(offsets := parts.offset[~np.isnan(parts.offset)]):
             minutes = int(offsets[0]) // 60
@@ -111,14 +113,15 @@ class DateFormat:
 
     def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         """The seconds since 1970, with NaN where there is no date, and which of those cells are not missing either."""
-        if cells.is_text:
+        cast = cells.parsed(_as_times) or cells
+        if cast.is_text:
             times, have_zone, have_time = self._read_text(cells)
-        elif cells.values.dtype.kind == "M":
-            times, have_zone = seconds(cells.values), np.full(len(cells), cells.zone is not None)
-            have_time = np.full(len(cells), np.datetime_data(cells.values.dtype)[0] not in "YMWD")
+        elif cast.values.dtype.kind == "M":
+            times, have_zone = seconds(cast.values), np.full(len(cells), cast.zone is not None)
+            have_time = np.full(len(cells), np.datetime_data(cast.values.dtype)[0] not in "YMWD")
         else:
             times, (have_zone, have_time) = np.full(len(cells), np.nan), np.zeros((2, len(cells)), bool)
-        if (strays := np.isnan(times) & ~cells.gaps).any():
+        if (strays := np.isnan(times) & ~cast.gaps).any():
             times[strays] = _read_serials(cells.take(strays))
             have_time = have_time | (strays & (times % _DAY > 0))
         are_dates = ~np.isnan(times)
@@ -165,8 +168,8 @@ class DateFormat:
 
 def are_dates(cells: Cells) -> np.ndarray:
     """Which cells are dates in some format. Numbers are not."""
-    if not cells.is_text:
-        return ~cells.gaps & (cells.values.dtype.kind == "M")
+    if not (cast := cells.parsed(_as_times) or cells).is_text:
+        return ~cast.gaps & (cast.values.dtype.kind == "M")
     if cells.plain is not None:
         return np.zeros(len(cells), bool)
     parts = cells.parsed(_split)
@@ -175,71 +178,60 @@ def are_dates(cells: Cells) -> np.ndarray:
 
 def _split(cells: Cells) -> _Parts:
     """Cut each cell of text into its day, its time and its zone."""
-    if iso := _split_iso(cells.present):
-        return iso
     shapes = Shapes(cells.present)
     forms, codes = [_read_shape(shape.lower()) for shape in shapes.texts], shapes.codes
     texts, day_codes = encode(shapes.cut([form.day for form in forms]))
     form_codes = np.empty(len(texts), np.intp)
     form_codes[day_codes] = codes
     days = [(text, forms[i].formats) for text, i in zip(texts.to_pylist(), form_codes.tolist(), strict=True)]
-    clock_factors, halves, offset_factors = (
-        np.array([getattr(form, name) for form in forms], np.float64)
-        for name in ("clock_factor", "half", "offset_factor")
-    )
-    time, offset = clock_factors[codes], offset_factors[codes]
-    have_time = time != 0
-    if any(clocks := [form.clock for form in forms]):
-        time = clock_seconds(time * np.fmax(shapes.cut_numbers(clocks), 0))
-        if not np.isnan(halves).all():
-            have_half = ~np.isnan(half := halves[codes])
-            time[have_half & (time >= 13 * _HOUR)] = np.nan
-            time += np.where(have_half, half - 12 * _HOUR * (time >= 12 * _HOUR), 0)
+    time, offset = np.zeros(len(cells)), np.full(len(cells), np.nan)
+    have_time = np.array([bool(form.clock) for form in forms])[codes]
+    if have_time.any():
+        time[have_time] = _read_compact(shapes.cut([form.clock for form in forms]).drop_null())
         time[time > _DAY] = np.nan
-    if not np.isnan(offset).all():
-        digits = offset * np.nan_to_num(shapes.cut_numbers([form.offset for form in forms]))
-        offset = np.copysign(clock_seconds(np.abs(digits)), digits)
-        time[~np.isnan(digits) & ~(np.abs(offset) < _DAY)] = np.nan
+    if (have_zone := np.array([bool(form.offset) for form in forms])[codes]).any():
+        offsets, positions = encode(shapes.cut([form.offset for form in forms]).drop_null())
+        signs = np.where(as_numpy(pc.starts_with(offsets, "-")), -1, 1)
+        offset[have_zone] = (signs * _read_compact(pc.ascii_ltrim(offsets, "+-")))[positions]
+        time[have_zone & ~(np.abs(offset) < _DAY)] = np.nan
     return _Parts(days, _read_days(days), day_codes, time, offset, have_time)
 
 
-def _split_iso(text: pa.Array) -> _Parts | None:
-    """By a cast, for ISO times that are all in UTC or all without a zone. Any others give None."""
-    are_utc = bool(pc.all(pc.ends_with(text, "Z")).as_py())
-    if (times := try_cast(text, pa.timestamp("us", "UTC" if are_utc else None))) is None:
-        return None
-    # Each time counts from the one day, 1 January 1970.
-    starts, day_codes = dict.fromkeys(_ORDERS, np.array([0, np.nan])), np.isnat(times).astype(np.intp)
-    offset = np.where(~np.isnat(times) & are_utc, 0, np.nan)
-    have_time = as_numpy(pc.binary_length(text).fill_null(0)) > len("2024-01-31")
-    return _Parts([("1970-01-01", ("%Y %m %d",)), ("", ("",))], starts, day_codes, seconds(times), offset, have_time)
+def _read_compact(text: pa.Array) -> np.ndarray:
+    """The seconds of clocks that may lack their colons, as 0930 does."""
+    words, codes = encode(text)
+    for pattern in r"^(\d\d?)(\d\d)", r"^(\d\d:\d\d)(\d\d)":
+        words = pc.replace_substring_regex(words, pattern, r"\1:\2")
+    return read_clocks(words)[codes]
+
+
+def _as_times(cells: Cells) -> Cells | None:
+    """The cells as NumPy's dates if they are ISO text of one form, which a cast reads much faster than `_split`."""
+    for form in _ISO if cells.is_text else ():
+        if (times := try_cast(cells.present, form)) is not None:
+            return replace(cells, values=times, zone=getattr(form, "tz", None))
+    return None
 
 
 @lru_cache(4096)
 def _read_shape(shape: str) -> _Form:
+    if date := _YEAR_LAST.fullmatch(shape):
+        day = DROP * date.start("day") + date["day"] + DROP * len(date["time"]) + " 1111"
+        return _with_time(_Form(day, ("%b %d %Y",)), shape[: date.end("time")], date.start("time"))
     if not (date := _DATE.match(shape)):
         return _Form()
     formats = next(formats for formats, found in zip(_DAYS.values(), date.groups()[1:], strict=True) if found)
     form = _Form(DROP * date.start("day") + re.sub("[^ -~]", " ", date["day"]), formats)
-    if date.end() == len(shape):
-        return form
-    if not (time := _TIME.fullmatch(shape, date.end())):
-        return form._replace(clock_factor=np.nan) if ":" in shape else _Form()
-    clock, offset = (
-        DROP * time.start(name) + time[name].replace(":", DROP).replace(",", ".").replace("+", DROP)
-        if time[name]
-        else ""
-        for name in ("clock", "offset")
-    )
-    if not (":" in shape or time["half"] or shape[date.end() - 1] == "t" or time["clock"] == "11"):
+    return form if date.end() == len(shape) else _with_time(form, shape, date.end())
+
+
+def _with_time(day: _Form, shape: str, start: int) -> _Form:
+    if not (time := _TIME.fullmatch(shape, start)):
+        return day._replace(clock="?") if ":" in shape else _Form()
+    if not (":" in shape or time["half"] or shape[start - 1] == "t" or time["clock"] == "11"):
         return _Form()  # a day and then some other number
-    return form._replace(
-        clock=clock,
-        clock_factor=1 if time["seconds"] else 100 if time["minutes"] else 10_000,
-        half={"a": 0, "p": 12 * _HOUR}.get(time["half"], np.nan),
-        offset=offset,
-        offset_factor=np.nan if not time["zone"] else 100 if time["offset_minutes"] else 10_000,
-    )
+    offset = DROP * time.start("offset") + time["offset"] if time["offset"] else "0" * bool(time["zone"])
+    return day._replace(clock=DROP * start + time["clock"].replace(",", "."), offset=offset)
 
 
 def _read_days(days: list[tuple[str, tuple[str, ...]]], first_year: int = _FIRST_YEAR) -> dict[str, np.ndarray]:

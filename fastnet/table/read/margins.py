@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from .cells import Cells, matches
@@ -9,8 +11,12 @@ from .frames import Table, count_with_digits
 from .numbers import Hints, NumberFormat
 from .sheet import Sheet
 
-_MEAN = r"(?i)\s*(average|mean)\s*:?\s*"
-_TOTAL = rf"(?i)\s*(.{{1,40}} total|(sub-? ?)?totale?s?( .{{1,40}})?|sum|summe|gesamt|all)\s*:?\s*|{_MEAN}"
+_MEAN = "average|mean|avg|durchschnitt|mittelwert|moyenne"
+_SUM = (
+    ".{1,40} total|(sub-? ?)?totale?s?( .{1,40})?|all"
+    "|totaal|suma?|somme|(gesamt)?summe|(ins)?gesamt|итого|[合总總][計计]"
+)
+_STATISTIC = r"median|min(imum)?|max(imum)?|count|std\.?( ?dev)?"  # a label only beside a total or a mean
 _UNIT = r"\s*([(\[].{1,20}[)\]]|[\p{Sc}%°].{0,4}|\pL{1,2}[23²³]?|\pL+[ /]\pL\pL?|[A-Z]{3}|years|days)\s*"
 _EDGE_ROWS = 200  # at each end, which show whether the whole table needs a look
 _CHANCE_ROWS = 10  # in fewer, one column's last number may be the sum of the others by chance
@@ -34,7 +40,7 @@ class _Margins:
         self._hints = table.hints_for(next((each for each in self._columns if each.is_text), self._columns[0]))
         ends = np.r_[: min(_EDGE_ROWS, len(table)), max(len(table) - _EDGE_ROWS, 0) : len(table)]
         peaks = [y.values.argmax() for y in targets if not y.is_text]  # where a total is, once rows are shuffled
-        rows = np.unique(np.append(ends, np.array(peaks, int)))
+        self._edge_rows = rows = np.unique(np.append(ends, np.array(peaks, int)))
         self._edges = [each.take(rows) for each in self._columns]
         likely = [i for i, cells in enumerate(self._edges) if 2 * count_with_digits(cells) > len(rows)]
         numbers = {i: _numbers(self._edges[i], self._hints) for i in likely}
@@ -61,47 +67,56 @@ class _Margins:
     def _labelled_totals(self) -> list[int]:
         """Rows with a word like "Total" in which a number sums up the other rows, or those since the last total."""
         for edge, labels in zip(self._edges, self._columns, strict=True):
-            if not (edge.is_text and matches(edge.values, _TOTAL).any()):
+            if not (edge.is_text and _say(edge, _SUM, _MEAN).any()):
                 continue
-            are_labelled = matches(labels.values, _TOTAL)
-            rows = np.flatnonzero(are_labelled)
-            are_means = matches(labels.values.take(rows), _MEAN)
-            for i in self._numeric:
-                if _sum_up(_numbers(self._columns[i], self._hints), are_labelled, are_means).all():
-                    return rows.tolist()
+            are_sums = _say(labels, _SUM)
+            for are_labelled in _say(labels, _SUM, _MEAN, _STATISTIC), _say(labels, _SUM, _MEAN):
+                if any(_sum_up(_numbers(self._columns[i], self._hints), are_labelled, are_sums) for i in self._numeric):
+                    return np.flatnonzero(are_labelled).tolist()
         return []
 
     def _bare_total(self) -> list[int]:
-        """The last row, if each of its numbers is the sum of those above, as `frame.loc["Total"] = frame.sum()` is."""
-        filled = {i: np.abs(np.nan_to_num(each)) for i, each in self._numeric.items() if not np.isnan(each[-1])}
-        if not any(sizes[-1] > 2 * sizes[:-1].max(initial=0) > 0 for sizes in filled.values()):
+        """The last row of numbers, if they are the sums of those above, or some of them the means."""
+        end = max((np.flatnonzero(~np.isnan(each))[-1] for each in self._numeric.values()), default=0)
+        filled = {i: np.abs(np.nan_to_num(each)) for i, each in self._numeric.items() if not np.isnan(each[end])}
+        if not any(sizes[end] > 2 * sizes[:end].max(initial=0) > 0 for sizes in filled.values()):
             return []
-        if len(self._columns[0]) < _CHANCE_ROWS and sum(np.ptp(sizes[:-1]) > 0 for sizes in filled.values()) < 2:
+        if len(self._columns[0]) < _CHANCE_ROWS and sum(np.ptp(sizes[:end]) > 0 for sizes in filled.values()) < 2:
             return []
-        columns = (_numbers(self._columns[i], self._hints) for i in filled)
-        is_total = all(np.isclose(each[-1], np.nansum(each[:-1]), rtol=1e-6, atol=0) for each in columns)
-        return [len(self._columns[0]) - 1] if is_total else []
+        row = int(self._edge_rows[end])
+        for i in filled:
+            numbers = _numbers(self._columns[i], self._hints)
+            total, count = np.nansum(numbers[:row]), max(np.isfinite(numbers[:row]).sum(), 1)
+            if not np.isclose(numbers[row], [total, total / count], rtol=[1e-6, _ROUNDING], atol=0).any():
+                return []
+        return [row]
 
     def _stale_total(self) -> list[int]:
         """The last row, if it alone says "Total" and leaves other columns empty, though its sums no longer hold."""
         words = [each for i, each in enumerate(self._edges) if i not in self._numeric and not each.gaps[-1]]
         if len(words) != 1 or not words[0].is_text or len(words[0]) < _CHANCE_ROWS:
             return []
-        are_labelled = matches(words[0].values, _TOTAL)
+        are_labelled = _say(words[0], _SUM, _MEAN)
         is_bare = any(each.gaps[-1] and each.gaps.sum() == 1 for each in self._edges)
         return [len(self._columns[0]) - 1] if is_bare and are_labelled[-1] and are_labelled.sum() == 1 else []
 
 
-def _sum_up(numbers: np.ndarray, are_labelled: np.ndarray, are_means: np.ndarray) -> np.ndarray:
-    """Whether each labelled row's number is a total or a subtotal of the others, or their mean if it says so."""
+def _say(cells: Cells, *labels: str) -> np.ndarray:
+    return matches(cells.values, rf"(?i)\s*({'|'.join(labels)})\s*:?\s*")
+
+
+def _sum_up(numbers: np.ndarray, are_labelled: np.ndarray, are_sums: np.ndarray) -> bool:
+    """Whether each labelled row's number is a total or a subtotal of the others, or else a statistic of them."""
     stated, others = numbers[are_labelled], numbers[~(are_labelled | np.isnan(numbers))]
     if len(others) < max(3, 2 * len(stated)) or not np.ptp(others):
-        return np.zeros(len(stated), bool)
-    running = np.nancumsum(np.where(are_labelled, 0, numbers))[are_labelled]
-    sums = np.where(are_means, others.mean(), others.sum()), np.diff(running, prepend=0)
+        return False
+    subtotals = np.diff(np.nancumsum(np.where(are_labelled, 0, numbers))[are_labelled], prepend=0)
+    statistics = others.mean(), np.median(others), others.min(), others.max(), len(others), others.std(ddof=1)
+    close = partial(np.isclose, stated, rtol=_ROUNDING, atol=0)
     # A total exceeds the sum when some rows have been set aside for a test.
     exceed = (stated > others.sum()) & (others.min() >= 0)
-    return (stated != 0) & (np.isclose(stated, sums, rtol=_ROUNDING, atol=0).any(axis=0) | exceed)
+    add_up = (stated != 0) & (close(others.sum()) | close(subtotals) | exceed)
+    return bool(np.where(are_sums[are_labelled], add_up, np.any(list(map(close, statistics)), axis=0)).all())
 
 
 def _numbers(cells: Cells, hints: Hints) -> np.ndarray:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .amounts import CLOCK, MARKS, Amounts
-from .cells import LARGEST_EXACT, Cells, as_numpy, encode, matches, seconds
+from .cells import LARGEST_EXACT, Cells, encode, matches, seconds
 
-_MULTIPLIERS = ("k", "M", "b", "bn", "mn", "MM", "thousand", "million", "billion", "lakh", "crore")
+_MULTIPLIER = re.compile(r"\b(k|M|MM|b|bn|mn|thousand|[mb]illion|lakh|crore|tsd|mio|mrd)(\b|eur)|^\S+ m$")
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
+_MANY_GROUPED = 10  # cells, among which typed fractions would not all have three decimals
 _BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "1,0": 1.0, "0,0": 0.0}
 
 
@@ -64,7 +65,7 @@ class NumberFormat:
     @property
     def _takes_bare(self) -> bool:
         """Whether a number without the unit is in that unit. Beside 12k or 9:30, there is no telling what 900 is."""
-        return self.unit.rpartition(" ")[2] not in (*_MULTIPLIERS, CLOCK)
+        return not self.unit or not (self.unit == CLOCK or _MULTIPLIER.search(self.unit))
 
     def fits(self, cells: Cells) -> np.ndarray:
         """Which cells are numbers, either bare or in this unit."""
@@ -80,6 +81,8 @@ class NumberFormat:
         """The cells as float64, with NaN where there is no number, and which of those cells are not missing either."""
         numbers = self._read_text(cells, hints) if cells.is_text else _real_numbers(cells)
         cells.reject(np.isinf(numbers), "but numbers must be finite or missing", "Correct or empty the cell")
+        if not (cells.is_text or self._takes_bare or self.unit == CLOCK):
+            cells.refuse(~cells.gaps, self.expected)
         if self.unit == "%":
             are_bare = np.abs(numbers) > 0
             if cells.is_text:
@@ -139,17 +142,11 @@ def are_codes(cells: Cells) -> bool:
     """Whether these are whole numbers that name things: one starts with a zero, or is too long for float64."""
     if not cells.is_text:
         return cells.values.dtype.kind in "iu" and bool((np.abs(_real_numbers(cells)) >= LARGEST_EXACT).any())
-    if plain := cells.parsed(_plain_kind):
-        sizes, starts = np.abs(np.array(cells.plain)), pc.starts_with(pc.ascii_ltrim_whitespace(cells.values), "0")
-        if plain == "fractions" or not (
-            sizes[as_numpy(starts.fill_null(False))].any() or (sizes >= LARGEST_EXACT).any()
-        ):
-            return False
+    candidates = cells.present.filter(pa.array(matches(cells.present, r"0\d+|-?\d{16,}")))
+    if not any(text[0] == "0" or abs(float(text)) >= LARGEST_EXACT for text in candidates.unique().to_pylist()):
+        return False
     amounts = cells.parsed(Amounts)
-    shapes = [amounts.shapes[i] for i in np.flatnonzero(np.bincount(amounts.unit_codes)) if amounts.are_numbers[i]]
-    is_padded = any(shape.startswith("01") for shape in shapes)
-    are_whole = all(shape.removeprefix("-").isdigit() for shape in shapes)
-    return are_whole and (is_padded or bool((amounts.sizes >= LARGEST_EXACT).any()))
+    return bool(matches(cells.present, r"-?\d+")[amounts.are_numbers[amounts.unit_codes]].all())
 
 
 def are_booleans(cells: Cells) -> bool:
@@ -198,8 +195,12 @@ def _presumed_mark(amounts: Amounts, own: np.ndarray, unit: str, usual: str) -> 
     are_doubtful = amounts.are_doubtful & own
     if not are_doubtful.any():
         return None
-    if (amounts.grouped(usual) & are_doubtful).any():
-        return "point" if usual == "point" and unit in _POINT_CURRENCIES else None
     # Nothing writes both 900 and 2.500 unless that mark is between thousands.
-    end_in_zero = np.rint(1000 * amounts.sizes[are_doubtful[amounts.codes]]) % 10 == 0
-    return None if end_in_zero.any() and amounts.sizes[(amounts.are_unmarked & own)[amounts.codes]].any() else usual
+    doubtful, unmarked = (amounts.sizes[each[amounts.codes]] for each in (are_doubtful, amounts.are_unmarked & own))
+    seem_grouped = unmarked.any() and (np.rint(1000 * doubtful) % 10 == 0).any()
+    marks = [mark for mark in MARKS if (amounts.grouped(mark) & are_doubtful).any()]
+    if seem_grouped and len(marks) == 1 and len(doubtful) >= _MANY_GROUPED and unmarked.max() < 1000:
+        return marks[0]
+    if usual in marks:
+        return "point" if usual == "point" and unit in _POINT_CURRENCIES else None
+    return None if seem_grouped else usual

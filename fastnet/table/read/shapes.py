@@ -14,13 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import as_numpy, encode, matches
+from .cells import encode, matches
 
 DROP = "\0"  # in a template
 _LONGEST = 120  # bytes of a number or a date, which bounds the time that a pattern takes
 _MANY = 1000  # shapes
-_NEEDS_RESPELLING = re.compile(r"[\uff10-\uff19]|(?:m|ft|in)1$")  # full-width digits, or a digit in a unit
-_LOOKALIKES = {"\u2212": "-", "\u2019": "'", "²": "²", "³": "³", "¹": "¹"}
+_NEEDS_RESPELLING = re.compile(r"[\uff10-\uff19]|(?:m|ft|in|/s)1$")  # full-width digits, or a digit in a unit
+_LOOKALIKES = {"\u2212": "-", "\u2013": "-", "\u2019": "'", "²": "²", "³": "³", "¹": "¹"}
+_LOOKALIKES |= dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\ufeff", " ")  # invisible, in text copied from a page
 
 
 class Shapes:
@@ -36,7 +37,7 @@ class Shapes:
             for digit in "0123456789":
                 text = pc.replace_substring(text, chr(0xFF10 + int(digit)), digit)
             for digit, power in ("2²", "3³"):
-                text = pc.replace_substring_regex(text, f"(m|ft|in){digit}$", rf"\1{power}")
+                text = pc.replace_substring_regex(text, f"(m|ft|in|/s){digit}$", rf"\1{power}")
             self._find(text)
         self._raw = self._shapes.to_pylist()
         self.texts = ["" if len(shape) > _LONGEST else _in_plain_characters(shape) for shape in self._raw]
@@ -61,10 +62,6 @@ class Shapes:
         plan = _bytes_of(aligned.take(self.codes))[: len(self._bytes)]
         written = plan + (plan == ord("1")) * (self._bytes - plan)
         return _strings(np.concatenate([[0], lengths.cumsum()]), written[plan != 0], lengths > 0)
-
-    def cut_numbers(self, templates: Sequence[str]) -> np.ndarray:
-        """The result of `cut` as float64, with NaN for null."""
-        return as_numpy(self.cut(templates).cast(pa.float64())) if any(templates) else np.full(len(self.codes), np.nan)
 
 
 def _in_plain_characters(shape: str) -> str:

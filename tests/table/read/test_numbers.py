@@ -52,6 +52,15 @@ def read(column, trained_on=None, **hints):
         (["12%", "0.5 %"], [12, 0.5]),
         (["−5", "１２．５", "(5)"], [-5, 12.5, -5]),
         (["9:30", "00:01:02.5"], [34200, 62.5]),
+        (
+            ["12:30 AM", "2:30 pm", "1 days 02:00:00", "-1 days +23:00:00", "100:00"],
+            [1800, 52200, 93600, -3600, 360000],
+        ),
+        (["1.234,50-", "12,-", "1.200,–", "–5"], [-1234.5, 12, 1200, -5]),
+        (["\u200e12", "13\u200b"], [12, 13]),
+        (["9 m/s2", "8 m/s²"], [9, 8]),
+        (["900", *["1,250"] * 10], [900, *[1250] * 10]),
+        (["900 km", *["1.250 km"] * 10], [900, *[1250] * 10]),
         (["1,5", 2.125, Decimal("3.125"), 4, True], [1.5, 2.125, 3.125, 4, 1]),
         (np.ma.masked_equal([1, -999], -999), [1, NAN]),
         (pd.array([1, None], "Int8"), [1, NAN]),
@@ -112,6 +121,10 @@ def test_new_cells_follow_training_unless_they_plainly_differ(trained_on, column
         (["5 kg"], ["5 lb"], {}, "number in 'kg'"),
         (["5 MW"], ["5 mW"], {}, "number in 'MW'"),
         (["12k"], ["900"], {}, "number in 'k'"),
+        (["$12k"], [12_000], {}, "number in"),
+        (["$12m"], ["12000000"], {}, "number in"),
+        (["1,5 Mio. €"], ["1500000"], {}, "number in"),
+        (None, [*["1,250"] * 10, "1900"], {}, "decimals or for thousands"),
         (None, ["12k", 900, 800], {}, "not a number"),
         ([0.12], ["12%"], {}, "not a number"),
         (["12%", "80%"], [0.12], {}, "percentage or a fraction"),
@@ -121,7 +134,7 @@ def test_new_cells_follow_training_unless_they_plainly_differ(trained_on, column
         (None, [10**400], {}, "finite"),
         *(
             ([1], [text], {}, "not a number")
-            for text in ("3rd", "10²", "1½", "5 Jan", "1-2", "<5", "(5", "1,23,4", "1 2", "1:30")
+            for text in ("3rd", "10²", "1½", "5 Jan", "1-2", "12-", "<5", "(5", "1,23,4", "1 2", "1:30")
         ),
     ],
 )

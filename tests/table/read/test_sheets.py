@@ -184,6 +184,16 @@ def test_a_workbook():
     assert sheet_of(content, file="t.xlsx").rows.tolist() == [4, 6]
 
 
+def test_a_merged_cell_stands_in_each_of_its_rows():
+    frame = pd.DataFrame({"town": ["Ayr", "Ayr", "Bath"], "year": ["2023", "2024", "2024"], "x": ["1", "2", "3"]})
+    frame.set_index(["town", "year"]).to_excel("t.xlsx")
+    assert read(Path("t.xlsx").read_bytes(), file="t.xlsx") == frame.to_dict("list")
+
+
+def test_a_formula_without_a_result_is_no_missing_value():
+    assert read(workbook(data=[["y", "x"], [1, 2], [3, "=A3*2"]]), file="t.xlsx")["x"] == ["2", "=A3*2"]
+
+
 def test_a_workbooks_numbers_are_never_in_doubt():
     assert read_matrix(sheet_of(workbook(data=[["x"], [2.125], [900]]), file="t.xlsx")).tolist() == [[2.125], [900]]
 

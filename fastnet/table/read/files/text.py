@@ -98,9 +98,8 @@ def _trimmed(data: bytes, start: int) -> pa.Buffer:
 def _matches(body: pa.Buffer, pattern: str) -> bool:
     """Whether the pattern occurs. Arrow's regular expressions take linear time."""
     offsets = pa.py_buffer(np.array([0, body.size], np.int64))
-    return pc.match_substring_regex(pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, body]), pattern)[
-        0
-    ].as_py()
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, body])
+    return pc.match_substring_regex(whole, pattern)[0].as_py()
 
 
 def _lines(data: bytes | pa.Buffer) -> Iterator[str]:

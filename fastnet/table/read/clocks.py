@@ -1,0 +1,25 @@
+"""Reading times of day and durations as seconds. No library's parser takes both 2:30 PM and 26:30."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import as_numpy, encode
+
+_CLOCK = (
+    r"(?i)^(?:(?P<days>-?\d+) days?,? \+?)?(?P<hours>\d+)(?::(?P<minutes>\d\d)"
+    r"(?::(?P<seconds>\d\d(?:\.\d+)?))?)?\pZ?(?:(?P<half>[ap])\.?m\.?)?$"
+)
+
+
+def read_clocks(text: pa.Array) -> np.ndarray:
+    """The seconds of texts such as 9:30, 2 pm or "1 days 02:00:00". Any other gives NaN."""
+    words, codes = encode(text)
+    *fields, half = pc.extract_regex(words, _CLOCK).flatten()
+    days, hours, minutes, seconds = (as_numpy(pc.utf8_lpad(each, 1, "0").cast(pa.float64())) for each in fields)
+    half = as_numpy(pc.ascii_lower(half).fill_null(""))
+    hours = np.select([half == "", hours <= 12], [hours, hours % 12 + 12 * (half == "p")], np.nan)
+    total = ((24 * days + hours) * 60 + minutes) * 60 + seconds
+    return np.where((minutes < 60) & (seconds < 60), total, np.nan)[codes]
