@@ -1,0 +1,111 @@
+"""Synthetic rows that stand for the training table in explanations, so that a saved model holds none of its rows.
+
+They come from a Gaussian copula: each column has evenly spaced quantiles of the training column, in an order that
+imitates the rank correlations between the columns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from .read.schema import Schema, Values
+
+_SAMPLE_ROWS = 4096  # of the training table, that the quantiles are taken from
+_CORRELATION_ROWS = 512  # of those, that the correlations are taken from
+# An explanation's time is in proportion to reference rows times columns, so a wide table gets fewer rows.
+_REFERENCE_CELLS, _LEAST_REFERENCES, _MOST_REFERENCES = 1024, 8, 32
+_PROBES_PER_REFERENCE = 8
+
+
+@dataclass(eq=False)
+class Background:
+    """The reference rows, against which shares are measured, and then the probes, whose shares give importances."""
+
+    values: Values
+    references: int
+    rows: int
+    importances: np.ndarray | None = field(default=None, init=False)  # kept here once they have been asked for
+
+    @classmethod
+    def learn(cls, columns: Set[str], values: Values, y: np.ndarray, weights: np.ndarray | None) -> Background:
+        """Rows with these columns. y has a label or a number for each row of `values`, by which to order categories."""
+        names = sorted(columns)
+        rng, sample = np.random.default_rng(0), _sample(len(y), weights)
+        references = int(np.clip(_REFERENCE_CELLS // len(names), _LEAST_REFERENCES, _MOST_REFERENCES))
+        keys = [_sort_keys(values, name, sample, y[sample]) for name in names]
+        few = rng.permutation(len(sample))[:_CORRELATION_ROWS]
+        scores = ndtri(rankdata([key[few] for key in keys], axis=1).T / (len(few) + 1))
+        sizes = references, references * _PROBES_PER_REFERENCE
+        levels = np.concatenate([_levels(scores, size, rng) for size in sizes])
+        synthetic = Values({}, {})
+        for name, key, own_levels in zip(names, keys, levels.T, strict=True):
+            ordered, places = sample[key.argsort(kind="stable")], own_levels * (len(sample) - 1)
+            numbers, codes = (arrays.get(name) for arrays in values)
+            nearest = ordered[places.round().astype(np.intp)]
+            if numbers is not None:
+                below, above = (numbers[ordered[places.astype(np.intp) + step]].astype(np.float64) for step in (0, 1))
+                between = below / 2 + above / 2  # which is a cell's own number only if several cells have it
+                numbers = np.where(np.isnan(between), numbers[nearest], between)
+            synthetic.add(name, numbers, None if codes is None else codes[nearest])
+        return cls(synthetic, references, sum(sizes))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Each matrix has a row for each column of its kind, in the order of their names."""
+        numbers, codes = (list(arrays.values()) for arrays in self.values)
+        return {
+            "background_references": np.array(self.references),
+            "background_numbers": np.array(numbers, np.float64).reshape(-1, self.rows),
+            "background_codes": np.array(codes, np.int32).reshape(-1, self.rows),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Any, schema: Schema, columns: Set[str]) -> Background | None:
+        """What `to_arrays` was given, checked. Files of format 2 have none."""
+        if "background_references" not in arrays:
+            return None
+        numbers, codes = arrays["background_numbers"].astype(np.float64), arrays["background_codes"].astype(np.int32)
+        with_numbers = [name for name in sorted(columns) if schema.columns[name].kind != "category"]
+        with_codes = [name for name in sorted(columns) if schema.columns[name].vocabulary]
+        references, rows = int(arrays["background_references"]), numbers.shape[-1]
+        has_shapes = (numbers.shape, codes.shape) == ((len(with_numbers), rows), (len(with_codes), rows))
+        if not (has_shapes and 0 < references < rows and (codes >= 0).all()):
+            raise ValueError("its background rows and its schema disagree")
+        values = Values(dict(zip(with_numbers, numbers, strict=True)), dict(zip(with_codes, codes, strict=True)))
+        return cls(values, references, rows)
+
+
+def _sample(rows: int, weights: np.ndarray | None) -> np.ndarray:
+    """Positions of rows, each as often as its weight deserves."""
+    if weights is None and rows <= _SAMPLE_ROWS:
+        return np.arange(rows)
+    totals = np.cumsum(np.ones(rows) if weights is None else weights, dtype=np.float64)
+    # One from each stretch, at a random place, since a fixed stride could fall in step with a cycle in the rows.
+    places = (np.arange(_SAMPLE_ROWS) + np.random.default_rng(0).random(_SAMPLE_ROWS)) / _SAMPLE_ROWS
+    return totals.searchsorted(places * totals[-1])
+
+
+def _sort_keys(values: Values, name: str, sample: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """A float for each sampled cell. Gaps go after the numbers, and categories in the order of their mean targets."""
+    if name in values.numbers:
+        return np.nan_to_num(values.numbers[name][sample].astype(np.float64), nan=np.inf)
+    codes = values.codes[name][sample]
+    means = np.bincount(codes, y.ravel()) / np.bincount(codes).clip(1)
+    return rankdata(means, "ordinal")[codes].astype(np.float64)
+
+
+def _levels(scores: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:
+    """(rows, columns), evenly spaced from 0 to 1 down each column, and correlated as the columns of `scores` are."""
+    scores = scores - scores.mean(axis=0)
+    if scores.shape[1] < rows:  # there is room for orthogonal draws, which add no correlation by chance
+        scores = np.asarray(np.linalg.qr(scores, mode="r"))
+        draws = rng.normal(size=(rows, len(scores)))
+        draws = np.linalg.qr(draws - draws.mean(axis=0))[0]
+    else:
+        draws = rng.normal(size=(rows, len(scores)))
+    return (rankdata(draws @ scores, "ordinal", axis=0) - 0.5) / rows
