@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -15,16 +15,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _engine
 from .._ensemble import Ensemble
-from .._fit.validation import deal_folds
 from .._fit.weights import _sample_weights
 from .._model import storage
 from .._onnx_graph import Graph
 from ..sklearn._jobs import thread_limit
 from . import _saved
+from ._background import Background
 from ._committee import Committee, Member
+from ._copies import find_copies
 from ._encoding import windows
+from ._explain import Explanations
+from ._folds import Folds, Split, choose_folds, given_splits, read_groups
+from ._forecast import Forecast, rehearse
 from ._onnx import add_committee
 from ._recipe import recipe_for
+from ._scores import Latest, Scores, scores_from_header, scores_to_header
 from ._training import Training, train
 from .read.frames import Table
 from .read.margins import refuse_margins
@@ -33,22 +38,47 @@ from .read.targets import Target
 
 _Self = TypeVar("_Self", bound="TableEstimator")
 
-_SAVED_OBJECTS = ("_schema", "_committee", "_intervals", "_target_format")
+# From some rows' positions, the outputs for them, and the positions that a constant guess may learn from
+Scorer = Callable[[np.ndarray, np.ndarray, np.ndarray], Scores]
+
+_SAVED_OBJECTS = (
+    *("_schema", "_committee", "_background", "oof_scores_", "latest_"),
+    *("_intervals", "_drifts", "_loss", "_target_format"),
+)
 
 
 class Data(NamedTuple):
     """`fit`'s arguments, checked."""
 
-    table: Table  # without the rows of weight zero
+    X: Any  # as it was given
+    table: Table  # only `rows`
     y: Target  # for all of X's rows
-    rows: np.ndarray  # those whose weight is above zero
+    rows: np.ndarray  # those to learn from
     weights: np.ndarray | None  # of `rows`, unless they are all equal
 
+    def only(self, are_kept: np.ndarray) -> Data:
+        """The same for some of `rows`."""
+        rows, weights = self.rows[are_kept], None if self.weights is None else self.weights[are_kept]
+        return self._replace(table=Table.of(self.X).take(rows), rows=rows, weights=weights)
 
-class TableEstimator(BaseEstimator):
+    def weights_of(self, positions: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[positions]
+
+
+class Fitted(NamedTuple):
+    scored: Training  # on `folds.splits`
+    committee: Committee  # the one to keep, which is `scored`'s unless that missed some rows
+    folds: Folds
+    forecasts: list[Forecast]
+    background: Background
+
+
+class TableEstimator(Explanations, BaseEstimator):
     _KIND: ClassVar[str]  # of its files
+    _guess: list[float] | None = None  # the constant that scores stand beside. Format 2 saved none.
 
-    def __init__(self, *, random_state: Any = None, n_jobs: int | None = None) -> None:
+    def __init__(self, *, cv: Any = None, random_state: Any = None, n_jobs: int | None = None) -> None:
+        self.cv = cv
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -66,47 +96,60 @@ class TableEstimator(BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         table, target = Table.of(X), Target.of(y)
-        if len(target.cells) != len(table):
-            raise ValueError(f"y must have a value for each of X's {len(table)} rows, got {len(target.cells)}")
-        rows, weights = np.arange(len(table)), None
-        if sample_weight is not None:
-            weights = _sample_weights(sample_weight, len(table))
-            if not weights.any():
-                raise ValueError("sample_weight must have some weight above zero, got all zero")
+        rows, weights = np.arange(len(table)), checked_weights(sample_weight, len(target.cells), len(table))
+        if weights is not None:
             rows = np.flatnonzero(weights)
             weights = weights[rows] / weights.max() if np.ptp(weights[rows]) else None
         if len(rows) < 2:
             raise ValueError("X must have at least 2 rows to learn from, got 1 sample")
         table = table.take(rows)
         refuse_margins(table, target.take(rows).cells)
-        return Data(table, target, rows, weights)
+        return Data(X, table, target, rows, weights)
 
-    def _train(self, data: Data, y: np.ndarray, outputs: int, output: str, cost: str) -> Training:
+    def _train(self, data: Data, groups: Any, y: np.ndarray, outputs: int, output: str, cost: str) -> Fitted:
         """y has a label or a standardised float for each of `data.rows`."""
-        threads, recipe = self._threads(), recipe_for(len(data.rows), len(data.table.names))
+        threads, columns, count = self._threads(), len(data.table.names), len(data.y.cells)
+        recipe, labels = recipe_for(len(y), columns), None if y.dtype.kind == "f" else y
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        groups = None if groups is None else read_groups(groups, count, data.rows)
+        given = given_splits(self.cv, data.X, y, groups, count, data.rows)
         schema, values = Schema.learn(
             data.table, data.y.take(data.rows), recipe.most_categories, recipe.least_category_rows
         )
-        folds = deal_folds(None if y.dtype.kind == "f" else y, len(y), recipe.networks, int(rng.integers(2**32)))
-        splits = [(np.flatnonzero(folds != i), np.flatnonzero(folds == i)) for i in range(recipe.networks)]
-        return train(
-            schema,
-            values,
-            y,
-            data.weights,
-            splits,
-            output,
-            cost,
-            outputs=outputs,
-            recipe=recipe,
-            rng=rng,
-            threads=threads,
-        )
+        folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, (recipe.networks, 1), rng)
 
-    def _keep(self, data: Data, training: Training, score: float) -> None:
+        def fit(splits: list[Split]) -> Training:
+            own = recipe_for(max(len(taught) + len(held) for taught, held in splits), columns)
+            return train(
+                schema,
+                values,
+                y,
+                data.weights,
+                splits,
+                output,
+                cost,
+                outputs=outputs,
+                recipe=own,
+                rng=rng,
+                threads=threads,
+            )
+
+        with _engine.limit_threads(threads):
+            scored = fit(folds.splits)
+            committee = (fit(folds.final) if folds.final else scored).committee
+            forecasts = list(rehearse(scored, folds.units, labels, fit))
+        return Fitted(scored, committee, folds, forecasts, Background.learn(committee.columns, values, y, data.weights))
+
+    def _keep(self, data: Data, fitted: Fitted, score: Scorer) -> None:
         """Called last, so that a fit which fails leaves the estimator as it was."""
-        self._set(training.schema, training.committee, data.y.name, score)
+        scored, latest = fitted.scored, None
+        scores = score(scored.held, scored.out_of_fold, _taught_rows(scored))
+        if fitted.forecasts:
+            first = fitted.forecasts[0]
+            own = score(first.rows, first.outputs, _taught_rows(first.earlier))
+            latest = Latest(first.column, first.start, len(first.rows), own)
+        self._set(scored.schema, fitted.committee, data.y.name, next(iter(scores.values())).model)
+        self.oof_scores_, self.latest_, self._background = scores, latest, fitted.background
 
     def _set(self, schema: Schema, committee: Committee, target_name: str | None, score: float) -> None:
         self._schema, self._committee = schema, committee
@@ -122,11 +165,13 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self)
         return self._committee.ensemble
 
-    def _by_window(self, X: Any, compute: Callable[[Values, np.ndarray], np.ndarray]) -> np.ndarray:
-        """`compute(values, rows)` for all of X's rows."""
+    def _by_window(
+        self, X: Any, compute: Callable[[Values, np.ndarray], np.ndarray], also: Sequence[str] = ()
+    ) -> np.ndarray:
+        """`compute(values, rows)` for all of X's rows. `values` has the committee's columns, and `also` these."""
         check_is_fitted(self)
         table, threads = Table.of(X), self._threads()
-        values = self._schema.read(table, type(self).__name__, threads, self._committee.columns)
+        values = self._schema.read(table, type(self).__name__, threads, self._committee.columns.union(also))
         rows = np.arange(len(table))
         with _engine.limit_threads(threads):
             return np.concatenate([compute(values, rows[part]) for part in windows(len(rows), self._committee.width)])
@@ -146,11 +191,15 @@ class TableEstimator(BaseEstimator):
     def _to_arrays(self) -> dict[str, Any]:
         keys, more_members, arrays = self._own_parts()
         members = [*self._committee.members, *more_members]
-        keys |= _saved.to_header(self._schema, members) | {
+        keys |= _saved.to_header(self._schema, members) | scores_to_header(self.oof_scores_, self.latest_)
+        arrays |= self._background.to_arrays() if self._background else {}
+        keys |= {
+            # A splitter or a `RandomState` is not saved. Neither changes an answer.
             "parameters": {
-                name: int(value) if isinstance(value, Integral) else None
-                for name, value in (("random_state", self.random_state), ("n_jobs", self.n_jobs))
+                name: int(value) if isinstance(value, Integral) else value if isinstance(value, str) else None
+                for name, value in self.get_params(deep=False).items()
             },
+            "constant_guess": self._guess,
             "target_name": self.target_name_,
             "oof_score": self.oof_score_,
         }
@@ -160,7 +209,10 @@ class TableEstimator(BaseEstimator):
     def _restore(self: _Self, header: dict[str, Any], arrays: Any) -> _Self:
         """Set the fitted attributes from what `_to_arrays` returned."""
         schema, members = _saved.from_header(header, storage.members_from_arrays(arrays))
-        committee = Committee(self._take_own_parts(header, members, arrays))
+        committee = Committee(self._take_own_parts(header, schema, members, arrays))
+        self.oof_scores_, self.latest_ = scores_from_header(header)
+        self._background = Background.from_arrays(arrays, schema, committee.columns)
+        self._guess = header.get("constant_guess")
         self._set(schema, committee, header["target_name"], header["oof_score"])
         return self
 
@@ -170,11 +222,12 @@ class TableEstimator(BaseEstimator):
         return state | {"_arrays": self._to_arrays()} if hasattr(self, "_schema") else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        self.__dict__.update({"cv": None} | state)
         if arrays := self.__dict__.pop("_arrays", None):
             self._restore(json.loads(str(arrays["fastnet"])), arrays)
         elif "_encoding" in state:
             _saved.upgrade_format_2_pickle(self.__dict__)
+            self.oof_scores_, self.latest_ = {}, None
 
     def _write_onnx(self, path: str | os.PathLike[str]) -> None:
         check_is_fitted(self)
@@ -186,10 +239,30 @@ class TableEstimator(BaseEstimator):
         """The keys, members and arrays that this kind of estimator adds to its file."""
         raise NotImplementedError
 
-    def _take_own_parts(self, header: dict[str, Any], members: list[Member], arrays: Any) -> list[Member]:
+    def _take_own_parts(
+        self, header: dict[str, Any], schema: Schema, members: list[Member], arrays: Any
+    ) -> list[Member]:
         """Restore the attributes that `_own_parts` gave, and return the committee's members."""
         raise NotImplementedError
 
     def _add_answers(self, graph: Graph, outputs: str) -> None:
         """Give an ONNX graph its outputs, from the committee's."""
         raise NotImplementedError
+
+
+def checked_weights(sample_weight: Any, targets: int, rows: int) -> np.ndarray | None:
+    """The weights, if there are any, once X is known to have as many rows as there are targets and weights."""
+    if targets != rows:
+        raise ValueError(f"y must have a value for each of X's {rows} rows, got {targets}")
+    weights = None if sample_weight is None else _sample_weights(sample_weight, rows)
+    if weights is not None and not weights.any():
+        raise ValueError("sample_weight must have some weight above zero, got all zero")
+    return weights
+
+
+def _taught_rows(training: Training) -> np.ndarray:
+    """The positions of the rows that some member trained on."""
+    are_taught = np.zeros(1 + max(taught.max() for taught, _ in training.splits), bool)
+    for taught, _ in training.splits:
+        are_taught[taught] = True
+    return np.flatnonzero(are_taught)

@@ -9,11 +9,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._input.targets import classes_of_outputs
 from .._onnx_graph import Graph
-from ._base import TableEstimator
+from ._base import TableEstimator, checked_weights
 from ._committee import Member
-from .read.schema import Values
+from ._scores import Scores, class_scores, class_shares
+from .read.schema import Schema, Values
 from .read.targets import Target
 
 _MOST_PADDED = 2**20  # characters in an array of labels, which NumPy pads to the longest
@@ -26,12 +26,19 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     networks that each hold out one fold, and averages them. A frame's columns are matched by name.
 
     Args:
+        cv: a number of folds, a scikit-learn splitter, or a list of (train, test) positions. Each split gets a
+            network. If they leave rows untrained on, as a `TimeSeriesSplit` does, they give only the scores, and the
+            networks that are kept are trained afresh on all rows.
         random_state: a seed or a `RandomState`, for the same model from the same table.
         n_jobs: the most threads to use; -1 is every core. By default, what the machine allows.
 
     Attributes:
-        oof_score_: the accuracy on the training rows, each predicted by the network that held it out. The bins and
-            each network's best epoch were chosen with those rows, so on a small table it is optimistic.
+        oof_score_: the accuracy on the training rows, each predicted by the networks that held it out. Each network's
+            best epoch was chosen on those rows, so on a small table it is a little optimistic.
+        oof_scores_: what `scores` gives, for those same predictions.
+        latest_: with a date column, the `scores` on the latest `rows`, from `start` on in that `column`, of a small
+            fit to the earlier ones. Otherwise None.
+        feature_importances_: each column's part in the answers, adding up to 1.
         classes_: the labels, in the order of `predict_proba`'s columns.
         column_kinds_: how each column was read: "number", "boolean", "category" or "date". One that is left out is
             "constant", "empty", "identifier" or "target". An array's columns are named x0, x1 and so on.
@@ -43,23 +50,36 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     _KIND = "table_classifier"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> TableClassifier:
-        """Learn the encoding and the networks afresh. Rows of weight zero are left out."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> TableClassifier:
+        """Learn the encodings and the networks afresh.
+
+        Args:
+            sample_weight: a weight for each row. Rows of weight zero are left out.
+            groups: a label for each row, such as its patient. Each group is held out whole, so that scores
+                are for new groups.
+        """
         data = self._read(X, y, sample_weight)
         classes, labels = data.y.learn_classes()
         labels = labels[data.rows]
         if not np.ptp(labels):
             raise ValueError(f"{data.y.cells.title} must have at least 2 classes, got one class: {classes[labels[0]]}")
         outputs, output = (1, "sigmoid") if len(classes) == 2 else (len(classes), "softmax")
-        training = self._train(data, labels, outputs, output, "cross_entropy")
-        score = np.average(classes_of_outputs(training.out_of_fold) == labels, weights=data.weights)
-        self.classes_ = classes
-        self._keep(data, training, score)
+        fitted = self._train(data, groups, labels, outputs, output, "cross_entropy")
+
+        def score(rows: np.ndarray, outputs: np.ndarray, taught: np.ndarray) -> Scores:
+            guess = class_shares(labels[taught], len(classes), data.weights_of(taught))
+            return class_scores(labels[rows], self._answers(outputs), guess, data.weights_of(rows), classes)
+
+        self._keep(data, fitted, score)
+        self.classes_, self._guess = classes, class_shares(labels, len(classes), data.weights)
         return self
 
-    def _probabilities(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        outputs = self._committee.mean(values, rows).astype(np.float64)
+    def _answers(self, outputs: np.ndarray) -> np.ndarray:
+        outputs = outputs.astype(np.float64)
         return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs / outputs.sum(axis=1)[:, None]
+
+    def _probabilities(self, values: Values, rows: np.ndarray) -> np.ndarray:
+        return self._answers(self._committee.mean(values, rows))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of `classes_`: (rows, classes)."""
@@ -78,6 +98,15 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         truth = self._read_target(y)
         return accuracy_score(truth, self._likeliest(X), sample_weight=sample_weight)
 
+    def scores(self, X: Any, y: Any, sample_weight: Any = None) -> Scores:
+        """The accuracy, the AUC if there are two classes, the log loss and each class's recall, by name.
+
+        Each is a pair, `(model, constant)`. The second is for a guess of the training rows' shares of the classes.
+        """
+        truth, probabilities = self._read_target(y), self.predict_proba(X)
+        weights = checked_weights(sample_weight, len(truth), len(probabilities))
+        return class_scores(truth, probabilities, self._guess or [np.nan] * len(self.classes_), weights, self.classes_)
+
     def _read_target(self, y: Any) -> np.ndarray:
         """Each label's position in `classes_`, or −1."""
         check_is_fitted(self)
@@ -86,7 +115,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         return {"classes": self.classes_.tolist(), "classes_dtype": self.classes_.dtype.str}, [], {}
 
-    def _take_own_parts(self, header: dict[str, Any], members: list[Member], arrays: Any) -> list[Member]:
+    def _take_own_parts(
+        self, header: dict[str, Any], schema: Schema, members: list[Member], arrays: Any
+    ) -> list[Member]:
         self.classes_ = _saved_classes(header["classes"], np.dtype(header["classes_dtype"]))
         if self.classes_.shape != (max(members[0].network.sizes[-1], 2),):
             raise ValueError("its classes and its networks' outputs disagree")

@@ -50,12 +50,18 @@ def _are_copies(values: Values, y: np.ndarray, firsts: np.ndarray) -> bool:
     is_repeat = firsts != np.arange(len(y))
     distinct = np.flatnonzero(~is_repeat)
     least_values = max(_FINE, len(distinct) / 2)
-    has_measurement = any(len(pd.unique(each[distinct])) >= least_values for each in values.numbers.values())
+    has_measurement = any(_is_measurement(each[distinct], least_values) for each in values.numbers.values())
     if not has_measurement and _is_likely_to_recur(values, distinct):
         return False
     share_targets = bool(np.mean((y == y[firsts])[is_repeat]) >= _NEARLY_ALL)
     signs = has_measurement + share_targets + (len(distinct) >= _MANY_DISTINCT)
     return len(y) < _FEW_EQUALS * len(distinct) or signs >= 2
+
+
+def _is_measurement(numbers: np.ndarray, least_values: float) -> bool:
+    """Whether there are many values, at uneven steps. Those on a grid, such as ages or days, recur by chance."""
+    steps = np.diff(np.unique(numbers[~np.isnan(numbers)] / 2))  # halved, so that no step overflows
+    return len(steps) + 1 >= least_values and bool(np.median(steps) / 3 > steps.min())
 
 
 def _is_likely_to_recur(values: Values, distinct: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -55,17 +56,21 @@ def read_groups(groups: Any, count: int, rows: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def given_splits(cv: Any, y: np.ndarray, groups: np.ndarray | None, count: int, rows: np.ndarray) -> list[Split] | None:
+def given_splits(
+    cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, count: int, rows: np.ndarray
+) -> list[Split] | None:
     """The splits of a splitter or a list, as positions among `rows`. None if `cv` leaves them to `choose_folds`."""
     if cv is None or (isinstance(cv, Integral) and int(cv) >= 2):
         return None
-    if isinstance(cv, str | bytes) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    if isinstance(cv, str | bytes | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
             f"cv must be a number of folds from 2 up, a splitter, or a list of (train, test) positions, got {cv!r:.60}"
         )
     if hasattr(cv, "split"):  # it sees all of X's rows, since it may know them by their positions
         nearest = rows.searchsorted(np.arange(count)).clip(max=len(rows) - 1)
-        cv = cv.split(np.empty((count, 1)), y[nearest], None if groups is None else groups[nearest])
+        with warnings.catch_warnings():  # `choose_folds` keeps groups whole for a splitter that does not
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            cv = list(cv.split(X, y[nearest], None if groups is None else groups[nearest]))
     positions = np.full(count, -1)
     positions[rows] = np.arange(len(rows))
     splits = []

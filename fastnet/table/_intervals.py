@@ -15,10 +15,12 @@ from .. import optim
 from ..network import Network
 from ._committee import Member
 from ._encoding import multiply
+from ._folds import Folds
 from ._training import Training
 from .read.schema import Values
 
 _FLOOR = 0.05  # of the mean error. It is added before the logarithm, which lucky rows would otherwise dominate.
+_LEAST_UNITS = 20  # With fewer groups than this, all of them are needed to calibrate.
 
 
 @dataclass
@@ -56,22 +58,33 @@ class Intervals:
         )
 
 
-def fit_intervals(training: Training, y: np.ndarray, out_of_fold: np.ndarray) -> Intervals:
-    recipe = training.recipe
-    rows = training.rng.choice(len(y), min(len(y), recipe.spread_rows + recipe.calibration_rows), replace=False)
-    taught, held = np.split(np.arange(len(rows)), [recipe.spread_rows])
-    bands = min(max(len(held) // recipe.least_band_rows, 1), recipe.most_bands)
-    values, predicted = training.values, out_of_fold[rows]
-    if len(taught):
-        predicted = _centred_on_ensemble(
-            predicted, training.committee.mean(values, rows)[:, 0], training.folds[rows], bands
-        )
+def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
+    """Learn from the rows that `training` held out."""
+    recipe, values = training.recipe, training.values
+    chosen, count = _teaching_then_calibrating(folds.units[training.held], training)
+    rows, predicted = training.held[chosen], training.out_of_fold[chosen, 0].astype(np.float64)
+    taught, held = np.split(np.arange(len(rows)), [count])
+    bands = min(max(len(np.unique(folds.units[rows[held]])) // recipe.least_band_rows, 1), recipe.most_bands)
+    if len(taught) and folds.are_random:  # elsewhere a fold's offset is a true error, of its groups or its dates
+        together = training.committee.mean(values, rows)[:, 0]
+        predicted = _centred_on_ensemble(predicted, together, training.folds[chosen], bands)
     errors = abs(y[rows] - predicted)
     spread = _fit_spread(rows[taught], errors[taught], training) if errors[taught].any() else None
     held = held[: len(held) - len(held) % bands]
     held = held[predicted[held].argsort(kind="stable")]
     scores = errors[held] / (spread(values, rows[held]) if spread else 1)
     return Intervals(spread, predicted[held].reshape(bands, -1)[1:, 0], np.sort(scores.reshape(bands, -1)))
+
+
+def _teaching_then_calibrating(units: np.ndarray, training: Training) -> tuple[np.ndarray, int]:
+    """A sample of positions in `units`, and how many of the first teach the spread. No unit is on both sides."""
+    recipe, rng = training.recipe, training.rng
+    wanted = min(recipe.spread_rows, len(units) // 2)
+    chosen = rng.choice(len(units), min(len(units), wanted + recipe.calibration_rows), replace=False)
+    turns = rng.permutation(units.max() + 1)[units[chosen]]
+    order = turns.argsort(kind="stable")
+    count = int(turns[order].searchsorted(turns[order[wanted]]))
+    return chosen[order], count if len(np.unique(turns)) >= _LEAST_UNITS else 0
 
 
 def _centred_on_ensemble(own: np.ndarray, together: np.ndarray, folds: np.ndarray, bands: int) -> np.ndarray:

@@ -10,14 +10,19 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from .. import _engine
 from .._input.values import finite_number
+from .._input.warn import warn
 from .._onnx_graph import Graph
-from ._base import TableEstimator
+from ._base import Data, TableEstimator, checked_weights
 from ._committee import Member
 from ._intervals import Intervals, Spread, fit_intervals
-from ._onnx import cast, double, shift
+from ._losses import Loss
+from ._scores import Scores, mean_and_median, number_scores
+from ._widening import Drift, Widening
+from ._wild import find_wild
 from .read.numbers import NumberFormat
-from .read.schema import Values
+from .read.schema import Schema, Values
 from .read.targets import Target
 
 
@@ -25,12 +30,21 @@ class TableRegressor(RegressorMixin, TableEstimator):
     """Predicts a number from a raw table, with an interval if asked. It reads columns as `TableClassifier` does.
 
     Args:
+        loss: "squared", "absolute" (for the median), "poisson" (counts) or "tweedie" (amounts that are often zero).
+            "auto" chooses from the target. For an exposure, fit the rate and give the exposure as `sample_weight`.
+        cv: a number of folds, a scikit-learn splitter or a list of splits, as in `TableClassifier`.
         random_state: a seed or a `RandomState`, for the same model from the same table.
         n_jobs: the most threads to use; -1 is every core. By default, what the machine allows.
 
     Attributes:
-        oof_score_: R² on the training rows, each predicted by the network that held it out. The bins and each
-            network's best epoch were chosen with those rows, so on a small table it is optimistic.
+        oof_score_: R² on the training rows, each predicted by the networks that held it out. Each network's best
+            epoch was chosen on those rows, so on a small table it is a little optimistic.
+        oof_scores_: what `scores` gives, for those same predictions.
+        latest_: the scores on the latest rows, as in `TableClassifier`.
+        loss_: the loss that was used.
+        loss_reason_: why, in a few words.
+        wild_rows_: the positions of the rows that were left out for a target far from all others. Files omit them.
+        feature_importances_: each column's part in the answers, adding up to 1.
         column_kinds_: how each column was read, as in `TableClassifier`.
         feature_names_in_: the columns' names, if they had any.
         n_features_in_: the number of columns.
@@ -41,34 +55,60 @@ class TableRegressor(RegressorMixin, TableEstimator):
     _KIND = "table_regressor"
     _target_format = NumberFormat()  # until `fit` learns one. Format 2 saved none.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> TableRegressor:
-        """Learn the encoding, the networks and the intervals afresh. Rows of weight zero are left out."""
+    def __init__(
+        self, *, loss: str = "auto", cv: Any = None, random_state: Any = None, n_jobs: int | None = None
+    ) -> None:
+        super().__init__(cv=cv, random_state=random_state, n_jobs=n_jobs)
+        self.loss = loss
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> TableRegressor:
+        """Learn the encodings, the networks and the intervals afresh.
+
+        Args:
+            sample_weight: a weight for each row. Rows of weight zero are left out.
+            groups: a label for each row, such as its patient. Each group is held out whole, so that scores and
+                intervals are for new groups.
+        """
         data = self._read(X, y, sample_weight)
         target = replace(data.y, hints=data.table.hints_for(data.y.cells))
         target_format = NumberFormat.learn(target.cells, target.hints)
         numbers = target.read_numbers(target_format)
-        data = data._replace(y=replace(target, numbers=numbers))
-        standard, mean, scale = _standardise(numbers[data.rows], data.weights)
-        training = self._train(data, standard, 1, "identity", "quadratic")
-        predicted = training.out_of_fold[:, 0].astype(np.float64) * bool(scale)
-        self._intervals = fit_intervals(training, standard, predicted)
-        self._mean, self._scale, self._target_format = mean, scale, target_format
-        self._keep(data, training, r2_score(standard, predicted, sample_weight=data.weights))
+        data, wild_rows = _without_wild(data._replace(y=replace(target, numbers=numbers)), numbers)
+        numbers = numbers[data.rows]
+        loss = Loss.learn(self.loss, numbers, data.weights)
+        standard = loss.standardise(numbers)
+        fitted = self._train(data, groups, standard, 1, loss.output, loss.cost)
+        with _engine.limit_threads(self._threads()):
+            intervals = fit_intervals(fitted.scored, fitted.folds, standard)
+        later = fitted.scored if fitted.folds.final else None
+        drifts = [Drift.learn(forecast, standard, later) for forecast in fitted.forecasts]
+
+        def score(rows: np.ndarray, outputs: np.ndarray, taught: np.ndarray) -> Scores:
+            guess = mean_and_median(numbers[taught], data.weights_of(taught))
+            return number_scores(numbers[rows], loss.answers(outputs[:, 0]), guess, data.weights_of(rows))
+
+        self._keep(data, fitted, score)
+        self._set_loss(loss)
+        self._intervals, self._drifts, self._target_format = intervals, drifts, target_format
+        self._guess, self.wild_rows_ = mean_and_median(numbers, data.weights), wild_rows
         return self
 
-    def _standard(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        return self._committee.mean(values, rows)[:, 0].astype(np.float64)
+    def _set_loss(self, loss: Loss) -> None:
+        self._loss, self.loss_, self.loss_reason_ = loss, loss.name, loss.reason
+
+    def _answers(self, outputs: np.ndarray) -> np.ndarray:
+        return self._loss.answers(outputs[:, 0])
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's number."""
-        return self._by_window(X, self._standard) * self._scale + self._mean
+        return self._by_window(X, lambda values, rows: self._answers(self._committee.mean(values, rows)))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """A lower and an upper bound for each row, (rows, 2), that hold the target for about this share of rows.
 
-        That share is of rows like the training rows, whatever their weights. The bounds are equally far from
-        `predict`'s answer, and farther for rows that are harder to predict. After a fit on 200 rows or fewer, all
-        intervals are equally wide.
+        That share is of rows like those held out in training, whatever their weights. The bounds are equally far from
+        `predict`'s answer, but stop at 0 if no target was negative. They are farther apart for rows that are harder to
+        predict, for a date outside the training range, for a new category, and for a gap where training had none.
         """
         check_is_fitted(self)
         if not 0 < finite_number("coverage", coverage) < 1:
@@ -76,51 +116,76 @@ class TableRegressor(RegressorMixin, TableEstimator):
         multiples = self._intervals.multiples(coverage)
 
         def bounds(values: Values, rows: np.ndarray) -> np.ndarray:
-            predicted = self._standard(values, rows)
-            half = self._intervals.half_widths(values, rows, predicted, multiples)
-            return np.column_stack([predicted - half, predicted + half])
+            predicted = self._committee.mean(values, rows)[:, 0].astype(np.float64)
+            halves = self._intervals.half_widths(values, rows, predicted, multiples)
+            if self._background:  # format 2 saved none
+                widen = Widening(self._schema, self._committee, self._background, self._drifts)
+                halves = widen(values, rows, predicted, halves, coverage)
+            return self._loss.answers(np.column_stack([predicted - halves, predicted + halves]))
 
-        return self._by_window(X, bounds) * self._scale + self._mean
+        spread = self._intervals.spread
+        also = [column.name for column in spread.member.encoding.columns] if spread else []
+        return self._by_window(X, bounds, [*also, *(drift.column for drift in self._drifts)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². The target is read as it was in training, so it may have a unit."""
         return r2_score(self._read_target(y), self.predict(X), sample_weight=sample_weight)
+
+    def scores(self, X: Any, y: Any, sample_weight: Any = None) -> Scores:
+        """R², RMSE and MAE, by name.
+
+        Each is a pair, `(model, constant)`. The second is for a guess of the training rows' mean, or median for MAE.
+        """
+        truth, predicted = self._read_target(y), self.predict(X)
+        weights = checked_weights(sample_weight, len(truth), len(predicted))
+        return number_scores(truth, predicted, self._guess or [self._loss.offset, np.nan], weights)
 
     def _read_target(self, y: Any) -> np.ndarray:
         return Target.of(y).read_numbers(self._target_format)
 
     def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         spread = self._intervals.spread
-        keys: dict[str, Any] = {
-            "target_mean": self._mean,
-            "target_scale": self._scale,
+        keys = self._loss.to_header() | {
+            "target_format": asdict(self._target_format),
             "spread_bounds": spread and spread.bounds,
+            "drifts": list(map(asdict, self._drifts)),
         }
-        keys["target_format"] = asdict(self._target_format)
         arrays = {"interval_edges": self._intervals.edges, "interval_scores": self._intervals.scores}
         return keys, [spread.member] if spread else [], arrays
 
-    def _take_own_parts(self, header: dict[str, Any], members: list[Member], arrays: Any) -> list[Member]:
-        self._mean, self._scale = (finite_number(key, header[key]) for key in ("target_mean", "target_scale"))
+    def _take_own_parts(
+        self, header: dict[str, Any], schema: Schema, members: list[Member], arrays: Any
+    ) -> list[Member]:
+        self._set_loss(Loss.from_header(header))
+        self._drifts = [Drift.from_dict(saved, schema) for saved in header.get("drifts", [])]
         self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:
             low, high = (finite_number("spread_bounds", bound) for bound in header["spread_bounds"])
             spread, members = Spread(members[-1], (low, high)), members[:-1]
         self._intervals = Intervals(spread, arrays["interval_edges"], arrays["interval_scores"])
+        vars(self).setdefault("wild_rows_", np.arange(0))
         return members
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"loss": "auto"} | state)
+        if "_mean" in state:  # a pickle of format 2
+            saved = {"target_mean": vars(self).pop("_mean"), "target_scale": vars(self).pop("_scale")}
+            self._set_loss(Loss.from_header(saved))
+            self._drifts, self.wild_rows_ = [], np.arange(0)
+
     def _add_answers(self, graph: Graph, outputs: str) -> None:
-        standard = cast(graph, graph("Squeeze", outputs, graph.constant("axes", [1], np.int64)), np.float64)
-        prediction = shift(graph, graph("Mul", standard, double(graph, self._scale)), self._mean)
-        graph.output("prediction", prediction, np.dtype(np.float64), [])
+        graph.output("prediction", self._loss.add_answers(graph, outputs), np.dtype(np.float64), [])
 
 
-def _standardise(y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, float, float]:
-    """The standardised target, its mean, and its scale, which is 0 for a constant."""
-    if (y == y[0]).all():
-        return np.zeros(len(y)), float(y[0]), 0.0
-    unit = abs(y).max()  # so that no square overflows
-    mean = np.average(y / unit, weights=weights)
-    centred = y / unit - mean
-    scale = np.sqrt(np.mean(centred**2))
-    return centred / scale, float(mean * unit), float(scale * unit)
+def _without_wild(data: Data, numbers: np.ndarray) -> tuple[Data, np.ndarray]:
+    """The data without the rows whose targets are wild, and those rows' positions in X."""
+    are_wild = find_wild(numbers[data.rows], data.weights)
+    rows = data.rows[are_wild]
+    if not len(rows):
+        return data, rows
+    left_out = "that row is" if len(rows) == 1 else f"{len(rows):,} such rows are"
+    warn(
+        f"{data.y.cells.locate(rows[0])}, which is far from the other targets, so {left_out} left out. "
+        "Correct it if it is a mistake."
+    )
+    return data.only(~are_wild), rows

@@ -85,10 +85,22 @@ def class_scores(
     return scores
 
 
-def scores_to_json(scores: Scores) -> dict[str, list[float | None]]:
+def scores_to_header(out_of_fold: Scores, latest: Latest | None) -> dict[str, Any]:
+    own = None if latest is None else latest._asdict() | {"scores": _to_json(latest.scores)}
+    return {"oof_scores": _to_json(out_of_fold), "latest": own}
+
+
+def scores_from_header(header: dict[str, Any]) -> tuple[Scores, Latest | None]:
+    """What `scores_to_header` was given. Format 2 saved neither."""
+    saved = header.get("latest")
+    latest = Latest(**saved | {"scores": _from_json(saved["scores"])}) if saved else None
+    return _from_json(header.get("oof_scores", {})), latest
+
+
+def _to_json(scores: Scores) -> dict[str, list[float | None]]:
     """JSON has no NaN, so a score that is undefined is null."""
     return {name: [each if np.isfinite(each) else None for each in score] for name, score in scores.items()}
 
 
-def scores_from_json(saved: dict[str, Any]) -> Scores:
-    return {name: Score(*(np.nan if each is None else float(each) for each in pair)) for name, pair in dict(saved).items()}
+def _from_json(saved: dict[str, Any]) -> Scores:
+    return {name: Score(*np.array(pair, float).tolist()) for name, pair in dict(saved).items()}

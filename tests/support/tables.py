@@ -41,3 +41,16 @@ def zigzag():
     """Forty amounts, whose targets alternate."""
     X = pd.DataFrame({"x": np.arange(2000.0) % 40})
     return X, X.x % 2
+
+
+def noisy(rows, seed, columns=6):
+    """A target that is mostly noise, which a network can only learn by heart."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
+    return X, (0.5 * X.x0 + rng.normal(size=rows)).to_numpy()
+
+
+def covered(model, X, y):
+    """The share of the targets that lie within their 90% intervals."""
+    low, high = model.predict_interval(X, coverage=0.9).T
+    return np.mean((low <= y) & (y <= high))

@@ -31,3 +31,11 @@ def factors(estimator):
 
 def change_recipe(monkeypatch, **changes):
     monkeypatch.setattr(_base, "recipe_for", lambda *shape: replace(_recipe.recipe_for(*shape), **changes))
+
+
+def splits_of(monkeypatch, estimator, *arguments, **keywords):
+    """Fit the estimator, and return the splits that its scores came from."""
+    calls, train = [], _base.train
+    monkeypatch.setattr(_base, "train", lambda *given, **named: calls.append(given[4]) or train(*given, **named))
+    estimator.fit(*arguments, **keywords)
+    return calls[0]

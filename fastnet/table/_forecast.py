@@ -1,0 +1,62 @@
+"""A rehearsal for dates to come: a small fit to a table's earlier rows predicts its latest ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ._folds import Split, deal
+from ._training import Training
+
+_EARLIER_SHARE = 0.8
+_LEAST_EARLIER, _LEAST_LATEST = 20, 5  # rows
+_MOST_EARLIER = 50_000  # rows, so that a long table pays little
+_FOLDS = 5  # of the earlier rows, of which only the first few get a network
+_NETWORKS = (2, 1, 1)  # for each date column in turn. Further columns are not rehearsed.
+
+
+class Forecast(NamedTuple):
+    column: str
+    earlier: Training
+    rows: np.ndarray  # the latest
+    outputs: np.ndarray  # for each of them
+    distances: np.ndarray  # of each of them, in seconds after the last of the earlier rows
+
+    @property
+    def start(self) -> str:
+        """The first of the latest rows' dates, with its time unless that is midnight."""
+        seconds = self.earlier.values.numbers[self.column][self.rows].min()
+        return str(np.datetime64(round(seconds), "s")).removesuffix("T00:00:00")
+
+
+def rehearse(
+    training: Training, units: np.ndarray, labels: np.ndarray | None, fit: Callable[[list[Split]], Training]
+) -> Iterator[Forecast]:
+    """A forecast for each date column. The most recent comes first, as an order's date does before a birth's."""
+    schema, values, rng = training.schema, training.values, training.rng
+    names = [name for name in schema.used if schema.columns[name].kind == "date"]
+    names.sort(key=lambda name: -np.nanmedian(values.numbers[name]))
+    cuts = ((name, cut) for name in names if (cut := _cut(values.numbers[name], units)))
+    for networks, (name, (earlier, latest)) in zip(_NETWORKS, cuts, strict=False):
+        dates = values.numbers[name]
+        distances = dates[latest] - dates[earlier].max()
+        if len(earlier) > _MOST_EARLIER:
+            earlier = np.sort(rng.choice(earlier, _MOST_EARLIER, replace=False))
+        splits = deal(units[earlier], None if labels is None else labels[earlier], _FOLDS, rng)[:networks]
+        if len(splits[0][0]):  # or else all the earlier rows are one group
+            fitted = fit([(earlier[taught], earlier[held]) for taught, held in splits])
+            yield Forecast(name, fitted, latest, fitted.committee.mean(values, latest), distances)
+
+
+def _cut(dates: np.ndarray, units: np.ndarray) -> Split | None:
+    """The earlier rows and the latest, if there are enough of each. Rows of one date stay together."""
+    known = dates[~np.isnan(dates)]
+    last = min(np.quantile(known, _EARLIER_SHARE, method="lower"), np.nextafter(known.max(), -np.inf))
+    earlier, latest = np.flatnonzero(dates <= last), np.flatnonzero(dates > last)
+    if len(earlier) < _LEAST_EARLIER or len(latest) < _LEAST_LATEST:
+        return None
+    strangers = latest[~np.isin(units[latest], units[earlier])]
+    # Where the same groups run through all the dates, as shops do, their future is what there is to test.
+    return earlier, strangers if len(strangers) >= max(_LEAST_LATEST, len(latest) / 10) else latest

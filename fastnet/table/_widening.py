@@ -1,0 +1,145 @@
+"""Wider intervals where a model knows less: past its dates, and for a cell unlike any that it was trained on.
+
+Everything here is in the units of the standardised target.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from .._input.values import finite_number
+from ._background import Background
+from ._committee import Committee
+from ._encoding import Numeric, windows
+from ._forecast import Forecast
+from ._training import Training
+from .read.schema import Schema, Values
+
+_LEVEL = 0.8  # the quantile at which errors are compared, which a few wild rows do not move
+_CAUTION = 1.75  # on a drift, since the latest rows are a single draw of what time can do
+_LEAST_DRIFT = 0.2  # of the usual error
+_FIRST_STEP = 0.05  # of the horizon. It is added to a distance, since a fit is least sure at its edge.
+_STAND_INS = 32  # rows of the background, that are tried in place of an unknown cell
+_HALVINGS = 16
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The error that is added outside one date column's range."""
+
+    column: str
+    first: float  # of the training dates, in seconds
+    last: float
+    horizon: float  # the longest distance that was rehearsed
+    size: float  # the added error's standard deviation at that distance
+    included: float  # the part of it that the intervals have already, if they were calibrated on later rows
+
+    @classmethod
+    def learn(cls, forecast: Forecast, y: np.ndarray, later: Training | None) -> Drift:
+        """`later` is the training that calibrated the intervals, if its splits may have run forward in time."""
+        dates, horizon = forecast.earlier.values.numbers[forecast.column], float(forecast.distances.max())
+        usual, errors = _usual_error(forecast.earlier, y), y[forecast.rows] - forecast.outputs[:, 0]
+        needed = np.sqrt(np.maximum(errors**2 - usual**2, 0) / _growth(forecast.distances / horizon))
+        size = max(_CAUTION * np.quantile(needed, _LEVEL), _LEAST_DRIFT * usual)
+        included = np.sqrt(max(_usual_error(later, y) ** 2 - usual**2, 0)) if later else 0
+        deviations = (float(each / _normal_bound(_LEVEL)) for each in (size, included))
+        return cls(forecast.column, float(np.nanmin(dates)), float(np.nanmax(dates)), horizon, *deviations)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any], schema: Schema) -> Drift:
+        """Rebuild it from what `dataclasses.asdict` gave."""
+        drift = cls(**{key: each if key == "column" else finite_number(key, each) for key, each in saved.items()})
+        if schema.columns[drift.column].kind != "date" or drift.horizon <= 0:
+            raise ValueError(f"a drift needs a date column and a horizon above 0, got {drift}")
+        return drift
+
+    def variances(self, dates: np.ndarray) -> np.ndarray:
+        distances = np.maximum(dates - self.last, self.first - dates) / self.horizon
+        return np.where(distances > 0, np.maximum(self.size**2 * _growth(distances) - self.included**2, 0), 0)
+
+
+def _usual_error(training: Training, y: np.ndarray) -> float:
+    return float(np.quantile(abs(y[training.held] - training.out_of_fold[:, 0]), _LEVEL))
+
+
+def _growth(distances: np.ndarray) -> np.ndarray:
+    """Of a variance: like a random walk's up to the horizon, at 1, and like a trend's, the worse case, beyond it."""
+    return np.maximum(distances, distances**2) + _FIRST_STEP
+
+
+def _normal_bound(coverage: float) -> float:
+    return float(-ndtri((1 - coverage) / 2))
+
+
+@dataclass
+class Widening:
+    schema: Schema
+    committee: Committee
+    background: Background
+    drifts: list[Drift]
+
+    def __call__(
+        self, values: Values, rows: np.ndarray, predicted: np.ndarray, halves: np.ndarray, coverage: float
+    ) -> np.ndarray:
+        """The half-widths of these rows' intervals, from those that familiar rows would get."""
+        if self.drifts:  # dates tend to move together, so their drifts are not added up
+            variances = np.max([each.variances(values.numbers[each.column][rows]) for each in self.drifts], axis=0)
+            halves = np.hypot(halves, _normal_bound(coverage) * np.sqrt(variances))
+        unknown = self._unknown_cells(values, rows)
+        if not unknown:
+            return halves
+        halves, chosen = halves.copy(), np.flatnonzero(np.any(list(unknown.values()), axis=0))
+        for window in windows(len(chosen), _STAND_INS * len(self.committee.columns)):
+            some = chosen[window]
+            masks = {name: mask[some] for name, mask in unknown.items()}
+            shifts = self._with_stand_ins(values, rows[some], masks) - predicted[some, None]
+            halves[some] = _covering(shifts * self._novelty(masks)[:, None], halves[some], coverage)
+        return halves
+
+    def _unknown_cells(self, values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:
+        encoded = [column for member in self.committee.members for column in member.encoding.columns]
+        had_gaps = {each.name for each in encoded if isinstance(each, Numeric) and each.parts[0].flags_missing}
+        masks = {}
+        for name in self.committee.columns - had_gaps:
+            column = self.schema.columns[name]
+            if column.kind == "category" and column.vocabulary:
+                masks[name] = values.codes[name][rows] == len(column.vocabulary.categories)
+            else:
+                masks[name] = np.isnan(values.numbers[name][rows])
+        return {name: mask for name, mask in masks.items() if mask.any()}
+
+    def _with_stand_ins(self, values: Values, rows: np.ndarray, unknown: dict[str, np.ndarray]) -> np.ndarray:
+        """(rows, stand-ins): the outputs when all of a row's unknown cells are taken from one background row."""
+        mixed, count = Values({}, {}), min(_STAND_INS, self.background.rows)
+        for own, theirs, both in zip(values, self.background.values, mixed, strict=True):
+            for name, column in own.items():
+                cells = column[rows, None].repeat(count, axis=1)
+                if name in unknown:
+                    cells = np.where(unknown[name][:, None], theirs[name][:count], cells)
+                both[name] = cells.ravel()
+        return self.committee.mean(mixed, np.arange(len(rows) * count)).reshape(-1, count)
+
+    def _novelty(self, unknown: dict[str, np.ndarray]) -> np.ndarray:
+        """A new category lies farther from the mean of a few known ones than they do themselves, by this factor."""
+        factors = []
+        for name, mask in unknown.items():
+            column = self.schema.columns[name]
+            known = max(column.vocabulary.width, 2) if column.kind == "category" and column.vocabulary else np.inf
+            factors.append(np.where(mask, np.sqrt(1 + 2 / (known - 1)), 1))
+        return np.max(factors, axis=0)
+
+
+def _covering(shifts: np.ndarray, halves: np.ndarray, coverage: float) -> np.ndarray:
+    """The half-widths that cover a normal error, which `halves` would cover, plus any one of the row's shifts."""
+    deviations = np.maximum(halves / max(_normal_bound(coverage), 1e-9), 1e-12)[:, None]
+    low, high = halves, halves + abs(shifts).max(axis=1)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        inside = ndtr((middle[:, None] - shifts) / deviations) - ndtr((-middle[:, None] - shifts) / deviations)
+        is_enough = inside.mean(axis=1) >= coverage
+        low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+    return high
