@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import heapq
 import math
+from collections.abc import Container
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
 from ._encoding import Categories, Encoded, Encoding, Number, Numeric
 from ._recipe import Recipe
@@ -18,100 +20,161 @@ _PRIOR_ROWS = 2  # at the overall mean, added to each step's own
 _LARGEST = 1e300  # numbers are capped at it here, so that their differences are finite
 
 
+class _Sample(NamedTuple):
+    """The rows that a number's encoding is learned from."""
+
+    targets: np.ndarray  # (outputs, rows)
+    weights: np.ndarray  # with a mean of 1
+
+
+class _Tally(NamedTuple):
+    """A sample, added up for each distinct value of one number."""
+
+    values: np.ndarray  # in rising order
+    weights: np.ndarray
+    sums: np.ndarray  # (outputs, values), of the weighted targets
+
+
 def learn_encoding(
-    schema: Schema, values: Values, y: np.ndarray, taught: np.ndarray, recipe: Recipe, rng: np.random.Generator
+    schema: Schema,
+    values: Values,
+    y: np.ndarray,
+    taught: np.ndarray,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    weights: np.ndarray | None = None,
+    names: Container[str] | None = None,
 ) -> Encoding:
-    """From the rows `taught`. y has a label or a standardised float for each row of `values`."""
-    sample = np.sort(rng.choice(taught, min(len(taught), recipe.sample_rows), replace=False))
+    """Of the columns `names`, or all, from the rows `taught` alone. y has a label or a float for each row."""
+
+    def sample_of(rows: np.ndarray) -> _Sample:
+        own = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
+        return _Sample(_tree_targets(y[rows]), own / own.mean())
+
+    sampled = np.sort(rng.choice(taught, min(len(taught), recipe.sample_rows), replace=False))
+    usual = sample_of(sampled)
     encoded: list[Encoded] = []
-    targets = _tree_targets(y[sample])
     for name in schema.used:
+        if names is not None and name not in names:
+            continue
         column = schema.columns[name]
         if (numbers := values.numbers.get(name)) is not None:
-            rows = _with_exceptions(sample, numbers)
-            own_targets = targets if rows is sample else _tree_targets(y[rows])
-            encoded.append(_numeric(name, column.kind, numbers[rows].astype(np.float64), own_targets, recipe))
+            rows = sampled if len(sampled) == len(taught) else _with_exceptions(sampled, taught, numbers)
+            sample = usual if rows is sampled else sample_of(rows)
+            encoded.append(_numeric(name, column.kind, numbers[rows].astype(np.float64), sample, recipe))
         # Among numbers, the flag for a missing one is enough where it is always missing in the same way.
         if column.vocabulary and (numbers is None or np.ptp(values.codes[name][np.isnan(numbers)])):
             encoded.append(Categories(name, column.vocabulary.width))
     return Encoding(encoded)
 
 
-def _with_exceptions(sample: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """The sampled rows. If they all have the same value, or none, some that differ are added."""
+def _with_exceptions(sample: np.ndarray, taught: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """The sampled rows. If they all have the same value, or none, some of `taught` that differ are added."""
     seen = np.unique(numbers[sample])
     if len(seen) > 1:
         return sample
     are_others = ~np.isnan(numbers) if np.isnan(seen[0]) else numbers != seen[0]
-    return np.union1d(sample, np.flatnonzero(are_others)[: len(sample)])
+    return np.union1d(sample, taught[are_others[taught]][: len(sample)])
 
 
 def _tree_targets(y: np.ndarray) -> np.ndarray:
     """(outputs, rows). The squared error of one-hot classes is their Gini impurity."""
     if y.dtype.kind == "f":
         return y[None]
-    return y == np.argsort(-np.bincount(y), kind="stable")[:_MOST_TREE_CLASSES, None]
+    commonest = np.argsort(-np.bincount(y), kind="stable")
+    return y == commonest[: 1 if len(commonest) == 2 else _MOST_TREE_CLASSES, None]
 
 
-def _numeric(name: str, kind: str, numbers: np.ndarray, targets: np.ndarray, recipe: Recipe) -> Numeric:
+def _numeric(name: str, kind: str, numbers: np.ndarray, sample: _Sample, recipe: Recipe) -> Numeric:
     is_known = ~np.isnan(numbers)
-    known, targets = numbers[is_known].clip(-_LARGEST, _LARGEST), targets[:, is_known]
-    parts = [_number(known, targets, recipe, flags_missing=not is_known.all())]
+    if not is_known.any():
+        return Numeric(name, [Number(0.0, _LARGEST, recipe.clip, [], 0.0, False)])  # about 0 for any number
+    if has_gaps := not is_known.all():
+        sample = _Sample(sample.targets[:, is_known], sample.weights[is_known] / sample.weights[is_known].mean())
+    known = numbers[is_known].clip(-_LARGEST, _LARGEST)
+    parts = [_number(known, sample, recipe, flags_missing=has_gaps)]
     for period in _PERIODS if kind == "date" else ():
         if np.ptp(known) > period and np.ptp(known % period) > 0:
-            parts.append(_number(known % period, targets, recipe, period=period))
+            parts.append(_number(known % period, sample, recipe, period=period))
     return Numeric(name, parts)
 
 
-def _number(
-    x: np.ndarray, targets: np.ndarray, recipe: Recipe, flags_missing: bool = False, period: float = 0.0
-) -> Number:
-    least, lower, median, upper, most, *quantiles = np.quantile(
-        x, [0, 0.25, 0.5, 0.75, 1, *np.linspace(0, 1, recipe.quantiles + 1)]
-    ).tolist()
+def _number(x: np.ndarray, sample: _Sample, recipe: Recipe, flags_missing: bool = False, period: float = 0.0) -> Number:
     values, ranks = np.unique(x, return_inverse=True)
+    sums = np.array([np.bincount(ranks, target * sample.weights) for target in sample.targets])
+    tally = _Tally(values, np.bincount(ranks, sample.weights), sums)
+    shares = [0.25, 0.5, 0.75, *(i / recipe.quantiles for i in range(1, recipe.quantiles))]
+    lower, median, upper, *quantiles = _quantiles(tally, np.array(shares)).tolist()
+    least, most = float(values[0]), float(values[-1])
     edges = np.union1d(values, [median])
-    if len(values) > recipe.leaves:
-        splits = _splits(values, ranks, targets, recipe.leaves, recipe.least_leaf_rows)
-        chosen = np.unique([*quantiles, median, *splits])
+    if len(values) > max(recipe.leaves, recipe.quantiles):
+        splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else []
+        chosen = np.unique([least, most, median, *quantiles, *splits])
         edges = chosen if len(chosen) < len(values) else edges
     if len(values) <= 2:
         edges = edges[:0]  # the scaled number says it all
     unit = most - least or 1.0  # so that no square overflows
-    scale = (upper - lower or unit * float(np.std((x - least) / unit)) or 1.0) / recipe.number_scale
+    spread = upper - lower or unit * math.sqrt(_variance((x - least) / unit, sample.weights)) or 1.0
     code_scale = recipe.code_scale / math.sqrt(max(len(edges) - 1, 1))
-    steps, levels = _zigzag(values, ranks, targets, recipe)
+    steps, levels = _zigzag(tally, sample, recipe)
+    scale = spread / recipe.number_scale
     return Number(median, scale, recipe.clip, edges.tolist(), code_scale, flags_missing, period, steps, levels)
 
 
-def _zigzag(
-    values: np.ndarray, ranks: np.ndarray, targets: np.ndarray, recipe: Recipe
-) -> tuple[list[float], list[float]]:
+def _quantiles(tally: _Tally, shares: np.ndarray) -> np.ndarray:
+    """The values below which these shares of the weight lie. One that falls between two values is halfway."""
+    below = tally.weights.cumsum()
+    first, last = (below.searchsorted(shares * below[-1] * (1 + slack)) for slack in (-1e-9, 1e-9))
+    return (tally.values[first] + tally.values[last]) / 2
+
+
+def _variance(x: np.ndarray, weights: np.ndarray) -> float:
+    return float(weights @ (x - weights @ x / weights.sum()) ** 2 / weights.sum())
+
+
+def _zigzag(tally: _Tally, sample: _Sample, recipe: Recipe) -> tuple[list[float], list[float]]:
     """Steps, and the target's level between them, if it turns more often than the bins can follow."""
-    if len(values) <= recipe.leaves or len(targets) > 2 or not np.ptp(y := targets[0].astype(np.float64)):
+    if len(tally.values) <= recipe.least_turns + 2 or len(sample.targets) > 1 or not np.ptp(1.0 * sample.targets):
         return [], []
-    least_gain = recipe.least_step_chi2 * y.var() / len(y)
-    steps = _splits(values, ranks, y[None], recipe.most_steps + 1, recipe.least_step_rows, least_gain)
-    positions = steps.searchsorted(values)[ranks]
-    sums, counts = (np.bincount(positions, each, len(steps) + 1) for each in (y, None))
-    levels = (sums + _PRIOR_ROWS * y.mean()) / (counts + _PRIOR_ROWS)
+    rows = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)  # unequal weights are worth fewer
+    least_gain = recipe.least_step_chi2 * _variance(sample.targets[0].astype(np.float64), sample.weights) / rows
+    steps = _splits(tally, recipe.most_steps + 1, recipe.least_step_rows, least_gain)
+    if len(steps) <= recipe.least_turns:
+        return [], []
+    positions = steps.searchsorted(tally.values)
+    sums, weights = (np.bincount(positions, each, len(steps) + 1) for each in (tally.sums[0], tally.weights))
+    levels = (sums + _PRIOR_ROWS * sums.sum() / weights.sum()) / (weights + _PRIOR_ROWS)
     if np.count_nonzero(np.diff(np.diff(levels) > 0)) < recipe.least_turns:
         return [], []
-    return steps.tolist(), ((levels - np.median(levels[positions])) / levels[positions].std()).tolist()
+    order = levels.argsort()
+    median = _quantiles(_Tally(levels[order], weights[order], sums[None, order]), np.array([0.5]))
+    return steps.tolist(), ((levels - median) / math.sqrt(_variance(levels, weights))).tolist()
 
 
-def _splits(
-    values: np.ndarray, ranks: np.ndarray, targets: np.ndarray, leaves: int, least_rows: int, least_gain: float = 0.0
-) -> np.ndarray:
-    """A tree's thresholds, in order. It sees each value once, as a rank that float32 holds, with its rows' mean."""
-    counts = np.bincount(ranks)
-    means = np.column_stack([np.bincount(ranks, target) / counts for target in targets])
-    model = DecisionTreeRegressor(
-        max_leaf_nodes=leaves,
-        min_weight_fraction_leaf=min(least_rows / len(ranks), 0.5),
-        min_impurity_decrease=least_gain,
-        random_state=0,
-    )
-    tree = model.fit(np.arange(len(values), dtype=np.float32)[:, None], means, counts, check_input=False).tree_
-    below = np.sort(tree.threshold[tree.feature >= 0]).astype(np.intp)
-    return (values[below] + values[below + 1]) / 2
+def _splits(tally: _Tally, leaves: int, least_rows: int, least_gain: float = 0.0) -> np.ndarray:
+    """A regression tree's thresholds, in order. It grows where the mean squared error falls most."""
+    weights, sums = (np.insert(each.cumsum(axis=-1), 0, 0, axis=-1) for each in (tally.weights, tally.sums))
+    least_weight = min(least_rows, weights[-1] / 2) * (1 - 1e-9)
+    # A cut at i comes before values[i]. These are the first that may follow each one, and the last that may precede it.
+    after, before = weights.searchsorted(weights + least_weight), weights.searchsorted(weights - least_weight, "right")
+    offers: list[tuple[float, int, int, int]] = []
+
+    def offer(start: int, end: int) -> None:
+        if (first := after[start]) < (last := before[end]):
+            left, whole = weights[first:last] - weights[start], weights[end] - weights[start]
+            base = sums[:, start, None]
+            excess = sums[:, first:last] - base - left * ((sums[:, end, None] - base) / whole)
+            gains = (excess * excess).sum(axis=0) / (left * (whole - left))
+            best = gains.argmax()
+            if (gain := gains[best] * whole / weights[-1]) > least_gain + 1e-15:
+                heapq.heappush(offers, (-gain, start, first + best, end))
+
+    cuts: list[int] = []
+    offer(0, len(tally.values))
+    while offers and len(cuts) < leaves - 1:
+        _, start, cut, end = heapq.heappop(offers)
+        cuts.append(cut)
+        offer(start, cut)
+        offer(cut, end)
+    above = np.sort(np.array(cuts, np.intp))
+    return (tally.values[above - 1] + tally.values[above]) / 2

@@ -31,9 +31,12 @@ def choose_factors(
         scale=False,
         progress=False,
     )
-    some, first_layer = sparse.csc_matrix(features[:_MEASURED_ROWS]), pilot.weights[0].astype(np.float64)
+    some, first_layer = features[:_MEASURED_ROWS], pilot.weights[0].astype(np.float64)
+    some = some.tocsc() if sparse.issparse(some) else some
+    shares = np.ones(some.shape[0]) if weights is None else weights[:_MEASURED_ROWS]
+    shares = shares / shares.sum()
     starts = np.cumsum([0, *(column.width for column in encoding.columns)])
-    moves = np.array([_deviation(some[:, start:end] @ first_layer[start:end]) for start, end in pairwise(starts)])
+    moves = np.array([_move(some[:, start:end], first_layer[start:end], shares) for start, end in pairwise(starts)])
     softened = moves**recipe.factor_power
     judged = np.flatnonzero(softened)  # not a column that is constant in these rows
     usual = np.sqrt(np.sum(softened**2) / max(len(judged), 1))
@@ -41,6 +44,10 @@ def choose_factors(
         encoding.columns[i].factor = max(float(softened[i] / usual), recipe.least_factor)
 
 
-def _deviation(sums: np.ndarray) -> float:
-    """From row to row, over all units. It is exactly 0 for equal rows."""
-    return float(np.sqrt((sums - sums[0]).var(axis=0).mean()))
+def _move(features: Any, weights: np.ndarray, shares: np.ndarray) -> float:
+    """The deviation of one column's part in the units' sums, from row to row. It is exactly 0 for equal rows."""
+    if sparse.issparse(features) or features.shape[1] > weights.shape[1]:
+        features, weights = sparse.csc_matrix(features) @ weights, np.eye(weights.shape[1])
+    offsets = (features - features[0]).astype(np.float64)
+    offsets -= shares @ offsets
+    return float(np.sqrt(abs(np.sum((offsets.T * shares) @ offsets * (weights @ weights.T))) / weights.shape[1]))

@@ -30,6 +30,8 @@ class Recipe:
     least_step_rows: int
     least_turns: int  # from rising to falling or back, that make a zigzag
 
+    most_unscreened: int  # up to this many columns, a member that screens some out also tries them all
+
     # The network that scales the columns
     pilot_rows: int  # that it trains on. With none, every factor is 1.
     pilot_hidden: tuple[int, ...]
@@ -83,6 +85,7 @@ def recipe_for(rows: int, columns: int) -> Recipe:
         least_step_chi2=10.0,
         least_step_rows=4,
         least_turns=8,
+        most_unscreened=100,
         pilot_rows=0 if is_tiny else min(rows, _PILOT_ROWS),
         pilot_hidden=(32,),
         pilot_epochs=_epochs(min(rows, _PILOT_ROWS)) // 4,

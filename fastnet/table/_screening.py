@@ -114,10 +114,10 @@ class _Search:
                 if is_found.sum() == before:
                     break
         self._find_columns(is_found)
-        if not is_found.any():
-            return everything
         # Chance in the residuals' size is less even than in their sign, so this test is stricter.
         is_found |= self._surprises(abs(self.residuals)) > 2 * self.least_surprise
+        if not is_found.any():
+            return everything
         is_found[self._weak_columns(np.flatnonzero(~is_found))] = True
         return everything if is_found.sum() > most else is_found
 

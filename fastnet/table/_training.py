@@ -18,6 +18,7 @@ from ._encoding import multiply
 from ._learning import learn_encoding
 from ._pilot import choose_factors
 from ._recipe import Recipe, warm_cosine
+from ._screening import Screen
 from .read.schema import Schema, Values
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those that are held out
@@ -57,7 +58,7 @@ def train(
     threads: int | None,
 ) -> Training:
     """y has a label or a float for each row of `values`. The splits need not cover all rows."""
-    task = _Task(schema, values, y, weights, outputs, output, cost, recipe)
+    task = _Task(schema, values, y, weights, outputs, output, cost, recipe, Screen.of(schema, values))
     runs = [partial(task.member, *split, np.random.default_rng(rng.integers(2**63))) for split in splits]
     members, answers = zip(*_engine.run_each(runs, threads), strict=True)
     held, counts = np.unique(np.concatenate([rows for _, rows in splits]), return_counts=True)
@@ -80,11 +81,27 @@ class _Task:
     output: Any
     cost: Any
     recipe: Recipe
+    screen: Screen | None
 
     def member(self, taught: np.ndarray, held: np.ndarray, rng: np.random.Generator) -> tuple[Member, np.ndarray]:
         """A member that has learned from `taught` and kept its best epoch on `held`, and its outputs for `held`."""
+        choices: list[set[str] | None] = [None]  # of columns, where None is all
+        if self.screen:
+            weights = None if self.weights is None else self.weights[taught]
+            useful = self.screen.useful(taught, self.y[taught], weights, rng)
+            if len(useful) < len(self.schema.used):
+                # Screening misses what only three columns or more say together. Among few, a network may find that.
+                may_learn_more = len(held) and len(self.schema.used) <= self.recipe.most_unscreened
+                choices = [useful, None] if may_learn_more else [useful]
+        _, member = min((self._trained(names, taught, held, rng) for names in choices), key=lambda each: each[0])
+        return member, member.outputs(self.values, held)
+
+    def _trained(
+        self, names: set[str] | None, taught: np.ndarray, held: np.ndarray, rng: np.random.Generator
+    ) -> tuple[float, Member]:
+        """A member that uses these columns, after its loss on `held`."""
         recipe, rows = self.recipe, np.concatenate([taught, held])
-        encoding = learn_encoding(self.schema, self.values, self.y, taught, recipe, rng)
+        encoding = learn_encoding(self.schema, self.values, self.y, taught, recipe, rng, self.weights, names)
         features = encoding.encode(self.values, rows)
         targets = self.y[rows, None].astype(np.float32) if self.outputs == 1 else self.y[rows]
         weights = None if self.weights is None else self.weights[rows]
@@ -96,7 +113,7 @@ class _Task:
             multiply(features, encoding.factors)
         network = self._network(encoding.width, recipe.hidden, rng)
         fold: Any = Fold(np.arange(len(rows)) >= len(taught), True) if len(held) else None
-        network.fit(
+        history = network.fit(
             features,
             targets,
             validation=fold,
@@ -110,8 +127,7 @@ class _Task:
             progress=False,
         )
         network._model.optimizer_state = None  # it is twice the size of the weights
-        member = Member(encoding, network)
-        return member, member.outputs(self.values, held)
+        return min(history.val_loss, default=0.0), Member(encoding, network)
 
     def _network(self, inputs: int, hidden: tuple[int, ...], rng: np.random.Generator) -> Network:
         sizes, seed, activation = [inputs, *hidden, self.outputs], rng.integers(2**32), self.recipe.activation

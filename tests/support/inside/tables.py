@@ -6,6 +6,8 @@ import numpy as np
 
 from fastnet.table import _base, _recipe
 from fastnet.table._learning import learn_encoding
+from fastnet.table._screening import Screen
+from fastnet.table._training import train
 from fastnet.table.read.frames import Table
 from fastnet.table.read.schema import Schema
 from fastnet.table.read.targets import Target
@@ -17,12 +19,34 @@ def features(estimator, X):
     )
 
 
+def _read(X, y):
+    recipe = _base.recipe_for(*X.shape)
+    return *Schema.learn(Table.of(X), Target.of(y), recipe.most_categories, recipe.least_category_rows), recipe
+
+
+def encoding_of(X, y, weights=None):
+    """The encoding that is learned from all rows of X."""
+    (schema, values, recipe), rng = _read(X, y), np.random.default_rng(0)
+    return learn_encoding(schema, values, np.asarray(y, float), np.arange(len(y)), recipe, rng, weights)
+
+
 def features_after(X, y, new):
     """The features of `new`, in an encoding that is learned from all rows of X."""
-    recipe = _recipe.recipe_for(*X.shape)
-    schema, values = Schema.learn(Table.of(X), Target.of(y), recipe.most_categories, recipe.least_category_rows)
-    encoding = learn_encoding(schema, values, np.asarray(y, float), np.arange(len(y)), recipe, np.random.default_rng(0))
-    return encoding.encode(schema.read(Table.of(new), "the model"), np.arange(len(new)))
+    return encoding_of(X, y).encode(_read(X, y)[0].read(Table.of(new), "the model"), np.arange(len(new)))
+
+
+def encodings_after(X, y, splits):
+    """Each member's encoding, after a regression on these splits."""
+    (schema, values, recipe), rng = _read(X, y), np.random.default_rng(0)
+    training = train(
+        schema, values, y, None, splits, "identity", "quadratic", outputs=1, recipe=recipe, rng=rng, threads=1
+    )
+    return [member.encoding for member in training.committee.members]
+
+
+def screened(X, y, weights=None):
+    """The names of the columns that screening keeps."""
+    return Screen.of(*_read(X, y)[:2]).useful(np.arange(len(y)), y, weights, np.random.default_rng(0))
 
 
 def factors(estimator):

@@ -1,0 +1,92 @@
+"""What each member learns from, and which columns it keeps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import log_loss
+from sklearn.tree import DecisionTreeRegressor
+
+from fastnet.table import TableClassifier, TableRegressor
+from tests.support.inside.tables import change_recipe, encoding_of, encodings_after, screened
+
+
+def normal(rows, columns, seed=0):
+    return np.random.default_rng(seed).normal(size=(rows, columns))
+
+
+def test_held_out_targets_reach_no_edge_scale_or_screen():
+    X = normal(500, 120)
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    split = np.arange(400), np.arange(400, 500)
+    other = np.r_[y[:400], 9 * X[400:, 2]]
+    assert encodings_after(X, y, [split]) == encodings_after(X, other, [split])
+
+
+def test_a_weight_counts_as_copies_of_its_row(monkeypatch):
+    change_recipe(monkeypatch, least_leaf_rows=0.1)
+    X, copies = normal(200, 2), np.random.default_rng(1).integers(1, 6, 200)
+    y = np.sin(3 * X[:, 0])
+    weighted, repeated = encoding_of(X, y, copies), encoding_of(X.repeat(copies, 0), y.repeat(copies))
+    for first, second in zip(weighted.columns, repeated.columns, strict=True):
+        assert_allclose(first.parts[0].edges, second.parts[0].edges)
+        assert_allclose(first.parts[0].scale, second.parts[0].scale)
+
+
+def test_edges_include_a_regression_trees(monkeypatch):
+    change_recipe(monkeypatch, leaves=9, least_leaf_rows=8)
+    X = normal(300, 2)
+    y = np.sin(3 * X[:, 0]) + X[:, 1]
+    tree = DecisionTreeRegressor(max_leaf_nodes=9, min_samples_leaf=8).fit(X[:, :1], y).tree_
+    edges = np.array(encoding_of(X, y).columns[0].parts[0].edges)
+    assert abs(tree.threshold[tree.feature >= 0, None] - edges).min(axis=1).max() < 1e-6
+
+
+def test_one_unequal_weight_changes_little():
+    X = normal(2400, 9)
+    X, y = X[:, 1:], 0.5 * X[:, 1] + X[:, 0] > 0
+    plain, weighted = (
+        log_loss(y[400:], TableClassifier(random_state=0).fit(X[:400], y[:400], weights).predict_proba(X[400:]))
+        for weights in (None, np.r_[1.001, np.ones(399)])
+    )
+    assert weighted < 1.03 * plain
+
+
+def test_two_useful_columns_among_hundreds_are_learned(monkeypatch):
+    change_recipe(monkeypatch, networks=3)
+    X = normal(1500, 300)
+    y = np.sin(2 * X[:, 7]) + X[:, 11] ** 2
+    assert TableRegressor(random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda a, b, c: a * b + c,
+        lambda a, b, c: ((a > 0) ^ (b > 0)) + 2 * (c > 0),
+        lambda a, b, c: 30 * a + 3 * abs(b) + 0.3 * c,
+        lambda a, b, c: a * b * c,
+    ],
+    ids=["product", "exclusive or", "hidden by a stronger", "product of three"],
+)
+def test_screening_keeps_what_matters(target):
+    X = normal(2000, 200)
+    kept = screened(X, target(X[:, 3], X[:, 90], X[:, 170]))
+    assert {"x3", "x90", "x170"} <= kept and len(kept) < 10
+
+
+def test_screening_keeps_categories_that_matter_only_together():
+    codes = np.random.default_rng(0).integers(4, size=(800, 100))
+    X = pd.DataFrame(np.array(list("abcd"))[codes]).add_prefix("c")
+    assert screened(X, (codes[:, 5] + codes[:, 60]) % 2) == {"c5", "c60"}
+
+
+def test_screening_keeps_many_weak_columns():
+    X = normal(600, 200)
+    assert len(screened(X, X.sum(axis=1) + 10 * X[:, 0])) == 200
+
+
+def test_screening_goes_by_the_weights():
+    X, counts = normal(1000, 50), np.arange(1000) < 500
+    kept = screened(X, np.where(counts, X[:, 0], X[:, 1]), np.where(counts, 1, 1e-6))
+    assert "x0" in kept and "x1" not in kept
