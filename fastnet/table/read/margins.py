@@ -20,7 +20,7 @@ _STATISTIC = r"median|min(imum)?|max(imum)?|count|std\.?( ?dev)?"  # a label onl
 _UNIT = r"\s*([(\[].{1,20}[)\]]|[\p{Sc}%°].{0,4}|\pL{1,2}[23²³]?|\pL+[ /]\pL\pL?|[A-Z]{3}|years|days)\s*"
 _EDGE_ROWS = 200  # at each end, which show whether the whole table needs a look
 _CHANCE_ROWS = 10  # in fewer, one column's last number may be the sum of the others by chance
-_ROUNDING = 1e-3  # relative, in a total that is labelled as one
+_ROUNDING = 1e-3  # relative, in a total
 
 
 def margin_rows(sheet: Sheet) -> dict[int, str]:
@@ -67,7 +67,7 @@ class _Margins:
     def _labelled_totals(self) -> list[int]:
         """Rows with a word like "Total" in which a number sums up the other rows, or those since the last total."""
         for edge, labels in zip(self._edges, self._columns, strict=True):
-            if not (edge.is_text and _say(edge, _SUM, _MEAN).any()):
+            if not (edge.is_text and edge.plain is None and _say(edge, _SUM, _MEAN).any()):
                 continue
             are_sums = _say(labels, _SUM)
             for are_labelled in _say(labels, _SUM, _MEAN, _STATISTIC), _say(labels, _SUM, _MEAN):
@@ -76,7 +76,7 @@ class _Margins:
         return []
 
     def _bare_total(self) -> list[int]:
-        """The last row of numbers, if they are the sums of those above, or some of them the means."""
+        """The last row of numbers, if most are the sums of those above, or some of them the means."""
         end = max((np.flatnonzero(~np.isnan(each))[-1] for each in self._numeric.values()), default=0)
         filled = {i: np.abs(np.nan_to_num(each)) for i, each in self._numeric.items() if not np.isnan(each[end])}
         if not any(sizes[end] > 2 * sizes[:end].max(initial=0) > 0 for sizes in filled.values()):
@@ -84,12 +84,11 @@ class _Margins:
         if len(self._columns[0]) < _CHANCE_ROWS and sum(np.ptp(sizes[:end]) > 0 for sizes in filled.values()) < 2:
             return []
         row = int(self._edge_rows[end])
-        for i in filled:
-            numbers = _numbers(self._columns[i], self._hints)
-            total, count = np.nansum(numbers[:row]), max(np.isfinite(numbers[:row]).sum(), 1)
-            if not np.isclose(numbers[row], [total, total / count], rtol=[1e-6, _ROUNDING], atol=0).any():
-                return []
-        return [row]
+        columns = (_numbers(self._columns[i], self._hints) for i in filled)
+        above = [(each[row], np.nansum(each[:row]), np.isfinite(each[:row]).sum()) for each in columns]
+        stated, sums, counts = np.array([each for each in above if each[1]]).reshape(-1, 3).T
+        are_sums, are_means = np.isclose(stated, [sums, sums / counts], rtol=_ROUNDING, atol=0)
+        return [row] if are_sums.any() and (are_sums | are_means).mean() > 0.5 else []
 
     def _stale_total(self) -> list[int]:
         """The last row, if it alone says "Total" and leaves other columns empty, though its sums no longer hold."""

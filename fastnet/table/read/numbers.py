@@ -15,6 +15,7 @@ from .cells import LARGEST_EXACT, Cells, encode, matches, seconds
 
 _MULTIPLIER = re.compile(r"\b(k|M|MM|b|bn|mn|thousand|[mb]illion|lakh|crore|tsd|mio|mrd)(\b|eur)|^\S+ m$")
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
+_SPANS = {CLOCK: 1, "day": 86_400}  # seconds in each. pandas writes durations either way, as their values allow.
 _MANY_GROUPED = 10  # cells, among which typed fractions would not all have three decimals
 _BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "1,0": 1.0, "0,0": 0.0}
 
@@ -81,20 +82,21 @@ class NumberFormat:
         """The cells as float64, with NaN where there is no number, and which of those cells are not missing either."""
         numbers = self._read_text(cells, hints) if cells.is_text else _real_numbers(cells)
         cells.reject(np.isinf(numbers), "but numbers must be finite or missing", "Correct or empty the cell")
-        if not (cells.is_text or self._takes_bare or self.unit == CLOCK):
-            cells.refuse(~cells.gaps, self.expected)
+        if self.unit in _SPANS:
+            for unit, length in _SPANS.items():
+                numbers = np.where(_have_unit(cells, unit), numbers * length / _SPANS[self.unit], numbers)
+        elif self.unit and not cells.is_text:
+            cells.refuse(~cells.gaps & (_have_unit(cells, CLOCK) | (not self._takes_bare)), self.expected)
         if self.unit == "%":
-            are_bare = np.abs(numbers) > 0
-            if cells.is_text:
-                amounts = cells.parsed(Amounts)
-                are_bare &= ~amounts.have_unit("%")[amounts.codes]
+            are_bare = (np.abs(numbers) > 0) & ~_have_unit(cells, "%")
             if 100 * np.abs(numbers[are_bare]).max(initial=0) <= 2 * self.largest:
                 cells.reject(are_bare, "which may be a percentage or a fraction", "Write it with %, as in training")
         return numbers, np.isnan(numbers) & ~cells.gaps
 
     def _own(self, amounts: Amounts) -> np.ndarray:
         """Which forms are numbers in this format's unit."""
-        return amounts.have_unit(self.unit, "" if self._takes_bare else self.unit)
+        units = _SPANS if self.unit in _SPANS else [self.unit]
+        return amounts.have_unit(*units, *[""] * self._takes_bare)
 
     def _read_text(self, cells: Cells, hints: Hints) -> np.ndarray:
         plain = cells.parsed(_plain_kind) if self._takes_bare else None
@@ -130,7 +132,9 @@ def shown_decimal(columns: Iterable[Cells]) -> str | None:
     """The decimal mark that the first rows show, if the columns of numbers agree on one."""
     shown = set()
     for sample in (cells.sample for cells in columns if cells.is_text):
-        if _may_have(sample.values, ".") or _may_have(sample.values, ","):
+        if sample.parsed(_plain_kind) == "fractions":
+            shown.add("point")
+        elif _may_have(sample.values, ".") or _may_have(sample.values, ","):
             amounts = sample.parsed(Amounts)
             if (amounts.are_numbers[amounts.unit_codes] | sample.gaps).all():
                 shown.add(amounts.shown(amounts.are_numbers))
@@ -168,13 +172,21 @@ def read_booleans(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     return numbers, np.isnan(numbers) & ~cells.gaps
 
 
+def _have_unit(cells: Cells, unit: str) -> np.ndarray:
+    if not cells.is_text:
+        return np.full(len(cells), unit == CLOCK and cells.values.dtype.kind == "m")
+    amounts = cells.parsed(Amounts)
+    return amounts.have_unit(unit)[amounts.unit_codes]
+
+
 def _plain_kind(cells: Cells) -> str | None:
     """For text that needs no more than a cast: "whole", or "fractions" if the first rows show a decimal point."""
     if cells.plain is None or cells.real is not None:
         return None
     if not _may_have(cells.values, "."):
         return "whole"
-    return "fractions" if cells.sample.parsed(Amounts).need["point"].any() else None
+    sample = cells.sample.present
+    return "fractions" if (matches(sample, r".*\..*") & ~matches(sample, r"[-+]?[1-9]\d{0,2}\.\d{3}")).any() else None
 
 
 def _may_have(text: pa.Array, mark: str) -> bool:

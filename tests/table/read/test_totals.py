@@ -19,6 +19,8 @@ TOTAL = ("Total", AREAS.sum(), PRICES.sum())
         ([("Min", 50, 1000), ("Mittelwert", AREAS.mean(), PRICES.mean())], [30, 31]),
         ([("Max", 61, 1234), ("Total", TOTAL[1] + 61, TOTAL[2] + 1234)], [31]),
         ([("Max", 79, 1841)], []),
+        ([("", TOTAL[1] + 1, TOTAL[2] - 2)], [30]),
+        ([("Ann", 61, TOTAL[2])], []),
         ([("Yhteensä", AREAS.mean(), PRICES.sum())], [30]),
         ([("", *TOTAL[1:]), ("Source: land registry", "", "")], [30]),
     ],
