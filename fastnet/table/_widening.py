@@ -20,7 +20,7 @@ from ._training import Training
 from .read.schema import Schema, Values
 
 _LEVEL = 0.8  # the quantile at which errors are compared, which a few wild rows do not move
-_CAUTION = 1.75  # on a drift, since the latest rows are a single draw of what time can do
+_CAUTION = 1.4  # on a drift, since the latest rows are a single draw of what time can do
 _LEAST_DRIFT = 0.2  # of the usual error
 _FIRST_STEP = 0.05  # of the horizon. It is added to a distance, since a fit is least sure at its edge.
 _STAND_INS = 32  # rows of the background, that are tried in place of an unknown cell
