@@ -79,7 +79,7 @@ def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
 def _teaching_then_calibrating(units: np.ndarray, training: Training) -> tuple[np.ndarray, int]:
     """A sample of positions in `units`, and how many of the first teach the spread. No unit is on both sides."""
     recipe, rng = training.recipe, training.rng
-    wanted = min(recipe.spread_rows, len(units) // 2)
+    wanted = min(recipe.spread_rows, len(units) // 2) if len(units) > recipe.least_band_rows else 0
     chosen = rng.choice(len(units), min(len(units), wanted + recipe.calibration_rows), replace=False)
     turns = rng.permutation(units.max() + 1)[units[chosen]]
     order = turns.argsort(kind="stable")

@@ -19,7 +19,7 @@ from ._committee import Member
 from ._intervals import Intervals, Spread, fit_intervals
 from ._losses import Loss
 from ._scores import Scores, mean_and_median, number_scores
-from ._widening import Drift, Widening
+from ._widening import Drift, Widening, find_often_new
 from ._wild import find_wild
 from .read.numbers import NumberFormat
 from .read.schema import Schema, Values
@@ -90,6 +90,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         self._keep(data, fitted, score)
         self._set_loss(loss)
         self._intervals, self._drifts, self._target_format = intervals, drifts, target_format
+        self._often_new = find_often_new(fitted.scored)
         self._guess, self.wild_rows_ = mean_and_median(numbers, data.weights), wild_rows
         return self
 
@@ -119,7 +120,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             predicted = self._committee.mean(values, rows)[:, 0].astype(np.float64)
             halves = self._intervals.half_widths(values, rows, predicted, multiples)
             if self._background:  # format 2 saved none
-                widen = Widening(self._schema, self._committee, self._background, self._drifts)
+                widen = Widening(self._schema, self._committee, self._background, self._drifts, self._often_new)
                 halves = widen(values, rows, predicted, halves, coverage)
             return self._loss.answers(np.column_stack([predicted - halves, predicted + halves]))
 
@@ -149,6 +150,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             "target_format": asdict(self._target_format),
             "spread_bounds": spread and spread.bounds,
             "drifts": list(map(asdict, self._drifts)),
+            "often_new": self._often_new,
         }
         arrays = {"interval_edges": self._intervals.edges, "interval_scores": self._intervals.scores}
         return keys, [spread.member] if spread else [], arrays
@@ -158,20 +160,21 @@ class TableRegressor(RegressorMixin, TableEstimator):
     ) -> list[Member]:
         self._set_loss(Loss.from_header(header))
         self._drifts = [Drift.from_dict(saved, schema) for saved in header.get("drifts", [])]
+        self._often_new = list(map(str, header.get("often_new", [])))
         self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:
             low, high = (finite_number("spread_bounds", bound) for bound in header["spread_bounds"])
             spread, members = Spread(members[-1], (low, high)), members[:-1]
         self._intervals = Intervals(spread, arrays["interval_edges"], arrays["interval_scores"])
-        vars(self).setdefault("wild_rows_", np.arange(0))
+        self.__dict__.setdefault("wild_rows_", np.arange(0))
         return members
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"loss": "auto"} | state)
         if "_mean" in state:  # a pickle of format 2
-            saved = {"target_mean": vars(self).pop("_mean"), "target_scale": vars(self).pop("_scale")}
+            saved = {"target_mean": self.__dict__.pop("_mean"), "target_scale": self.__dict__.pop("_scale")}
             self._set_loss(Loss.from_header(saved))
-            self._drifts, self.wild_rows_ = [], np.arange(0)
+            self._drifts, self._often_new, self.wild_rows_ = [], [], np.arange(0)
 
     def _add_answers(self, graph: Graph, outputs: str) -> None:
         graph.output("prediction", self._loss.add_answers(graph, outputs), np.dtype(np.float64), [])

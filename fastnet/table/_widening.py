@@ -5,7 +5,7 @@ Everything here is in the units of the standardised target.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,8 @@ class Drift:
     @classmethod
     def from_dict(cls, saved: dict[str, Any], schema: Schema) -> Drift:
         """Rebuild it from what `dataclasses.asdict` gave."""
-        drift = cls(**{key: each if key == "column" else finite_number(key, each) for key, each in saved.items()})
+        numbers = (finite_number(field.name, saved[field.name]) for field in fields(cls)[1:])
+        drift = cls(saved["column"], *numbers)
         if schema.columns[drift.column].kind != "date" or drift.horizon <= 0:
             raise ValueError(f"a drift needs a date column and a horizon above 0, got {drift}")
         return drift
@@ -75,12 +76,26 @@ def _normal_bound(coverage: float) -> float:
     return float(-ndtri((1 - coverage) / 2))
 
 
+def find_often_new(training: Training) -> list[str]:
+    """The columns whose category was new for most held-out rows, as the groups' own is. Intervals allow for those."""
+    names = []
+    for name, codes in training.values.codes.items():
+        column = training.schema.columns[name]
+        if column.kind == "category" and column.vocabulary:
+            rare = len(column.vocabulary.categories)
+            are_new = [(codes[held] == rare) | ~np.isin(codes[held], codes[taught]) for taught, held in training.splits]
+            if np.concatenate(are_new).mean() > 0.5:
+                names.append(name)
+    return names
+
+
 @dataclass
 class Widening:
     schema: Schema
     committee: Committee
     background: Background
     drifts: list[Drift]
+    often_new: list[str]
 
     def __call__(
         self, values: Values, rows: np.ndarray, predicted: np.ndarray, halves: np.ndarray, coverage: float
@@ -104,7 +119,7 @@ class Widening:
         encoded = [column for member in self.committee.members for column in member.encoding.columns]
         had_gaps = {each.name for each in encoded if isinstance(each, Numeric) and each.parts[0].flags_missing}
         masks = {}
-        for name in self.committee.columns - had_gaps:
+        for name in self.committee.columns.difference(had_gaps, self.often_new):
             column = self.schema.columns[name]
             if column.kind == "category" and column.vocabulary:
                 masks[name] = values.codes[name][rows] == len(column.vocabulary.categories)

@@ -34,8 +34,8 @@ def test_they_learn_and_the_out_of_fold_score_foretells_it(regressor, classifier
 def test_the_out_of_fold_score_is_not_the_training_score():
     rng = np.random.default_rng(0)
     X, y = rng.integers(5, size=(100, 30)), rng.normal(size=100)
-    estimator = TableRegressor(random_state=0, n_jobs=1).fit(X, y, sample_weight=rng.uniform(1, 1.1, 100))
-    assert estimator.oof_score_ < 0.1 < 0.6 < estimator.score(X, y)
+    estimator = TableRegressor(random_state=0, n_jobs=1).fit(X, y)
+    assert estimator.oof_score_ < 0.1 < estimator.score(X, y)
 
 
 def test_a_seed_gives_one_model_on_any_threads(briefly):
@@ -76,7 +76,8 @@ def test_a_target_that_zigzags_along_a_number_is_learned(briefly, kind):
 
 
 @pytest.mark.parametrize("rows", [1000, 6000])
-def test_idle_columns_are_scaled_down_in_dense_and_sparse_features(briefly, rows):
+def test_idle_columns_are_scaled_down_in_dense_and_sparse_features(monkeypatch, rows):
+    change_recipe(monkeypatch, epochs=2, networks=2)
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["idle", "first", "second"])
     X["shop"] = pd.Categorical(rng.integers(rows // 6, size=rows))

@@ -46,6 +46,14 @@ def test_a_new_category_widens_only_its_own_rows(model):
     assert (high - low)[:100] == pytest.approx(widths(model, X)[:100], rel=1e-4)
 
 
+def test_new_groups_are_not_allowed_for_twice():
+    X, y = sales(1000, 0)
+    model = TableRegressor(random_state=0, n_jobs=1).fit(X, y, groups=X.town)
+    new = X.assign(town=X.town.mask(X.index > 0, "Elsewhere"))
+    assert covered(model, new, y) > 0.85
+    assert widths(model, new).mean() < 1.15 * widths(model, X).mean()
+
+
 def days(count):
     return pd.DataFrame({"day": pd.date_range("2022-01-01", periods=count)})
 
