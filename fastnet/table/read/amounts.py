@@ -46,6 +46,7 @@ class _Form(NamedTuple):
     point: float = 0  # its factor under a decimal point, or 0 if the cell is then no number
     comma: float = 0  # its factor under a decimal comma
     unit: str = ""
+    digits: str = ""  # with the marks among them
     least: float = 0  # a plain number below this started with a zero
 
 
@@ -59,8 +60,9 @@ class Amounts:
         self.sizes = np.array(as_numpy(shapes.cut([form.template for form in forms]).cast("float64")))
         have_zero = self.sizes < np.array([form.least for form in forms])[shapes.codes]
         self.codes = shapes.codes + len(forms) * have_zero  # each cell's form
-        self.shapes = [*shapes.texts, *(shape.replace("1", "0", 1) for shape in shapes.texts), ""]
-        forms = list(map(_read_shape, self.shapes))
+        # The forms again, with a zero in front, and then one for what is no number.
+        forms += [*(_read_shape(shape.replace("1", "0", 1)) for shape in shapes.texts), _Form()]
+        self._forms = forms
         self.units = np.array([form.unit for form in forms])
         self.factors = {mark: np.array([getattr(form, mark) for form in forms], np.float64) for mark in MARKS}
         if CLOCK in self.units:
@@ -89,7 +91,7 @@ class Amounts:
 
     def grouped(self, mark: str) -> np.ndarray:
         """Which forms have the other mark between thousands, if this is the decimal one."""
-        return (self.counts * self.factors[mark] != 0) & [MARKS[mark][1] in _digits(shape) for shape in self.shapes]
+        return (self.counts * self.factors[mark] != 0) & [MARKS[mark][1] in form.digits for form in self._forms]
 
     def shown(self, chosen: np.ndarray) -> str | None:
         """The decimal mark that most cells of the chosen forms need."""
@@ -103,10 +105,6 @@ class Amounts:
         if (are_thousands := np.abs(factors) == 1000).any():
             np.rint(numbers, out=numbers, where=are_thousands[self.codes])
         return numbers
-
-
-def _digits(shape: str) -> str:
-    return found["digits"] if (found := _AMOUNT.fullmatch(shape)) else ""
 
 
 @lru_cache(4096)
@@ -130,7 +128,7 @@ def _read_shape(shape: str) -> _Form:
     point, comma = (sign * (name in plain) * (1 if plain.get(name) == template else 1000) for name in MARKS)
     unit = f"{_unit_name(found['currency'])} {_unit_name(found['unit'])}".strip()
     whole_digits = template.partition(".")[0].count("1") * ("e" not in template.lower())
-    return _Form(skipped + template, point, comma, unit, 10.0 ** (whole_digits - 1) if whole_digits else 0)
+    return _Form(skipped + template, point, comma, unit, digits, 10.0 ** (whole_digits - 1) if whole_digits else 0)
 
 
 def _unit_name(unit: str) -> str:

@@ -130,7 +130,7 @@ class NumberFormat:
 
 def shown_decimal(columns: Iterable[Cells]) -> str | None:
     """The decimal mark that the first rows show, if the columns of numbers agree on one."""
-    shown = set()
+    shown: set[str | None] = set()
     for sample in (cells.sample for cells in columns if cells.is_text):
         if sample.parsed(_plain_kind) == "fractions":
             shown.add("point")

@@ -9,7 +9,6 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -44,23 +43,23 @@ _LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for eac
 def read_text(request: Request, encoding: str) -> Grid:
     data = _as_utf8(request.path, encoding)
     lines, has_quotes = list(islice(_lines(data), HEAD_ROWS)), b'"' in data
-    with _long_cells():
-        separator = _choose_separator(lines, request)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        head: list[Row] = []
-        first_lines = [0]  # of each row, which may have several
-        for row in reader:
-            head.append([] if not head and _DECLARATION.fullmatch(lines[0]) else row)
-            first_lines.append(reader.line_num)
-        header, start = split_head(head, request)
-        if header and start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
-            start += 1
-        body = _trimmed(data, len("".join(lines[: first_lines[start]]).encode()))
-        width = len(head[start]) if start < len(head) else 0  # more than the header's, if rows end in a separator
-        names = header + [""] * (width - len(header)) if header else numbered(width)
-        grid = _read_regular(body, separator, names, start + 1, has_quotes)
-        if grid is None:
-            grid = grid_of(header, _read_rows(body, separator, start + 1, request.path), request.path, separator)
+    csv.field_size_limit(_LONGEST_CELL)
+    separator = _choose_separator(lines, request)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    head: list[Row] = []
+    first_lines = [0]  # of each row, which may have several
+    for row in reader:
+        head.append([] if not head and _DECLARATION.fullmatch(lines[0]) else row)
+        first_lines.append(reader.line_num)
+    header, start = split_head(head, request)
+    if header and start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
+        start += 1
+    body = _trimmed(data, len("".join(lines[: first_lines[start]]).encode()))
+    width = len(head[start]) if start < len(head) else 0  # more than the header's, if rows end in a separator
+    names = header + [""] * (width - len(header)) if header else numbered(width)
+    grid = _read_regular(body, separator, names, start + 1, has_quotes)
+    if grid is None:
+        grid = grid_of(header, _read_rows(body, separator, start + 1, request.path), request.path, separator)
     # Only a quoted cell with a line break can have swallowed rows.
     if has_quotes and _matches(body, rf'(?:\A|[{separator}\r\n]) *"(?:[^"]|"")*[\r\n]'):
         _refuse_swallowed_rows(grid, separator, request.path)
@@ -104,16 +103,6 @@ def _matches(body: pa.Buffer, pattern: str) -> bool:
 
 def _lines(data: bytes | pa.Buffer) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-
-
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """Lift `csv`'s limit on a cell's length, which is one for the whole process."""
-    before = csv.field_size_limit(_LONGEST_CELL)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(before)
 
 
 def _choose_separator(lines: list[str], request: Request) -> str:
