@@ -20,6 +20,8 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]
 _SERIAL = (
     r"\pL*\p{Lu}[\pL\d./#_ -]*\d[\pL\d./#_-]*|\pL+[-_]?\d+|\d+[-/]?[A-JL]|\d+[-/\p{Lu}][\p{Lu}\d/-]*\d"  # A/5 21, 12B
 )
+_LABELS = r"(\p{Lu}|\d+)( (\p{Lu}|\d+))*"  # C, C D, 13 15
+_ROWS_PER_LABEL = 5
 _AMOUNT = r"[-+<>~(]*(\p{Sc} ?\d[\d.,]* ?\pL{0,3}|\d[\d.,]*( ?\p{Sc}| \pL{1,4}[23²³]?|[kKM%]|\p{Ll}{2})|[\d.,]+)\)?"
 _NEARLY_ALL = 0.9
 _FEW = 20  # different values
@@ -47,7 +49,7 @@ def kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
         return "empty"
     if (numbers == numbers[0]).all():
         return "constant"
-    # Whole numbers that all differ may as well be years or prices, so the name has to agree.
+    # Whole numbers that all differ may as well be years or prices, so the name has to agree. `leaks` finds the rest.
     may_identify = column.kind == "number" and _IDENTIFIER_NAME.fullmatch(column.name) and not are_missing.any()
     is_identifier = may_identify and not (numbers % 1).any() and len(np.unique(numbers)) == len(numbers)
     return "identifier" if is_identifier else column.kind
@@ -118,7 +120,10 @@ def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None
 
 
 def _are_serials(own: Cells, others: Counter[str]) -> bool:
-    """Whether whole numbers stand among several codes with letters in them, as ticket numbers do."""
+    """Whether whole numbers stand among several codes with letters in them, as tickets and lifeboats do."""
     if len(others) < 3 or not own.is_text or not matches(own.present, r"\d+").all():
         return False
-    return matches(Cells.of("", list(others)).values, _SERIAL).mean() > 0.5
+    codes = Cells.of("", list(others)).values
+    if len(own.distinct[0]) <= len(own) / _ROWS_PER_LABEL and matches(codes, r"\p{Lu}").sum() >= 2:
+        return matches(codes, f"{_SERIAL}|{_LABELS}").mean() > 0.5
+    return matches(codes, _SERIAL).mean() > 0.5

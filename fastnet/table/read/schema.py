@@ -19,6 +19,7 @@ from .cells import Cells
 from .columns import USED, Column
 from .frames import Table
 from .kinds import kind_of_numbers, learn_column
+from .leaks import find_leaks
 from .numbers import Hints, NumberFormat
 from .targets import Target
 
@@ -57,6 +58,11 @@ class Schema:
             columns[name] = column if kind in USED else Column(name, kind)
             if kind in USED:
                 values.add(name, numbers, codes)
+        used = [column for column in columns.values() if column.kind in USED]
+        for name, kind in find_leaks(used, values.codes | values.numbers, target).items():
+            columns[name] = Column(name, kind)
+            del values.numbers[name]
+            values.codes.pop(name, None)
         schema = cls(columns, table.has_names)
         if not schema.used:
             kinds = {name: column.kind for name, column in columns.items()}

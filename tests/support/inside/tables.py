@@ -8,6 +8,7 @@ from fastnet.table import _base, _recipe
 from fastnet.table._learning import learn_encoding
 from fastnet.table._screening import Screen
 from fastnet.table._training import train
+from fastnet.table._wild import find_wild as find_wild
 from fastnet.table.read.frames import Table
 from fastnet.table.read.schema import Schema
 from fastnet.table.read.targets import Target
@@ -63,3 +64,11 @@ def splits_of(monkeypatch, estimator, *arguments, **keywords):
     monkeypatch.setattr(_base, "train", lambda *given, **named: calls.append(given[4]) or train(*given, **named))
     estimator.fit(*arguments, **keywords)
     return calls[0]
+
+
+def kinds_of(X, y):
+    """How `fit` would read each column, without training. Floats are a regression's target."""
+    target = Target.of(y)
+    if y.dtype.kind == "f":
+        target = replace(target, numbers=y.to_numpy())
+    return {name: column.kind for name, column in Schema.learn(Table.of(X), target, 100, 2)[0].columns.items()}
