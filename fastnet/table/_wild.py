@@ -10,13 +10,14 @@ import re
 
 import numpy as np
 
-_MOST_WILD = 5  # different values on each side
+_MOST_WILD = 5  # on each side
 _MOST_SHARE = 0.02  # of the rows, that one code may fill
 _TAIL = 30  # values that show how heavy a tail is
 _LEAST_TAIL = 8
 _SURPRISE = 7.0  # An honest Pareto tail takes so long a step in one table of e⁷, or about 1,100.
 _LEAST_STEP = 4.0  # as a ratio of distances from the median
 _LEAST_STEP_OF_SEVERAL = 100.0  # since a few large values may be a kind of their own
+_SURE_STEP = 1000.0  # which is wild after any tail
 _HARMLESS = 0.1  # of the other rows' sum of squares
 
 
@@ -34,13 +35,16 @@ def find_wild(y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
 
 
 def _are_codes(y: np.ndarray) -> np.ndarray:
-    """Where an extreme is all nines, and is the only negative value or many times the size of any other."""
+    """Where an extreme is all nines, and is far below 0 and the rest, or many times the size of any other."""
     are_codes = np.zeros(len(y), bool)
     for extreme in y.min(), y.max():
         are_equal = y == extreme
         if re.fullmatch(r"-?9{3,}\.0", str(float(extreme))) and are_equal.sum() <= max(1, _MOST_SHARE * len(y)):
             others = y[~are_equal]
-            if extreme < 0 <= others.min() or abs(extreme) / _LEAST_STEP_OF_SEVERAL > abs(others).max():
+            if (
+                extreme / _LEAST_STEP < min(others.min(), 0)
+                or abs(extreme) / _LEAST_STEP_OF_SEVERAL > abs(others).max()
+            ):
                 are_codes |= are_equal
     return are_codes
 
@@ -48,16 +52,22 @@ def _are_codes(y: np.ndarray) -> np.ndarray:
 def _are_far_above(y: np.ndarray) -> np.ndarray:
     distances = y / 2 - np.median(y / 2)  # halved, so that no difference overflows
     above = np.sort(distances[distances > 0])[::-1]
-    for count in range(min(_MOST_WILD, 1 + len(y) // 100, len(above)), 0, -1):
+    for count in range(min(_MOST_WILD, 1 + len(y) // 25, len(above)), 0, -1):
         nearest = above[count - 1]
         others = abs(distances[(abs(distances) < nearest) & (distances != 0)])
         tail = above[count:] if len(above) - count >= _LEAST_TAIL else np.sort(others)[::-1]
-        if len(tail) < _LEAST_TAIL or np.sum((others / nearest) ** 2) * _HARMLESS > 1:
-            continue
-        logs = np.log(tail[: min(_TAIL, len(tail) // 2)])
-        heaviness = np.mean(logs[:-1] - logs[-1])  # Hill's estimate
-        is_alone = count == 1 and len(np.unique(tail)) >= _LEAST_TAIL  # a few repeated values show no tail
-        least_step = np.log(_LEAST_STEP if is_alone else _LEAST_STEP_OF_SEVERAL)
-        if np.log(nearest) - logs[0] > max(least_step, _SURPRISE * heaviness):
+        matters = len(tail) and np.sum((others / nearest) ** 2) * _HARMLESS <= 1
+        if matters and np.log(nearest) - np.log(tail[0]) > _longest_step(tail, count):
             return distances >= nearest
     return np.zeros(len(y), bool)
+
+
+def _longest_step(tail: np.ndarray, count: int) -> float:
+    """The logarithm of how many times farther out than a falling `tail` the next `count` values may honestly be."""
+    if len(tail) < _LEAST_TAIL:
+        return 2 * np.log(_SURE_STEP)
+    logs = np.log(tail[: min(_TAIL, len(tail) // 2)])
+    heaviness = np.mean(logs[:-1] - logs[-1])  # Hill's estimate
+    is_alone = count == 1 and len(np.unique(tail)) >= _LEAST_TAIL  # a few repeated values show no tail
+    least = _LEAST_STEP if is_alone else _LEAST_STEP_OF_SEVERAL
+    return float(np.clip(_SURPRISE * heaviness, np.log(least), np.log(_SURE_STEP)))

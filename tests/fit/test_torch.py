@@ -62,6 +62,8 @@ class Twin:
         (Z, A), y, cost = self.forward(torch.tensor(X)), torch.tensor(y), self.net.cost
         if cost == "absolute":
             return functional.l1_loss(A, y, reduction="sum") / len(y)
+        if cost == "tweedie":
+            return (2 * (A + y) / A.sqrt()).sum() / len(y)
         if cost == "poisson":
             return functional.poisson_nll_loss(Z, y, reduction="sum") / len(y)
         if isinstance(cost, functions.Huber):
