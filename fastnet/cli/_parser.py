@@ -108,6 +108,12 @@ def build() -> argparse.ArgumentParser:
         metavar="FRACTION",
         help="for a table's regression, add an interval that should hold this share of the true values, such as 0.9",
     )
+    predict.add_argument(
+        "--keep", nargs="+", action="extend", metavar="COLUMN", help="copy these, such as an ID, into the output"
+    )
+    predict.add_argument(
+        "--explain", action="store_true", help="for a table's model, add each column's share of each answer"
+    )
     _add_file_format(predict.add_argument)
     _add_threads(predict)
 
@@ -143,6 +149,15 @@ def _add_table(add: Callable[..., argparse.Action]) -> None:
         "--task", choices=("classification", "regression"), help="for a table or an .npz (default: to suit the targets)"
     )
     add("--categories", nargs="+", action="extend", metavar="COLUMN", help="read these as words, even if numbers")
+    add("--drop", nargs="+", action="extend", metavar="COLUMN", help="leave these out of the inputs")
+    add("--weights", metavar="COLUMN", help="how much each row counts; for a rate, its exposure")
+    add("--groups", metavar="COLUMN", help="rows that share its value, such as a patient's, are held out together")
+    add(
+        "--loss",
+        choices=("auto", "squared", "absolute", "poisson", "tweedie"),
+        help="makes a regression: absolute learns the median, poisson counts, and tweedie amounts that are often 0 "
+        "(default: auto, to suit the target)",
+    )
     _add_file_format(add)
 
 

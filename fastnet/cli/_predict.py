@@ -3,8 +3,6 @@
 from argparse import Namespace
 from pathlib import Path
 
-import numpy as np
-
 from .. import Ensemble, Network
 from .._extras import require
 from .._input.targets import classes_of_outputs
@@ -24,6 +22,8 @@ def predict(options: Namespace) -> None:
 
     model = _saved.load(options.network, options.threads)
     if isinstance(model, Network | Ensemble):
+        if options.explain:
+            raise UsageError(f"--explain needs a table's model, which {options.network} is not")
         columns = _of_networks(model, options)
     else:
         from ._table.predict import predictions
@@ -34,19 +34,19 @@ def predict(options: Namespace) -> None:
     print(f"Wrote {rows:,} row{'s' * (rows != 1)} to {path}")
 
 
-def _of_networks(model: Network | Ensemble, options: Namespace) -> dict[str, np.ndarray]:
+def _of_networks(model: Network | Ensemble, options: Namespace) -> _output.Columns:
     net = _saved.first_network(model)
     if _paths.is_table(options.data):
         from ._table.predict import network_inputs
 
-        X = network_inputs(net._model.column_names, options)
+        X, kept = network_inputs(net._model.column_names, net.sizes[0], options)
         _data.require_known_range(options.data, X, net)
     else:
         _data.refuse_table_flags(options)
-        X = _data.inputs(options.data, net)
+        X, kept = _data.inputs(options.data, net), {}
     if X.shape[1] != net.sizes[0]:
         raise ValueError(f"{options.network} takes {net.sizes[0]:,} inputs, but {options.data} has {X.shape[1]:,}")
 
     outputs = model.predict(X)
     labels = {"label": classes_of_outputs(outputs)} if _saved.is_classifier(net) else {}
-    return labels | {f"output_{position}": column for position, column in enumerate(outputs.T)}
+    return _output.beside(kept, labels | {f"output_{position}": column for position, column in enumerate(outputs.T)})

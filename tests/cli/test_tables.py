@@ -60,8 +60,8 @@ def test_train_gives_the_estimators_model_and_says_how(run, regressor):
     out = run(TRAIN)
     np.testing.assert_array_equal(TableRegressor.load("model.npz").predict(X), regressor.predict(X))
     assert "Task: regression of 'price'" in out
-    assert f"Out-of-fold score: R2 {regressor.oof_score_:.4f}" in out
-    columns = dict(line.split(None, 1) for line in out.splitlines() if line.startswith("  "))
+    assert f"Out-of-fold scores:\n  R2    {regressor.oof_score_:.4f}" in out
+    columns = dict(line.split(None, 1) for line in out.partition("Trained")[0].splitlines() if line.startswith("  "))
     assert columns == {
         "id": "identifier, left out",
         "area": "number, 1 missing",
@@ -110,7 +110,7 @@ def test_a_model_from_python_keeps_its_spaces_and_its_labels(run):
 
 @pytest.mark.slow
 def test_evaluate_and_export(run, model):
-    assert f"R2 {model.score(X, PRICE):.4f}" in run("evaluate model.npz --data houses.csv")
+    assert f"R2    {model.score(X, PRICE):.4f}" in run("evaluate model.npz --data houses.csv")
     run("export model.npz model.onnx")
     assert [each.name for each in onnxruntime.InferenceSession("model.onnx").get_inputs()] == list(X)[1:]
 

@@ -13,6 +13,7 @@ from ...table.read.targets import answered
 from .._console import UsageError
 from . import Estimator
 
+_MOST_NOTES = 5
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
@@ -62,5 +63,8 @@ def with_target(sheet: Sheet, target: str) -> tuple[Sheet, Sheet]:
 
 
 def mention_new_categories(estimator: Estimator, X: Sheet) -> None:
-    for sentence in estimator._schema.new_categories(X):
+    sentences = estimator._schema.new_categories(X)
+    for sentence in sentences[:_MOST_NOTES]:
         print(sentence)
+    if len(sentences) > _MOST_NOTES:
+        print(f"Columns with such categories: {len(sentences):,} in all")

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from ..._cached import cached_property
 from .categories import Vocabulary, meaning
 from .cells import Cells, matches
+from .counts import are_small_counts
 from .frames import Table, is_frame
 from .numbers import Hints, NumberFormat, are_booleans, are_codes
 from .sheet import Sheet
@@ -151,7 +152,10 @@ def choose_task(y: Sheet) -> tuple[str, str]:
             )
         return "classification", f"which has {count:,} classes"
     are_few = count <= min(_FEW_CLASSES, len(cells) / _ROWS_PER_CLASS)
-    if count == 2 or (are_few and matches(words, r"\s*[-+]?\d+([.,]00?)?\s*").all()):
+    are_few_and_whole = are_few and matches(words, r"\s*[-+]?\d+([.,]00?)?\s*").all()
+    if are_few_and_whole and are_small_counts(NumberFormat.learn(cells).read(cells, target.hints)[0]):
+        return "regression", "which looks like counts: from 0, and ever rarer (or give --task classification)"
+    if count == 2 or are_few_and_whole:
         return "classification", f"which has only {count} different numbers (or give --task regression)"
     if are_few and not NumberFormat.learn(cells).fits(cells).all():
         return "classification", f"which has {count:,} classes"
