@@ -20,7 +20,7 @@ from ._training import Training
 from .read.schema import Values
 
 _FLOOR = 0.05  # of the mean error. It is added before the logarithm, which lucky rows would otherwise dominate.
-_LEAST_UNITS = 20  # With fewer groups than this, all of them are needed to calibrate.
+_MANY_UNITS, _FEW_UNITS, _ROWS_FOR_FEW_UNITS = 200, 20, 2000
 
 
 @dataclass
@@ -79,12 +79,18 @@ def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
 def _teaching_then_calibrating(units: np.ndarray, training: Training) -> tuple[np.ndarray, int]:
     """A sample of positions in `units`, and how many of the first teach the spread. No unit is on both sides."""
     recipe, rng = training.recipe, training.rng
-    wanted = min(recipe.spread_rows, len(units) // 2) if len(units) > recipe.least_band_rows else 0
+    wanted = min(recipe.spread_rows, len(units) // 2) if _are_enough_to_share(units) else 0
     chosen = rng.choice(len(units), min(len(units), wanted + recipe.calibration_rows), replace=False)
     turns = rng.permutation(units.max() + 1)[units[chosen]]
     order = turns.argsort(kind="stable")
     count = int(turns[order].searchsorted(turns[order[wanted]]))
-    return chosen[order], count if len(np.unique(turns)) >= _LEAST_UNITS else 0
+    return chosen[order], count
+
+
+def _are_enough_to_share(units: np.ndarray) -> bool:
+    """Otherwise all are needed to calibrate. The rows of one group, or copies, say little more than one row does."""
+    count = len(np.unique(units))
+    return count > _MANY_UNITS or (count >= _FEW_UNITS and len(units) > _ROWS_FOR_FEW_UNITS)
 
 
 def _centred_on_ensemble(own: np.ndarray, together: np.ndarray, folds: np.ndarray, bands: int) -> np.ndarray:
