@@ -74,7 +74,7 @@ class Child:
 def copy_package(folder):
     """A copy of fastnet without its data, for a child whose `cwd` is that folder."""
     [source] = importlib.import_module("fastnet").__path__
-    return shutil.copytree(source, folder / "fastnet", ignore=shutil.ignore_patterns("data", "__pycache__"))
+    return shutil.copytree(source, folder / "fastnet", ignore=shutil.ignore_patterns("*.gz", "__pycache__"))
 
 
 def run(function, *arguments, **options):
