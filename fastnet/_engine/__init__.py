@@ -5,6 +5,7 @@ Its calls take a `Model`, and inputs and targets whose shapes were checked.
 
 from .data.examples import Examples, SharedInputs, checked_inputs
 from .data.warp import warp
+from .inference.coded import FARTHEST, CodedNetworks, Lookup
 from .inference.few_rows import predict_few_by_each, predict_row
 from .inference.frozen import freeze
 from .inference.jacobian import jacobian
@@ -19,8 +20,11 @@ from .training.trainer import Trainer
 
 __all__ = [
     "ALONE",
+    "FARTHEST",
+    "CodedNetworks",
     "Examples",
     "FullBatch",
+    "Lookup",
     "Ranks",
     "SharedInputs",
     "Trainer",

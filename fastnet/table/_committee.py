@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from .._cached import cached_property
+from .._engine import CodedNetworks
 from .._ensemble import Ensemble
 from .._model.settings import make_settings
 from ..network import Network
-from ._encoding import Encoding, windows
+from ._encoding import Encoding, Source, source_of, windows
 from .read.schema import Values
 
 
-class Member(NamedTuple):
+class _Parts(NamedTuple):
     encoding: Encoding  # of any of the schema's used columns
     network: Network
 
+
+class Member(_Parts):
+    """An encoding and its network. Neither may change once it has answered, since their copies are kept."""
+
     def outputs(self, values: Values, rows: np.ndarray) -> np.ndarray:
         """(rows, outputs), in float32."""
-        outputs = np.empty((len(rows), self.network.sizes[-1]), np.float32)
-        for window in windows(len(rows), self.encoding.most_nonzeros):
-            outputs[window] = self.network.predict(self.encoding.encode(values, rows[window]))
-        return outputs
+        return self._alone.each(values, rows)[0]
+
+    @cached_property
+    def _alone(self) -> Committee:
+        return Committee([Member(*self)])  # not itself, which would make a cycle
 
 
 class Committee:
@@ -38,19 +45,38 @@ class Committee:
     @cached_property
     def columns(self) -> frozenset[str]:
         """The names of the columns that some member uses."""
-        return frozenset(column.name for member in self.members for column in member.encoding.columns)
+        return frozenset(name for name, _ in self.sources)
+
+    @cached_property
+    def sources(self) -> dict[Source, int]:
+        """The numbers and the codes that some member reads, each with a position of its own."""
+        sources = dict.fromkeys(source_of(column) for member in self.members for column in member.encoding.columns)
+        return {source: i for i, source in enumerate(sources)}
 
     def each(self, values: Values, rows: np.ndarray) -> np.ndarray:
         """Each member's outputs for these rows of `values`: (members, rows, outputs), in float32."""
-        return np.array([member.outputs(values, rows) for member in self.members])
+        return np.concatenate(list(self._by_window(values, rows)), axis=1)
 
     def mean(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        """The mean of the members' outputs: (rows, outputs), in float32."""
-        total = self.members[0].outputs(values, rows)
-        for member in self.members[1:]:
-            total += member.outputs(values, rows)
-        total /= len(self.members)
-        return total
+        """The committee's outputs: (rows, outputs), in float32."""
+        return np.concatenate([self.combine(each) for each in self._by_window(values, rows)])
+
+    def combine(self, each: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
+        """The committee's outputs, from each member's. They are added in order, whatever their shape."""
+        return reduce(np.add, each) / len(self.members)
+
+    def _by_window(self, values: Values, rows: np.ndarray) -> Iterator[np.ndarray]:
+        for window in windows(max(len(rows), 1), len(self.sources) + len(self.members) * self.width):
+            taken = rows[window]
+            cells = np.empty((len(self.sources), len(taken)))
+            for (name, are_codes), position in self.sources.items():
+                cells[position] = (values.codes if are_codes else values.numbers)[name][taken]
+            yield self._networks.predict_each(cells)
+
+    @cached_property
+    def _networks(self) -> CodedNetworks:
+        lookups = [list(encoding.lookups(network.weights[0], self.sources)) for encoding, network in self.members]
+        return CodedNetworks([member.network._model for member in self.members], lookups)
 
     @cached_property
     def ensemble(self) -> Ensemble:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from .._cached import cached_property
+from .._engine import FARTHEST, Lookup
 from .read.schema import Values
 
-FARTHEST = 1e6  # in scales from the median: a square cannot overflow, and the smooth clip is flat long before
 _SMALL_ITEMS = 2**22  # a matrix up to this size is dense, however many zeros it has
 
 
@@ -67,6 +67,14 @@ class Number:
             features[-1] = is_missing
         return features
 
+    def lookup_rows(self, weights: np.ndarray) -> np.ndarray:
+        """Its rows of a first layer, with those of the bins replaced by what they add up to at each edge."""
+        if not self.bins:
+            return weights
+        sums = np.cumsum(weights[: 1 + self.bins], axis=0)
+        at_edges = (sums - sums[np.count_nonzero(self.ramps[2])]) * self.code_scale
+        return np.concatenate([weights[:1], at_edges, weights[1 + self.bins :]])
+
 
 @dataclass
 class Numeric:
@@ -96,6 +104,11 @@ class Categories:
 
 
 Encoded = Numeric | Categories
+Source = tuple[str, bool]  # a column's name, and whether its codes are meant or its numbers
+
+
+def source_of(column: Encoded) -> Source:
+    return column.name, isinstance(column, Categories)
 
 
 @dataclass
@@ -116,6 +129,19 @@ class Encoding:
         """The factor on each feature."""
         widths = [column.width for column in self.columns]
         return np.array([column.factor for column in self.columns], np.float32).repeat(widths)
+
+    def lookups(self, weights: np.ndarray, positions: Mapping[Source, int]) -> Iterator[Lookup]:
+        """A first layer's weights, in the form that needs no features. `positions` are those of the cells."""
+        start = 0
+        for column in self.columns:
+            position = positions[source_of(column)]
+            for part in column.parts if isinstance(column, Numeric) else [column]:
+                own = weights[start : start + part.width].astype(np.float64) * column.factor
+                if isinstance(part, Number):
+                    yield Lookup(position, part.lookup_rows(own), part)
+                else:
+                    yield Lookup(position, np.concatenate([own, np.zeros((1, own.shape[1]))]))
+                start += part.width
 
     def encode(self, values: Values, rows: np.ndarray) -> Any:
         """A float32 matrix: dense if that is small or the smaller, or else CSR."""

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import FARTHEST
 from .._onnx_graph import Graph
 from ._committee import Committee
-from ._encoding import FARTHEST, Categories, Encoding, Number, Numeric
+from ._encoding import Encoding, Number, Numeric, Source, source_of
 from .read.categories import Vocabulary
 from .read.schema import Schema
 
@@ -34,12 +35,11 @@ def add_committee(graph: Graph, schema: Schema, committee: Committee) -> str:
     return graph("Div", graph("Sum", *outputs), len(outputs))
 
 
-def _add_inputs(graph: Graph, schema: Schema, committee: Committee) -> dict[tuple[str, bool], str]:
-    """Each column's numbers or codes, (batch, 1), by its name and whether they are codes."""
-    wanted = {(each.name, isinstance(each, Categories)) for own, _ in committee.members for each in own.columns}
+def _add_inputs(graph: Graph, schema: Schema, committee: Committee) -> dict[Source, str]:
+    """Each column's numbers or codes: (batch, 1)."""
     inputs = {}
     for name, is_text in product(schema.used, (False, True)):
-        if (name, is_text) in wanted:
+        if (name, is_text) in committee.sources:
             suffix = "_word" if is_text and schema.columns[name].kind != "category" else ""
             inputs[name, is_text] = graph.input(name + suffix or "_", np.dtype(object if is_text else np.float64), [])
     axes = graph.constant("axes", [1], np.int64)
@@ -49,10 +49,10 @@ def _add_inputs(graph: Graph, schema: Schema, committee: Committee) -> dict[tupl
     return inputs
 
 
-def _features(graph: Graph, inputs: dict[tuple[str, bool], str], encoding: Encoding) -> str:
+def _features(graph: Graph, inputs: dict[Source, str], encoding: Encoding) -> str:
     features = []
     for column in encoding.columns:
-        cells = inputs[column.name, isinstance(column, Categories)]
+        cells = inputs[source_of(column)]
         if isinstance(column, Numeric):
             own = graph("Concat", *(each for part in column.parts for each in _number(graph, part, cells)), axis=1)
         else:

@@ -46,8 +46,9 @@ def _encoding(saved: list[dict[str, Any]], schema: Schema) -> Encoding:
         raise ValueError("an encoding has a column that its schema does not read")
     for each in encoding.columns:
         column = schema.columns[each.name]
-        width = column.vocabulary and column.vocabulary.width
-        if not (column.kind != "category" if isinstance(each, Numeric) else each.width == width):
+        words = column.vocabulary  # format 2 had a feature for other categories only if some were rare
+        widths = (words.width, len(words.categories) + 1) if words else ()
+        if not (column.kind != "category" if isinstance(each, Numeric) else each.width in widths):
             raise ValueError(f"its schema and an encoding disagree on column {each.name!r}")
     return encoding
 
