@@ -12,11 +12,12 @@ from decimal import Decimal
 import numpy as np
 
 from ..._cached import cached_property
-from .cells import BLANKS, Cells
+from .cells import BLANKS, INVISIBLE, Cells, as_numpy
 
 _PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
 _IDLE_DECIMALS = re.compile(r"(?<=[0-9])(\.0(?=[,\])])|,00?$)")  # as in the interval "(0.0, 5.0]", and in "1,0"
 _LONGEST_NUMBER = 100  # characters
+_FEW_ROWS = 128  # up to here, looking up each cell is quicker than finding the distinct ones
 
 
 def count_spellings(cells: Cells) -> Counter[str]:
@@ -30,7 +31,7 @@ def count_spellings(cells: Cells) -> Counter[str]:
 
 def meaning(text: str) -> str | Decimal:
     """Equal for spellings that differ in letter case, spacing or Unicode width, and for "007" and "7.0"."""
-    plain = _IDLE_DECIMALS.sub("", "".join(unicodedata.normalize("NFKC", text).casefold().split()))
+    plain = _IDLE_DECIMALS.sub("", "".join(unicodedata.normalize("NFKC", text).casefold().split()).strip(INVISIBLE))
     plain = {"true": "1", "false": "0"}.get(plain, plain)
     return Decimal(plain) if len(plain) <= _LONGEST_NUMBER and _PLAIN_NUMBER.fullmatch(plain) else plain
 
@@ -73,6 +74,10 @@ class Vocabulary:
 
     def read(self, cells: Cells) -> np.ndarray:
         """The code of each cell."""
+        if cells.is_text and len(cells) <= _FEW_ROWS:
+            known = self._by_spelling
+            texts = as_numpy(cells.values).tolist()
+            return np.array([known[text] if text in known else self._code(text or "") for text in texts], np.int32)
         words, positions = cells.distinct
         return self.codes(words.to_pylist())[positions]
 

@@ -25,6 +25,9 @@ _NO_VALUE_SPELLINGS = pa.array({case(word) for word in _NO_VALUE for case in (st
 LARGEST_EXACT = 2**53  # float64 holds every whole number up to this
 _QUOTED = 40  # characters of a cell in a message
 _SAMPLE = 1000  # rows
+_TYPED = "biufmM"  # NumPy's kinds that are kept as they are
+INVISIBLE = "\u200b\u200e\u200f\ufeff"  # web pages and banks' exports put them around values
+_SPACES = INVISIBLE + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 _Parsed = TypeVar("_Parsed")
 
@@ -43,6 +46,8 @@ class Cells:
     @classmethod
     def of(cls, title: str, column: Any, rows: np.ndarray | range | None = None) -> Cells:
         """`column` is a list, or an array or series of NumPy, pandas, Polars, Narwhals or Arrow."""
+        if type(column) is np.ndarray and column.dtype.kind in _TYPED:
+            return cls(title, column, range(len(column)) if rows is None else rows)
         column = column.to_native() if hasattr(column, "to_native") else column
         blank = cls(title, None, range(len(column)) if rows is None else rows)
         if isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
@@ -101,7 +106,7 @@ class Cells:
     @cached_property
     def present(self) -> pa.Array:
         """The text without spaces around it, and null for a missing value or a word that means one."""
-        text = pc.utf8_trim_whitespace(self.values)
+        text = pc.utf8_trim(self.values, _SPACES)
         return _with_nulls(text, pc.and_not(text.is_valid(), pc.is_in(text, _NO_VALUE_SPELLINGS)))
 
     @cached_property
@@ -182,7 +187,7 @@ def _from_numpy(blank: Cells, column: Any) -> Cells:
     if np.ma.is_masked(column):
         return _from_objects(blank, [None if value is np.ma.masked else value for value in column])
     column = np.asarray(column)
-    if column.dtype.kind in "biufmM":
+    if column.dtype.kind in _TYPED:
         return Cells(blank.title, column, blank.rows)
     return _from_objects(blank, column.astype(object, copy=False))
 
@@ -193,12 +198,14 @@ def _from_pandas(blank: Cells, column: Any) -> Cells:
         return _from_numpy(blank, column.to_numpy())
     array = getattr(column, "array", column)
     if isinstance(dtype, pd.CategoricalDtype):
-        return _from_codes(blank, list(dtype.categories), array.codes)
+        if len(array) < len(dtype.categories):
+            array = array.remove_unused_categories()
+        return _from_codes(blank, list(array.categories), array.codes)
     if isinstance(dtype, pd.PeriodDtype):
         return _from_numpy(blank, array.to_timestamp())
     if isinstance(dtype, pd.IntervalDtype | pd.SparseDtype):
         return _from_numpy(blank, np.asarray(array))
-    return _from_arrow(blank, pa.array(array))
+    return _from_arrow(blank, array.__arrow_array__() if hasattr(array, "__arrow_array__") else pa.array(array))
 
 
 def _from_polars(blank: Cells, column: Any) -> Cells:
@@ -209,7 +216,9 @@ def _from_polars(blank: Cells, column: Any) -> Cells:
 
 def _from_arrow(blank: Cells, column: Any) -> Cells:
     kind, types = column.type, pa.types
-    if str(kind) in ("string", "large_string", "string_view"):
+    if getattr(kind, "extension_name", "").startswith("pandas."):  # periods and intervals, stored as plain numbers
+        return _from_pandas(blank, kind.to_pandas_dtype().__from_arrow__(column))
+    if str(kind) in ("string", "string_view"):
         column = column.cast(pa.large_string())  # which holds over 2 GB in one piece
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._cached import cached_property
 from .categories import Vocabulary, meaning
 from .cells import BLANKS, LARGEST_EXACT, Cells
 from .dates import DateFormat
@@ -27,6 +28,7 @@ class Column:
     kind: str  # one of USED or LEFT_OUT
     format: NumberFormat | DateFormat | None = None
     vocabulary: Vocabulary | None = None  # its categories, or the words that recur among its numbers or dates
+    has_gaps: bool = True  # unless training is known to have had none
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Column:
@@ -35,12 +37,15 @@ class Column:
         if kind not in USED + LEFT_OUT or (kind == "category" and not vocabulary):
             raise ValueError(f"column {saved['name']!r} cannot be of the kind {kind!r}")
         own_format = _FORMATS[kind](**saved.get("format", {})) if kind in _FORMATS else None
-        return cls(saved["name"], kind, own_format, Vocabulary(**vocabulary) if vocabulary else None)
+        words = Vocabulary(**vocabulary) if vocabulary else None
+        return cls(saved["name"], kind, own_format, words, bool(saved.get("has_gaps", True)))
 
     def read(self, cells: Cells, hints: Hints) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Each cell's number, or NaN, and its code in the vocabulary. Either is None if the column has none."""
         if self.kind == "category":
             return None, self._categories(cells)
+        if self._is_plain and _are_usable_numbers(cells):
+            return cells.values, None
         if isinstance(self.format, DateFormat):
             numbers, strays = self.format.read(cells)
         else:
@@ -55,14 +60,30 @@ class Column:
         cells.refuse(strays, self.format.expected if self.format else "true or false")
         return numbers, codes
 
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether it holds nothing but numbers without a unit."""
+        return isinstance(self.format, NumberFormat) and not (self.format.unit or self.vocabulary)
+
+    def surprises(self, numbers: np.ndarray | None, codes: np.ndarray | None) -> np.ndarray | None:
+        """Which cells that `read` gave are a new or rare category, or an unknown gap. None if none can be."""
+        if numbers is not None:
+            return None if self.has_gaps else np.isnan(numbers)
+        return None if codes is None or not self.vocabulary else codes == len(self.vocabulary.categories)
+
     def _categories(self, cells: Cells) -> np.ndarray:
         assert self.vocabulary is not None
         codes = self.vocabulary.read(cells)
         if not cells.is_text and cells.values.dtype.kind == "f":
             _refuse_rounded_codes(cells, self.vocabulary)
-        if (codes == len(self.vocabulary.categories)).any():
+        if np.count_nonzero(codes == len(self.vocabulary.categories)):
             _refuse_if_all_are_new(cells, self.vocabulary)
         return codes
+
+
+def _are_usable_numbers(cells: Cells) -> bool:
+    kind = "" if cells.is_text else cells.values.dtype.kind
+    return kind in ("b", "i", "u") or (kind == "f" and not np.count_nonzero(np.isinf(cells.values)))
 
 
 def _refuse_rounded_codes(cells: Cells, vocabulary: Vocabulary) -> None:

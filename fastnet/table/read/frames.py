@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from scipy.sparse import issparse
 from sklearn.utils import check_array
@@ -17,7 +18,10 @@ from sklearn.utils import check_array
 from ..._cached import cached_property
 from .cells import Cells, matches
 from .numbers import Hints, shown_decimal
+from .records import Records
 from .sheet import Sheet
+
+_NO_HINTS = Hints()
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Table:
 
     @classmethod
     def of(cls, X: Any) -> Table:
-        """X is a `Sheet`, a frame of pandas, Polars or Arrow, or something that NumPy can make a matrix of."""
+        """X is a `Sheet`, a frame of pandas, Polars or Arrow, a list of dicts, or anything like a matrix."""
         X = X.read_all() if isinstance(X, pa.RecordBatchReader) else X
         if isinstance(X, Sheet):
             table = cls(list(X.columns), True, X.columns, list(X.columns), X.rows, X)
@@ -43,6 +47,9 @@ class Table:
             raise TypeError(f"X must be a data frame in memory or an array, got a {type(X).__name__}")
         elif is_frame(X):
             table = cls._of_frame(X)
+        elif isinstance(X, list | tuple) and any(isinstance(row, Mapping) for row in X[:1] + X[-1:]):
+            records = Records(X)
+            table = cls._labelled(records.keys, records, records.keys, len(X))
         else:
             array = _as_matrix(X)
             keys = range(array.shape[1])
@@ -53,13 +60,19 @@ class Table:
 
     @classmethod
     def _of_frame(cls, frame: Any) -> Table:
+        if isinstance(frame, pd.DataFrame):
+            return cls._labelled(frame.columns.tolist(), _PandasColumns(frame), range(frame.shape[1]), len(frame))
         is_arrow = hasattr(frame, "column_names") and not hasattr(frame, "iloc")
         labels = list(frame.column_names if is_arrow else frame.columns)
+        return cls._labelled(labels, frame, range(len(labels)) if is_arrow else labels, len(frame))
+
+    @classmethod
+    def _labelled(cls, labels: list[Any], columns: Any, keys: Any, rows: int) -> Table:
         has_names = labels != list(range(len(labels)))
         names = list(map(str, labels)) if has_names else [f"x{i}" for i in labels]
         if len(set(names)) < len(names):
             raise ValueError(f"X has two columns named {Counter(names).most_common(1)[0][0]!r}")
-        return cls(names, has_names, frame, range(len(names)) if is_arrow else labels, range(len(frame)))
+        return cls(names, has_names, columns, keys, range(rows))
 
     def __len__(self) -> int:
         return len(self.rows if self.chosen is None else self.chosen)
@@ -82,7 +95,7 @@ class Table:
 
     def hints_for(self, cells: Cells) -> Hints:
         """What the rest of the table says of the decimal mark in these cells."""
-        return self._hints if cells.is_text or self.sheet else Hints()
+        return self._hints if cells.is_text or self.sheet else _NO_HINTS
 
     @cached_property
     def _hints(self) -> Hints:
@@ -96,6 +109,16 @@ class Table:
             with suppress(TypeError):  # a column that the model does not use may hold anything
                 if (cells := self.cells(position)).is_text and count_with_digits(cells.sample):
                     yield cells
+
+
+class _PandasColumns:
+    """A frame's columns by position. Wrapping one in a Series takes longer than predicting a row."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._column = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
+
+    def __getitem__(self, position: int) -> Any:
+        return self._column(position)
 
 
 def count_with_digits(cells: Cells) -> int:

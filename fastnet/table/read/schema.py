@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Any, NamedTuple
 
@@ -55,6 +55,8 @@ class Schema:
             kind = column.kind if numbers is None else kind_of_numbers(column, numbers)
             if kind in USED and target.is_copied_by(name, cells, numbers):
                 kind = "target"
+            if numbers is not None and not np.isnan(numbers).any():
+                column = replace(column, has_gaps=False)
             columns[name] = column if kind in USED else Column(name, kind)
             if kind in USED:
                 values.add(name, numbers, codes)
@@ -89,6 +91,15 @@ class Schema:
         for (column, _, _), result in zip(jobs, results, strict=True):
             values.add(column.name, *result)
         return values
+
+    def surprises(self, values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """For each column that has any, which rows have a new or rare category, or a gap where training had none."""
+        found = {}
+        for name in values.numbers | values.codes:
+            own = (arrays[name][rows] if name in arrays else None for arrays in values)
+            if (are_new := self.columns[name].surprises(*own)) is not None and are_new.any():
+                found[name] = are_new
+        return found
 
     def _matched(
         self, table: Table, owner: str = "the model", only: Collection[str] | None = None
