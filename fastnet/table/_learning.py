@@ -64,7 +64,8 @@ def learn_encoding(
             encoded.append(_numeric(name, column.kind, numbers[rows].astype(np.float64), sample, recipe))
         # Among numbers, the flag for a missing one is enough where it is always missing in the same way.
         if column.vocabulary and (numbers is None or np.ptp(values.codes[name][np.isnan(numbers)])):
-            encoded.append(Categories(name, column.vocabulary.width))
+            words = column.vocabulary  # a category has a feature for all others, which `average_unseen` needs
+            encoded.append(Categories(name, len(words.categories) + 1 if numbers is None else words.width))
     return Encoding(encoded)
 
 

@@ -19,6 +19,7 @@ from ._learning import learn_encoding
 from ._pilot import choose_factors
 from ._recipe import Recipe, warm_cosine
 from ._screening import Screen
+from ._unseen import average_unseen
 from .read.schema import Schema, Values
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those that are held out
@@ -94,6 +95,7 @@ class _Task:
                 may_learn_more = len(held) and len(self.schema.used) <= self.recipe.most_unscreened
                 choices = [useful, None] if may_learn_more else [useful]
         _, member = min((self._trained(names, taught, held, rng) for names in choices), key=lambda each: each[0])
+        average_unseen(member, self.schema, self.values, taught)
         return member, member.outputs(self.values, held)
 
     def _trained(

@@ -107,7 +107,7 @@ def test_polars_and_arrow_read_the_same():
 
 def test_rare_and_unseen_categories_share_a_feature():
     assert_array_equal(features(fitted(column([*"aaabbcd"])), column([*"abcz"])), np.eye(3)[[0, 1, 2, 2]])
-    assert_array_equal(features(fitted(column([*"aaabb"])), column([*"az"])), [[1, 0], [0, 0]])
+    assert_array_equal(features(fitted(column([*"aaabb"])), column([*"az"])), [[1, 0, 0], [0, 0, 1]])
 
 
 def test_thousands_of_categories_are_bounded_and_sparse():

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastnet import Network
 from fastnet.table import _base, _recipe
+from fastnet.table._committee import Committee, Member
+from fastnet.table._encoding import Categories, Encoding, Number, Numeric
 from fastnet.table._learning import learn_encoding
 from fastnet.table._screening import Screen
 from fastnet.table._training import train
 from fastnet.table._wild import find_wild as find_wild
 from fastnet.table.read.frames import Table
-from fastnet.table.read.schema import Schema
+from fastnet.table.read.schema import Schema, Values
 from fastnet.table.read.targets import Target
 
 
@@ -72,3 +75,34 @@ def kinds_of(X, y):
     if y.dtype.kind == "f":
         target = replace(target, numbers=y.to_numpy())
     return {name: column.kind for name, column in Schema.learn(Table.of(X), target, 100, 2)[0].columns.items()}
+
+
+def committee_and_values(estimator, X):
+    return estimator._committee, estimator._schema.read(Table.of(X), "the model")
+
+
+def surprises(estimator, X):
+    found = estimator._schema.surprises(committee_and_values(estimator, X)[1], np.arange(len(X)))
+    return {name: rows.tolist() for name, rows in found.items()}
+
+
+def random_committee(hidden, outputs, output, rows):
+    """Members with every kind of feature, of different columns, and values that are often on an edge or a step."""
+    rng = np.random.default_rng(0)
+    cells = [*np.arange(-6, 6, 0.25), np.nan, np.nan, np.nan, 1e300, -1e300]
+    numbers = {f"x{i}": rng.choice(cells[: -2 if i % 4 == 3 else None], rows) for i in range(24)}
+    values = Values(numbers, {f"c{i}": rng.integers(0, 7, rows, np.int32) for i in range(8)})
+
+    def number(i):
+        edges, steps = (np.sort(rng.choice(np.arange(-5, 5, 0.5), size, False)).tolist() for size in (i % 13, i % 5))
+        levels = rng.normal(size=len(steps) + bool(steps)).tolist()
+        return Number(0.5, 2.0, 4.5, edges, 0.7, i % 2 == 0, 3.0 * (i % 4 == 3), steps, levels)
+
+    members = []
+    for share in 1, 0.5, 0.2:
+        columns = [Numeric(name, [number(i)] * (1 + i % 2), rng.uniform(0.1, 0.5)) for i, name in enumerate(numbers)]
+        columns += [Categories(name, i, 0.8) for i, name in enumerate(values.codes)]
+        encoding = Encoding([columns[i] for i in rng.permutation(len(columns))[: int(share * len(columns))]])
+        network = Network([encoding.width, *hidden, outputs], 0, activation="silu", output=output, dtype="float32")
+        members.append(Member(encoding, network))
+    return Committee(members), values
