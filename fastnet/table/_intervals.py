@@ -17,6 +17,7 @@ from ._committee import Member
 from ._encoding import multiply
 from ._folds import Folds
 from ._training import Training
+from ._unseen import average_unseen
 from .read.schema import Values
 
 _FLOOR = 0.05  # of the mean error. It is added before the logarithm, which lucky rows would otherwise dominate.
@@ -126,4 +127,6 @@ def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spr
     )
     network.weights[0] /= factors[:, None]
     network._model.optimizer_state = None
-    return Spread(Member(encoding, network), (float(logs.min()), float(logs.max())))
+    member = Member(encoding, network)
+    average_unseen(member, training.schema, training.values, rows)
+    return Spread(member, (float(logs.min()), float(logs.max())))

@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri
 from .._input.values import finite_number
 from ._background import Background
 from ._committee import Committee
-from ._encoding import Numeric, windows
+from ._encoding import windows
 from ._forecast import Forecast
 from ._training import Training
 from .read.schema import Schema, Values
@@ -104,7 +104,8 @@ class Widening:
         if self.drifts:  # dates tend to move together, so their drifts are not added up
             variances = np.max([each.variances(values.numbers[each.column][rows]) for each in self.drifts], axis=0)
             halves = np.hypot(halves, _normal_bound(coverage) * np.sqrt(variances))
-        unknown = self._unknown_cells(values, rows)
+        names = self.committee.columns.difference(self.often_new)
+        unknown = {name: mask for name, mask in self.schema.surprises(values, rows).items() if name in names}
         if not unknown:
             return halves
         halves, chosen = halves.copy(), np.flatnonzero(np.any(list(unknown.values()), axis=0))
@@ -114,18 +115,6 @@ class Widening:
             shifts = self._with_stand_ins(values, rows[some], masks) - predicted[some, None]
             halves[some] = _covering(shifts * self._novelty(masks)[:, None], halves[some], coverage)
         return halves
-
-    def _unknown_cells(self, values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:
-        encoded = [column for member in self.committee.members for column in member.encoding.columns]
-        had_gaps = {each.name for each in encoded if isinstance(each, Numeric) and each.parts[0].flags_missing}
-        masks = {}
-        for name in self.committee.columns.difference(had_gaps, self.often_new):
-            column = self.schema.columns[name]
-            if column.kind == "category" and column.vocabulary:
-                masks[name] = values.codes[name][rows] == len(column.vocabulary.categories)
-            else:
-                masks[name] = np.isnan(values.numbers[name][rows])
-        return {name: mask for name, mask in masks.items() if mask.any()}
 
     def _with_stand_ins(self, values: Values, rows: np.ndarray, unknown: dict[str, np.ndarray]) -> np.ndarray:
         """(rows, stand-ins): the outputs when all of a row's unknown cells are taken from one background row."""
