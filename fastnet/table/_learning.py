@@ -154,7 +154,9 @@ def _zigzag(tally: _Tally, sample: _Sample, recipe: Recipe) -> tuple[list[float]
 
 def _splits(tally: _Tally, leaves: int, least_rows: int, least_gain: float = 0.0) -> np.ndarray:
     """A regression tree's thresholds, in order. It grows where the mean squared error falls most."""
-    weights, sums = (np.insert(each.cumsum(axis=-1), 0, 0, axis=-1) for each in (tally.weights, tally.sums))
+    totals = np.zeros((1 + len(tally.sums), 1 + len(tally.values)))
+    totals[0, 1:], totals[1:, 1:] = tally.weights.cumsum(), tally.sums.cumsum(axis=1)
+    weights, sums = totals[0], totals[1:]  # of the values before each cut
     least_weight = min(least_rows, weights[-1] / 2) * (1 - 1e-9)
     # A cut at i comes before values[i]. These are the first that may follow each one, and the last that may precede it.
     after, before = weights.searchsorted(weights + least_weight), weights.searchsorted(weights - least_weight, "right")

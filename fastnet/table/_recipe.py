@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from .. import optim
 from .._history import History
@@ -11,6 +12,37 @@ _USUAL_ROWS = 3000  # the size at which epochs and batches are stated
 _TINY_ROWS = 200  # up to here, a fit's time is mostly the fixed cost of its epochs
 _PILOT_ROWS = 4000
 _MOST_CODE_ITEMS = 2**25  # a table whose piecewise-linear codes would have more gets fewer bins
+_SMALL_ROWS, _SMALL_CELLS = 10_000, 500_000  # a table within both can afford twice the networks
+
+
+class Style(NamedTuple):
+    """How one member departs from its table's recipe: a factor on each of these settings, and its dropout."""
+
+    quantiles: float = 1.0
+    leaves: float = 1.0
+    code_scale: float = 1.0
+    epochs: float = 1.0
+    lr: float = 1.0
+    weight_decay: float = 1.0
+    dropout: float = 0.0
+
+
+SCOUTS = (Style(), Style())  # of the first members, whose best epochs show whether the table is soon overfitted
+_FOR_NOISE = (
+    Style(quantiles=3, leaves=0, code_scale=0.75, dropout=0.2),
+    Style(quantiles=3, leaves=0.4, code_scale=0.75, epochs=0.7, weight_decay=2, dropout=0.15),
+)
+_FOR_DETAIL = (
+    Style(quantiles=3, leaves=1.6, code_scale=1.5, epochs=1.6, lr=0.7, weight_decay=1.4),
+    Style(epochs=1.4, weight_decay=1.7),
+)
+
+
+def styles_after(best_epoch: float) -> tuple[Style, ...]:
+    """The styles that the other members take in turn, if the scouts were best after this share of their epochs."""
+    if best_epoch < 0.33:
+        return _FOR_NOISE
+    return _FOR_DETAIL if best_epoch > 0.5 else (_FOR_DETAIL[0], _FOR_NOISE[0], _FOR_DETAIL[1], _FOR_NOISE[1])
 
 
 @dataclass(frozen=True)
@@ -18,6 +50,7 @@ class Recipe:
     # Encoding
     quantiles: int  # bins of equal counts, for each number
     leaves: int  # of the tree on that one column, whose splits are edges too
+    most_bins: int  # of both kinds together
     least_leaf_rows: int
     most_categories: int  # of a column; the rest are pooled
     least_category_rows: int
@@ -40,11 +73,12 @@ class Recipe:
     least_factor: float
 
     # Networks
-    networks: int
+    networks: int  # one for each fold
     hidden: tuple[int, ...]
     activation: str
     first_weights: float  # a factor on the first layer's starting weights, so that idle columns start quiet
     optimizer: optim.AdamW
+    dropout: float
     epochs: int
     batch_size: int
 
@@ -58,6 +92,20 @@ class Recipe:
     most_bands: int  # of predictions, each calibrated apart
     least_band_rows: int
 
+    def in_style(self, style: Style) -> Recipe:
+        lr, weight_decay = self.optimizer.lr * style.lr, self.optimizer.weight_decay * style.weight_decay
+        quantiles, leaves = self.quantiles * style.quantiles, self.leaves * style.leaves
+        room = min(self.most_bins / (quantiles + leaves), 1)
+        return replace(
+            self,
+            quantiles=round(quantiles * room),
+            leaves=round(leaves * room),
+            code_scale=self.code_scale * style.code_scale,
+            optimizer=replace(self.optimizer, lr=lr, weight_decay=weight_decay),
+            dropout=style.dropout,
+            epochs=max(int(self.epochs * style.epochs), 1),
+        )
+
 
 def warm_cosine(epoch: int, epochs: int, history: History) -> float:
     """The rate's factor rises through the first tenth of the epochs, under a falling cosine."""
@@ -70,10 +118,12 @@ def _epochs(rows: int) -> int:
 
 def recipe_for(rows: int, columns: int) -> Recipe:
     size, is_tiny = rows / _USUAL_ROWS, rows <= _TINY_ROWS
-    bins = min(max(_MOST_CODE_ITEMS // (rows * columns), 4), 14)
+    most_bins = max(_MOST_CODE_ITEMS // (rows * columns), 4)
+    bins, is_small = min(most_bins, 14), rows <= _SMALL_ROWS and rows * columns <= _SMALL_CELLS
     return Recipe(
         quantiles=round(0.3 * bins),
         leaves=round(0.7 * bins),
+        most_bins=most_bins,
         least_leaf_rows=8,
         most_categories=min(max(16384 // columns, 32), 1024),
         least_category_rows=2,
@@ -88,14 +138,15 @@ def recipe_for(rows: int, columns: int) -> Recipe:
         most_unscreened=100,
         pilot_rows=0 if is_tiny else min(rows, _PILOT_ROWS),
         pilot_hidden=(32,),
-        pilot_epochs=_epochs(min(rows, _PILOT_ROWS)) // 4,
-        factor_power=0.75,
-        least_factor=0.25,
-        networks=min(5, rows),
-        hidden=(64, 64) if is_tiny else (64, 128),
+        pilot_epochs=_epochs(min(rows, _PILOT_ROWS)) // 3,
+        factor_power=1.25,
+        least_factor=0.1,
+        networks=10 if is_small and rows > _TINY_ROWS / 2 else min(5, rows),
+        hidden=(64, 64) if is_small else (64, 128),
         activation="silu",
         first_weights=0.25,
         optimizer=optim.AdamW(0.03, (0.9, 0.95), weight_decay=0.15),
+        dropout=0.0,
         epochs=min(max(rows // 6, 8), 32) if is_tiny else _epochs(rows),
         batch_size=max(6, 6 * (rows // 48)) if is_tiny else 6 * round(16 * size**0.3),
         spread_rows=0 if is_tiny else min(rows // 2, 20_000),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from ._committee import Committee, Member
 from ._encoding import multiply
 from ._learning import learn_encoding
 from ._pilot import choose_factors
-from ._recipe import Recipe, warm_cosine
+from ._recipe import SCOUTS, Recipe, Style, styles_after, warm_cosine
 from ._screening import Screen
 from ._unseen import average_unseen
 from .read.schema import Schema, Values
@@ -60,14 +62,30 @@ def train(
 ) -> Training:
     """y has a label or a float for each row of `values`. The splits need not cover all rows."""
     task = _Task(schema, values, y, weights, outputs, output, cost, recipe, Screen.of(schema, values))
-    runs = [partial(task.member, *split, np.random.default_rng(rng.integers(2**63))) for split in splits]
-    members, answers = zip(*_engine.run_each(runs, threads), strict=True)
+
+    def side_by_side(own: Sequence[Split], styles: Sequence[Style]) -> list[_Trained]:
+        runs = [
+            partial(task.member, *split, style, np.random.default_rng(rng.integers(2**63)))
+            for split, style in zip(own, cycle(styles))
+        ]
+        return _engine.run_each(runs, threads) if runs else []
+
+    scouts = side_by_side(splits[: len(SCOUTS)], SCOUTS)
+    styles = styles_after(float(np.mean([scout.best_epoch for scout in scouts])))
+    trained = scouts + side_by_side(splits[len(SCOUTS) :], styles)
+    members = [each.member for each in trained]
     held, counts = np.unique(np.concatenate([rows for _, rows in splits]), return_counts=True)
     out_of_fold = np.zeros((len(held), outputs), np.float32)
-    for (_, rows), own in zip(splits, answers, strict=True):
-        np.add.at(out_of_fold, held.searchsorted(rows), own)
+    for (_, rows), member in zip(splits, members, strict=True):
+        np.add.at(out_of_fold, held.searchsorted(rows), member.outputs(values, rows))
     out_of_fold /= counts[:, None]
     return Training(schema, values, Committee(members), splits, held, out_of_fold, recipe, rng)
+
+
+class _Trained(NamedTuple):
+    member: Member
+    loss: float  # on the rows that it held out
+    best_epoch: float  # as a share of its epochs
 
 
 @dataclass
@@ -84,8 +102,8 @@ class _Task:
     recipe: Recipe
     screen: Screen | None
 
-    def member(self, taught: np.ndarray, held: np.ndarray, rng: np.random.Generator) -> tuple[Member, np.ndarray]:
-        """A member that has learned from `taught` and kept its best epoch on `held`, and its outputs for `held`."""
+    def member(self, taught: np.ndarray, held: np.ndarray, style: Style, rng: np.random.Generator) -> _Trained:
+        """A member that has learned from `taught` and kept its best epoch on `held`."""
         choices: list[set[str] | None] = [None]  # of columns, where None is all
         if self.screen:
             weights = None if self.weights is None else self.weights[taught]
@@ -94,15 +112,15 @@ class _Task:
                 # Screening misses what only three columns or more say together. Among few, a network may find that.
                 may_learn_more = len(held) and len(self.schema.used) <= self.recipe.most_unscreened
                 choices = [useful, None] if may_learn_more else [useful]
-        _, member = min((self._trained(names, taught, held, rng) for names in choices), key=lambda each: each[0])
-        average_unseen(member, self.schema, self.values, taught)
-        return member, member.outputs(self.values, held)
+        recipe = self.recipe.in_style(style)
+        best = min((self._on_columns(names, taught, held, recipe, rng) for names in choices), key=attrgetter("loss"))
+        average_unseen(best.member, self.schema, self.values, taught)
+        return best
 
-    def _trained(
-        self, names: set[str] | None, taught: np.ndarray, held: np.ndarray, rng: np.random.Generator
-    ) -> tuple[float, Member]:
-        """A member that uses these columns, after its loss on `held`."""
-        recipe, rows = self.recipe, np.concatenate([taught, held])
+    def _on_columns(
+        self, names: set[str] | None, taught: np.ndarray, held: np.ndarray, recipe: Recipe, rng: np.random.Generator
+    ) -> _Trained:
+        rows = np.concatenate([taught, held])
         encoding = learn_encoding(self.schema, self.values, self.y, taught, recipe, rng, self.weights, names)
         features = encoding.encode(self.values, rows)
         targets = self.y[rows, None].astype(np.float32) if self.outputs == 1 else self.y[rows]
@@ -111,7 +129,7 @@ class _Task:
             some = rng.choice(len(taught), min(recipe.pilot_rows, len(taught)), replace=False)
             pilot = self._network(encoding.width, recipe.pilot_hidden, rng)
             their_weights = None if weights is None else weights[some]
-            choose_factors(pilot, encoding, features[some], targets[some], their_weights, recipe)
+            choose_factors(pilot, encoding, features[some], targets[some], their_weights, self.recipe)
             multiply(features, encoding.factors)
         network = self._network(encoding.width, recipe.hidden, rng)
         fold: Any = Fold(np.arange(len(rows)) >= len(taught), True) if len(held) else None
@@ -123,13 +141,15 @@ class _Task:
             batch_size=recipe.batch_size,
             optimizer=recipe.optimizer,
             schedule=warm_cosine,
+            dropout=recipe.dropout,
             sample_weight=weights,
             early_stopping=EarlyStopping(recipe.epochs) if fold else None,
             scale=False,
             progress=False,
         )
         network._model.optimizer_state = None  # it is twice the size of the weights
-        return min(history.val_loss, default=0.0), Member(encoding, network)
+        losses = history.val_loss if fold else history.loss
+        return _Trained(Member(encoding, network), min(losses), int(np.argmin(losses)) / recipe.epochs)
 
     def _network(self, inputs: int, hidden: tuple[int, ...], rng: np.random.Generator) -> Network:
         sizes, seed, activation = [inputs, *hidden, self.outputs], rng.integers(2**32), self.recipe.activation

@@ -72,7 +72,8 @@ def test_two_useful_columns_among_hundreds_are_learned(monkeypatch):
 def test_screening_keeps_what_matters(target):
     X = normal(2000, 200)
     kept = screened(X, target(X[:, 3], X[:, 90], X[:, 170]))
-    assert {"x3", "x90", "x170"} <= kept and len(kept) < 10
+    assert {"x3", "x90", "x170"} <= kept
+    assert len(kept) < 10
 
 
 def test_screening_keeps_categories_that_matter_only_together():
@@ -89,4 +90,4 @@ def test_screening_keeps_many_weak_columns():
 def test_screening_goes_by_the_weights():
     X, counts = normal(1000, 50), np.arange(1000) < 500
     kept = screened(X, np.where(counts, X[:, 0], X[:, 1]), np.where(counts, 1, 1e-6))
-    assert "x0" in kept and "x1" not in kept
+    assert kept & {"x0", "x1"} == {"x0"}
