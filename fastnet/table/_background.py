@@ -18,9 +18,9 @@ from .read.schema import Schema, Values
 
 _SAMPLE_ROWS = 4096  # of the training table, that the quantiles are taken from
 _CORRELATION_ROWS = 512  # of those, that the correlations are taken from
-# An explanation's time is in proportion to reference rows times columns, so a wide table gets fewer rows.
-_REFERENCE_CELLS, _LEAST_REFERENCES, _MOST_REFERENCES = 1024, 8, 32
-_PROBES_PER_REFERENCE = 8
+# An explanation's time is in proportion to the reference rows, so only a narrow table gets the larger number.
+_FEW_COLUMNS, _MANY_REFERENCES, _FEW_REFERENCES = 12, 64, 32
+_PROBES = 256
 
 
 @dataclass(eq=False)
@@ -37,23 +37,20 @@ class Background:
         """Rows with these columns. y has a label or a number for each row of `values`, by which to order categories."""
         names = sorted(columns)
         rng, sample = np.random.default_rng(0), _sample(len(y), weights)
-        references = int(np.clip(_REFERENCE_CELLS // len(names), _LEAST_REFERENCES, _MOST_REFERENCES))
         keys = [_sort_keys(values, name, sample, y[sample]) for name in names]
         few = rng.permutation(len(sample))[:_CORRELATION_ROWS]
         scores = ndtri(rankdata([key[few] for key in keys], axis=1).T / (len(few) + 1))
-        sizes = references, references * _PROBES_PER_REFERENCE
-        levels = np.concatenate([_levels(scores, size, rng) for size in sizes])
+        references = _MANY_REFERENCES if len(names) <= _FEW_COLUMNS else _FEW_REFERENCES
+        levels = np.concatenate([_levels(scores, size, rng) for size in (references, _PROBES)])
         synthetic = Values({}, {})
         for name, key, own_levels in zip(names, keys, levels.T, strict=True):
-            ordered, places = sample[key.argsort(kind="stable")], own_levels * (len(sample) - 1)
+            ordered, places = sample[key.argsort(kind="stable")], (own_levels * (len(sample) - 1)).astype(np.intp)
             numbers, codes = (arrays.get(name) for arrays in values)
-            nearest = ordered[places.round().astype(np.intp)]
             if numbers is not None:
-                below, above = (numbers[ordered[places.astype(np.intp) + step]].astype(np.float64) for step in (0, 1))
-                between = below / 2 + above / 2  # which is a cell's own number only if several cells have it
-                numbers = np.where(np.isnan(between), numbers[nearest], between)
-            synthetic.add(name, numbers, None if codes is None else codes[nearest])
-        return cls(synthetic, references, sum(sizes))
+                below, above = (numbers[ordered[places + step]].astype(np.float64) for step in (0, 1))
+                numbers = below / 2 + above / 2  # which is a cell's own number only if several cells have it
+            synthetic.add(name, numbers, None if codes is None else codes[ordered[places + 1]])
+        return cls(synthetic, references, len(levels))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Each matrix has a row for each column of its kind, in the order of their names."""

@@ -1,9 +1,7 @@
-"""Interventional Shapley values of a committee's answers, from paired permutations.
+"""Two estimates of the interventional Shapley values of a committee's answers: walks, and for wide tables, paths.
 
-A walk starts at a reference row, and takes the explained row's cells one column at a time. Each column is credited
-with the change in the answer at its step, so the shares add up whatever the link. Every reference row is walked in a
-random order and in its reverse, which is exact where columns interact at most in pairs. A first layer is a sum over
-the columns, so a step only adds to that sum and runs the later layers: its cost does not grow with the columns.
+A first layer is a sum with a term for each column. Both estimates move those sums from a reference row's to the
+explained row's and run only the later layers, so their time is linear in the columns.
 """
 
 from __future__ import annotations
@@ -18,57 +16,114 @@ from ._background import Background
 from ._committee import Committee, Member
 from .read.schema import Values
 
-_STEP_ROWS = 2048  # that a network takes at once: enough to hide a call's cost, and few enough for the cache
-_MOST_ITEMS = 2**23  # in the columns' terms or the shares of one window of rows
+Answer = Callable[[np.ndarray], np.ndarray]  # from a committee's outputs to (rows,) or (rows, classes)
+
+_MOST_ROWS = 32  # in a window: enough to hide the cost of a call, and few enough for the cache
+_MOST_ITEMS = 2**23  # in a window's largest array
+# A walk's time grows with the columns, and a path's with the outputs. Walks are the more exact.
+_MOST_WALKED_COLUMNS, _COLUMNS_FOR_AN_OUTPUT = 64, 8
+_POINTS = 6  # on each path
+# How far a point is moved from the straight line towards a random subset of the columns. The line exaggerates shares
+# where many columns push a steep answer, and whole subsets step over the steep part of one strong column.
+_SCATTER = 0.7
+_NUDGE = 1e-6  # to the outputs, for the answer's slope
 
 
 class Shapley:
-    """Explains any number of rows. All take the same walks, so a row's shares do not depend on the other rows."""
+    """Explains any number of rows. All are treated alike, so a row's shares do not depend on the other rows."""
 
-    def __init__(
-        self,
-        committee: Committee,
-        background: Background,
-        names: list[str],
-        answer: Callable[[np.ndarray], np.ndarray],
-    ) -> None:
-        """`names` are the committee's columns. `answer` turns its outputs into (rows,) or (rows, classes)."""
-        self._committee, self._answer = committee, answer
-        references, rng = np.arange(background.references), np.random.default_rng(0)
-        orders = np.array([rng.permutation(len(names)) for _ in references])
-        self._orders = np.concatenate([orders, orders[:, ::-1]]).T  # (steps, walks)
-        self._starts = np.tile(references, 2)  # each walk's reference row
+    def __init__(self, committee: Committee, background: Background, names: list[str], answer: Answer) -> None:
+        """`names` are the committee's columns, in the order of their shares."""
+        self._committee, self._answer, self._columns = committee, answer, len(names)
+        self._references = np.arange(background.references)
         self._networks = [_SplitNetwork(member, names) for member in committee.members]
-        self._reference_terms = [network.terms(background.values, references) for network in self._networks]
-        self._reference_answers = answer(committee.mean(background.values, references))
+        self._reference_terms = [network.terms(background.values, self._references) for network in self._networks]
+        self._reference_sums = [  # each is (references, neurons)
+            network.bias + terms.sum(axis=0)
+            for network, terms in zip(self._networks, self._reference_terms, strict=True)
+        ]
+        self._reference_answers = answer(committee.mean(background.values, self._references))
         self.baseline = self._reference_answers.mean(axis=0)
 
     def windows(self, rows: int) -> Iterator[slice]:
         """Runs of rows that are short enough for `shares`."""
-        columns, walks = self._orders.shape
-        items = columns * max(sum(len(network.bias) for network in self._networks), self.baseline.size)
-        size = max(min(_STEP_ROWS // walks, _MOST_ITEMS // items), 1)
+        neurons = sum(len(network.bias) for network in self._networks)
+        items = max(self._columns * neurons, self.baseline.size * max(self._columns, len(self._references) * neurons))
+        size = min(max(_MOST_ITEMS // items, 1), _MOST_ROWS)
         return (slice(start, start + size) for start in range(0, rows, size))
 
     def shares(self, values: Values, rows: np.ndarray) -> np.ndarray:
         """(rows, columns) or (rows, columns, classes). With `baseline`, they add up to each row's answer."""
-        (columns, walks), shape = self._orders.shape, (len(rows), *self.baseline.shape)
         terms = [network.terms(values, rows) for network in self._networks]
-        sums = [  # each is (walks, rows, neurons)
-            (network.bias + reference.sum(axis=0))[self._starts, None].repeat(len(rows), axis=1)
-            for network, reference in zip(self._networks, self._reference_terms, strict=True)
-        ]
-        credits, before = np.zeros((columns, *shape)), self._reference_answers[self._starts, None]
-        for taken in self._orders[:-1]:
+        is_wide = self._columns > max(_MOST_WALKED_COLUMNS, _COLUMNS_FOR_AN_OUTPUT * self._committee.width)
+        estimate = self._by_paths if is_wide else self._by_walks
+        return estimate(terms, self._answer(self._committee.mean(values, rows))).swapaxes(0, 1)
+
+    def _by_walks(self, terms: list[np.ndarray], answers: np.ndarray) -> np.ndarray:
+        """Take the row's cells one column at a time, and credit each column with the change in the answer.
+
+        Each reference row is walked in a random order and in its reverse, which is exact where columns interact
+        at most in pairs. The result is (columns, *answers.shape).
+        """
+        rng, starts = np.random.default_rng(0), np.tile(self._references, 2)
+        orders = np.array([rng.permutation(self._columns) for _ in self._references])
+        *steps, last_step = np.concatenate([orders, orders[:, ::-1]]).T  # each has a column for each walk
+        sums = [each[starts, None].repeat(len(answers), axis=1) for each in self._reference_sums]
+        credits, before = np.zeros((self._columns, *answers.shape)), self._reference_answers[starts, None]
+        for taken in steps:
             outputs = []
             for network, total, own, reference in zip(self._networks, sums, terms, self._reference_terms, strict=True):
-                total += own[taken] - reference[taken, self._starts, None]
-                outputs.append(network.rest.predict(total.reshape(walks * len(rows), -1)))
-            after = self._answer(np.mean(outputs, axis=0)).reshape(walks, *shape)
+                total += own[taken] - reference[taken, starts, None]
+                outputs.append(network.rest.predict(total.reshape(-1, len(network.bias))))
+            after = self._answer(self._committee.combine(outputs)).reshape(len(starts), *answers.shape)
             np.add.at(credits, taken, after - before)
             before = after
-        np.add.at(credits, self._orders[-1], self._answer(self._committee.mean(values, rows)) - before)
-        return credits.swapaxes(0, 1) / walks
+        np.add.at(credits, last_step, answers - before)
+        return credits / len(starts)
+
+    def _by_paths(self, terms: list[np.ndarray], answers: np.ndarray) -> np.ndarray:
+        """Integrate the answer's slopes along a path from each reference row's sums to the row's.
+
+        This approaches the Shapley values as each column's part gets smaller. What the integration misses is
+        divided among the columns by the size of their shares. The result is (columns, *answers.shape).
+        """
+        rows, classes = len(answers), self.baseline.size
+        credits = np.zeros((self._columns, rows, classes))
+        for slopes, own, reference in zip(self._mean_slopes(terms), terms, self._reference_terms, strict=True):
+            credits += np.einsum("jrn,rcn->jrc", own, slopes.sum(axis=0))
+            credits -= np.tensordot(reference, slopes, axes=([1, 2], [0, 3]))
+        shares = credits.reshape(self._columns, *answers.shape) / len(self._references)
+        sizes = abs(shares) + np.finfo(float).tiny
+        return shares + (answers - self.baseline - shares.sum(axis=0)) * (sizes / sizes.sum(axis=0))
+
+    def _mean_slopes(self, terms: list[np.ndarray]) -> list[np.ndarray]:
+        """For each network, the answer's mean slope by its sums on each path: (references, rows, classes, neurons)."""
+        references, rows = len(self._references), terms[0].shape[1]
+        rng, shapes = np.random.default_rng(0), [(self.baseline.size, len(each.bias)) for each in self._networks]
+        totals = [np.zeros((references * rows, *shape), np.float32) for shape in shapes]
+        offsets = (self._references[:, None] + 0.5) / references  # so that no steep stretch is missed by all
+        for point in range(_POINTS):
+            way = (point + offsets) / _POINTS
+            taken = rng.random((references, self._columns)) < way
+            parts = (way + _SCATTER * (taken - way)).astype(np.float32)  # of each column's change
+            places = [
+                (start - np.einsum("bj,jbn->bn", parts, reference))[:, None] + np.tensordot(parts, own, axes=1)
+                for start, reference, own in zip(self._reference_sums, self._reference_terms, terms, strict=True)
+            ]
+            rests = [
+                (each.rest, sums.reshape(references * rows, -1))
+                for each, sums in zip(self._networks, places, strict=True)
+            ]
+            by_outputs = self._answer_slopes(self._committee.combine([rest.predict(sums) for rest, sums in rests]))
+            for total, (rest, sums) in zip(totals, rests, strict=True):
+                total += by_outputs @ rest.jacobian(sums)
+        return [total.reshape(references, rows, *total.shape[1:]) / (_POINTS * len(totals)) for total in totals]
+
+    def _answer_slopes(self, outputs: np.ndarray) -> np.ndarray:
+        """The slope of each answer by each output: (rows, classes, outputs)."""
+        outputs = outputs.astype(np.float64)
+        changes = [self._answer(outputs + nudge) - self._answer(outputs) for nudge in _NUDGE * np.eye(outputs.shape[1])]
+        return (np.stack(changes, axis=-1) / _NUDGE).reshape(len(outputs), -1, outputs.shape[1]).astype(np.float32)
 
 
 class _SplitNetwork:
