@@ -167,6 +167,24 @@ def test_weights_put_zero_in_the_middle_of_the_scale(shape):
     np.testing.assert_array_equal(second, np.full(shape, 0.5))
 
 
+def test_plots_of_a_scaled_network_are_in_the_units_of_the_inputs():
+    rows = np.random.default_rng(0).normal(size=(60, 4)) * [1, 1000, 0.01, 5] + [0, 5000, 3, 0]
+    labels = (rows[:, 1] > 5000).astype(int)
+    scaled, plain = (Network([4, 3, 2], 0, output="softmax") for _ in range(2))
+    scaled.fit(rows, labels, epochs=2, scale=True)
+    first = scaled.weights[0] * scaled.scaling.input_factor[:, None]
+    plain.weights = [first, scaled.weights[1]]
+    plain.biases = [scaled.biases[0] - scaled.scaling.input_shift @ first, scaled.biases[1]]
+
+    def images(net):
+        axes = *plots.weights(net).axes, plots.confusion_matrix(net, rows, labels)
+        axes += (*plots.mistakes(net, rows, 1 - labels, count=2).axes,)
+        return [ax.images[0].get_array() for ax in axes]
+
+    assert len(images(scaled)) == 6
+    np.testing.assert_allclose(images(scaled), images(plain), atol=1e-9)
+
+
 def test_given_figures_and_axes_are_drawn_on_without_pyplot(net):
     parts = matplotlib.figure.Figure().subfigures(4)
     ax = parts[3].subplots()

@@ -26,11 +26,14 @@ def importances(model: Model, *, count: int = 15, ax: Axes | None = None) -> Axe
     """A bar for each of the most important columns, by `model.feature_importances_`.
 
     Args:
-        count: name at most this many columns. The others share one bar.
+        count: show at most this many columns.
     """
     names, count = _column_names(model), checked_count(count)
     values = model.feature_importances_
-    ax = _bars(ax, [shortened(name) for name in names], values, count, [_LOWERS] * len(names), "{:.1%}")
+    top = np.argsort(-values, kind="stable")[:count]
+    ax = _bars(ax, [(shortened(names[i]), values[i], _LOWERS) for i in top], "{:.1%}")
+    if len(top) < len(names):
+        ax.set_title(f"The top {len(top)} of {len(names):,} columns: {values[top].sum():.0%} in all")
     ax.xaxis.set_major_formatter(require("matplotlib.ticker", "matplotlib").PercentFormatter(1))
     ax.set_xlabel("Importance")
     return ax
@@ -52,8 +55,11 @@ def shares(model: Model, X: Any, row: int = 0, *, label: Any = None, count: int 
     parts = parts if chosen is None else parts[:, chosen]
     labels = [shortened(name) + (f" = {_cell(shown[name][0])}" if name in shown else "") for name in names]
     decimals = _decimals(abs(parts[:-1]).max())
-    colours = [_RAISES if part > 0 else _LOWERS for part in parts[:-1]]
-    ax = _bars(ax, labels, parts[:-1], count, colours, f"{{:+,.{decimals}f}}")
+    top, others = np.split(np.argsort(-abs(parts[:-1]), kind="stable"), [count])
+    bars = [(labels[i], parts[i], _RAISES if parts[i] > 0 else _LOWERS) for i in top]
+    if len(others):
+        bars.append((f"{len(others):,} other column{'s' * (len(others) > 1)}", parts[others].sum(), _NEUTRAL))
+    ax = _bars(ax, bars, f"{{:+,.{decimals}f}}")
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_title(f"Row {row}: {parts.sum():,.{decimals}f}, from a baseline of {parts[-1]:,.{decimals}f}")
     ax.set_xlabel(_share_of(model, chosen), **PLAIN_TEXT)
@@ -77,7 +83,7 @@ def effect(
     taken = np.linspace(0, rows - 1, min(rows, checked_count(count))).round().astype(np.intp)
     parts, shown = model._explain_rows(X, taken, [name])
     if name not in shown:
-        raise ValueError(f"column {name!r} has no effect: the model left it out, as {model.column_kinds_[name]!r}")
+        raise ValueError(f"column {name!r} has no effect: the model does not use it")
     parts = parts[:, names.index(name)] if chosen is None else parts[:, names.index(name), chosen]
     draw = _effect_of_categories if all(isinstance(cell, str) for cell in shown[name]) else _effect_of_numbers
     return draw(ax, shortened(name, 48), shown[name], parts, _share_of(model, chosen))
@@ -173,12 +179,8 @@ def _lines(ax: Axes | None, labels: list[str]) -> Axes:
     return ax
 
 
-def _bars(ax: Axes | None, names: list[str], values: np.ndarray, count: int, colours: list[str], form: str) -> Axes:
-    """The `count` longest bars, and one for the sum of the others."""
-    top, others = np.split(np.argsort(-abs(values), kind="stable"), [count])
-    bars = [(names[i], values[i], colours[i]) for i in top]
-    if len(others):
-        bars.append((f"{len(others):,} other column{'s' * (len(others) > 1)}", values[others].sum(), _NEUTRAL))
+def _bars(ax: Axes | None, bars: list[tuple[str, float, str]], form: str) -> Axes:
+    """Each bar has a label, a length and a colour. `form` formats the lengths."""
     labels, lengths, colours = map(list, zip(*bars, strict=True))
     ax = _lines(ax, labels)
     drawn = ax.barh(range(len(bars)), lengths, color=colours)
