@@ -9,6 +9,7 @@ import numpy as np
 
 from .._input.values import choice, finite_number
 from .._onnx_graph import Graph
+from ..network import Network
 from ._onnx import cast, double, shift
 from .read.counts import are_counts, is_skewed
 
@@ -99,6 +100,22 @@ class Loss:
         offset, scale = (finite_number(key, header[key]) for key in ("target_mean", "target_scale"))
         name = choice("loss", header.get("loss", "squared"), tuple(_NETWORKS))
         return cls(name, str(header.get("loss_reason", "the usual one")), offset, scale, least, most)
+
+
+def balance(network: Network, features: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+    """Shift the last bias of a network that learns a mean, so that its outputs for these rows add up to their targets.
+
+    On a skewed target, a network that stopped early can be several percent off in total.
+    """
+    if network.cost not in ("quadratic", "poisson", "tweedie"):
+        return
+    wanted, given = (
+        np.average(each.ravel().astype(np.float64), weights=weights) for each in (y, network.predict(features))
+    )
+    if network.output == "identity":
+        network.biases[-1][:] += wanted - given
+    elif wanted > 0 and 0 < given < np.inf:
+        network.biases[-1][:] += np.log(wanted / given)
 
 
 def _choose(y: np.ndarray, weights: np.ndarray | None) -> tuple[str, str]:

@@ -72,6 +72,12 @@ def test_many_columns_and_classes_fit_a_screen(run):
         assert "The other 25 classes" in out
 
 
+def test_evaluate_also_scores_without_a_wild_target(run, model):
+    VISITS.assign(cost=[1e9, *VISITS["cost"][1:]]).to_csv("visits.csv", index=False)
+    out = run("evaluate model.npz --data visits.csv")
+    assert f"in row 2\nWithout those rows:\n  R2    {model.score(X[1:], VISITS['cost'][1:]):.4f}" in out
+
+
 def test_kept_columns_stay_text_and_keep_their_names(run, model):
     notes = ["=1+1", "", "NA", "1.50", 'a,"b"', "12345678901234567890"]
     VISITS[:6].assign(note=notes).to_csv("visits.csv", index=False)
