@@ -63,6 +63,12 @@ def test_a_sorted_measurement_is_kept(z, y):
     assert kind(FLATS.assign(z=z, price=y)) == "number"
 
 
+@pytest.mark.parametrize("measured", [1720 + COUNT, 5 * COUNT], ids=["years", "doses"])
+def test_a_counter_goes_and_the_measurement_that_it_follows_stays(measured):
+    table = FLATS.assign(z=COUNT, measured=measured, price=COUNT / 100 + NOISE)
+    assert (kind(table), kind(table, "measured")) == ("identifier", "number")
+
+
 def test_the_only_column_is_kept():
     assert kind(pd.DataFrame({"z": COUNT, "price": np.sort(NOISE)})) == "number"
 

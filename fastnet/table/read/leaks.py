@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy import stats
 
+from .cells import LARGEST_EXACT
 from .columns import Column
 from .numbers import NumberFormat
 from .targets import Target
@@ -40,7 +41,8 @@ def find_leaks(used: list[Column], values: Columns, target: Target) -> dict[str,
     units = {column.name: column.format.unit for column in used if isinstance(column.format, NumberFormat)}
     numbers = {name: values[name] for name in units}
     serials = {name for name, x in numbers.items() if not units[name] and _are_distinct_and_whole(x)}
-    rest = {name: x for name, x in values.items() if name not in serials}
+    suspects = {name for name in serials if _is_dense(numbers[name]) and not _are_years(numbers[name])}
+    rest = {name: x for name, x in values.items() if name not in suspects}
     leaks = {name: "identifier" for name in serials if _counts_rows(name, numbers[name], y, rest)}
     if target.numbers is not None:
         inputs = {name: x for name, x in values.items() if name not in leaks}
@@ -50,20 +52,29 @@ def find_leaks(used: list[Column], values: Columns, target: Target) -> dict[str,
 
 def _are_distinct_and_whole(x: np.ndarray) -> bool:
     parts = x[:_PROBED_ROWS], x
-    return all((part == part.round()).all() and len(np.unique(part)) == len(part) for part in parts)
+    if not all((part == part.round()).all() and len(np.unique(part)) == len(part) for part in parts):
+        return False
+    return max(-float(x.min()), float(x.max())) <= LARGEST_EXACT
+
+
+def _is_dense(x: np.ndarray) -> bool:
+    """Whether different whole numbers go up by ones, and lie so close that measurements would have repeated."""
+    steps = np.diff(np.sort(x).astype(np.int64))
+    return bool(np.gcd.reduce(steps) == 1 and len(x) ** 2 / (2 * steps.sum()) >= _EXPECTED_REPEATS)
+
+
+def _are_years(x: np.ndarray) -> bool:
+    return bool(_YEARS[0] <= x.min() and x.max() <= _YEARS[1])
 
 
 def _counts_rows(name: str, x: np.ndarray, y: np.ndarray, others: Columns) -> bool:
     """Whether whole numbers that all differ were handed out to the rows, and not measured. y is floats or classes."""
     order = x.argsort()
     x, y = x[order].astype(np.float64), y[order]
-    if max(-x[0], x[-1]) > 2**53:
-        return False
-    steps = np.diff(x)
-    is_dense = np.gcd.reduce(steps.astype(np.int64)) == 1 and len(x) ** 2 / (2 * steps.sum()) >= _EXPECTED_REPEATS
+    steps, is_dense = np.diff(x), _is_dense(x)
     if is_dense and _COUNTER_NAME.fullmatch(name):
         return True
-    if _YEARS[0] <= x[0] and x[-1] <= _YEARS[1]:
+    if _are_years(x):
         return False
     if y.dtype.kind == "f":
         if _was_sorted_by(y, steps, is_dense):
