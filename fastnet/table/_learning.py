@@ -17,6 +17,7 @@ _DAY = 86400.0
 _PERIODS = (365.2425 * _DAY, 7 * _DAY, _DAY)
 _MOST_TREE_CLASSES = 32  # the trees that place edges see only the commonest
 _PRIOR_ROWS = 2  # at the overall mean, added to each step's own
+_REPEATS = 20  # rows for each value, from which single values are worth a closer look
 _LARGEST = 1e300  # numbers are capped at it here, so that their differences are finite
 
 
@@ -139,17 +140,29 @@ def _zigzag(tally: _Tally, sample: _Sample, recipe: Recipe) -> tuple[list[float]
         return [], []
     rows = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)  # unequal weights are worth fewer
     least_gain = recipe.least_step_chi2 * _variance(sample.targets[0].astype(np.float64), sample.weights) / rows
-    steps = _splits(tally, recipe.most_steps + 1, recipe.least_step_rows, least_gain)
+    # One value may stand out from both its neighbours. It takes two cuts, of which the first gains little.
+    first_gain = least_gain / 8 if rows >= _REPEATS * len(tally.values) else least_gain
+    steps = _splits(tally, recipe.most_steps + 1, recipe.least_step_rows, first_gain)
     if len(steps) <= recipe.least_turns:
         return [], []
-    positions = steps.searchsorted(tally.values)
-    sums, weights = (np.bincount(positions, each, len(steps) + 1) for each in (tally.sums[0], tally.weights))
+    steps, sums, weights = _pruned(steps, tally, least_gain)
     levels = (sums + _PRIOR_ROWS * sums.sum() / weights.sum()) / (weights + _PRIOR_ROWS)
     if np.count_nonzero(np.diff(np.diff(levels) > 0)) < recipe.least_turns:
         return [], []
     order = levels.argsort()
     median = _quantiles(_Tally(levels[order], weights[order], sums[None, order]), np.array([0.5]))
     return steps.tolist(), ((levels - median) / math.sqrt(_variance(levels, weights))).tolist()
+
+
+def _pruned(steps: np.ndarray, tally: _Tally, least_gain: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The steps that gain enough over joining their two sides, and the sums and weights between them."""
+    while True:
+        positions = steps.searchsorted(tally.values)
+        sums, weights = (np.bincount(positions, each, len(steps) + 1) for each in (tally.sums[0], tally.weights))
+        gains = np.diff(sums / weights) ** 2 / (1 / weights[1:] + 1 / weights[:-1]) / weights.sum()
+        if not len(steps) or gains.min() >= least_gain:
+            return steps, sums, weights
+        steps = np.delete(steps, gains.argmin())
 
 
 def _splits(tally: _Tally, leaves: int, least_rows: int, least_gain: float = 0.0) -> np.ndarray:

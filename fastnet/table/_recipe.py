@@ -12,7 +12,7 @@ _USUAL_ROWS = 3000  # the size at which epochs and batches are stated
 _TINY_ROWS = 200  # up to here, a fit's time is mostly the fixed cost of its epochs
 _PILOT_ROWS = 4000
 _MOST_CODE_ITEMS = 2**25  # a table whose piecewise-linear codes would have more gets fewer bins
-_SMALL_ROWS, _SMALL_CELLS = 10_000, 500_000  # a table within both can afford twice the networks
+_SMALL_ROWS, _SMALL_CELLS = 10_000, 60_000  # a table within both can afford twice the networks
 
 
 class Style(NamedTuple):
@@ -75,11 +75,13 @@ class Recipe:
     # Networks
     networks: int  # one for each fold
     hidden: tuple[int, ...]
+    multiclass_hidden: tuple[int, ...]
     activation: str
     first_weights: float  # a factor on the first layer's starting weights, so that idle columns start quiet
     optimizer: optim.AdamW
     dropout: float
     epochs: int
+    patience: float  # the share of them that may pass without a gain
     batch_size: int
 
     # The network that sizes prediction intervals
@@ -116,10 +118,16 @@ def _epochs(rows: int) -> int:
     return min(max(round(22 * (rows / _USUAL_ROWS) ** -0.4), 6), 150)
 
 
+def _networks(rows: int, columns: int) -> int:
+    if not _TINY_ROWS / 2 < rows <= _SMALL_ROWS:
+        return min(5, rows)
+    return min(max(round(10 * (rows * columns / _SMALL_CELLS) ** -0.4), 5), 10)
+
+
 def recipe_for(rows: int, columns: int) -> Recipe:
     size, is_tiny = rows / _USUAL_ROWS, rows <= _TINY_ROWS
     most_bins = max(_MOST_CODE_ITEMS // (rows * columns), 4)
-    bins, is_small = min(most_bins, 14), rows <= _SMALL_ROWS and rows * columns <= _SMALL_CELLS
+    bins = min(most_bins, 14)
     return Recipe(
         quantiles=round(0.3 * bins),
         leaves=round(0.7 * bins),
@@ -132,7 +140,7 @@ def recipe_for(rows: int, columns: int) -> Recipe:
         clip=4.5,
         code_scale=2.0,
         most_steps=63,
-        least_step_chi2=10.0,
+        least_step_chi2=8.0,
         least_step_rows=4,
         least_turns=8,
         most_unscreened=100,
@@ -141,13 +149,15 @@ def recipe_for(rows: int, columns: int) -> Recipe:
         pilot_epochs=_epochs(min(rows, _PILOT_ROWS)) // 3,
         factor_power=1.25,
         least_factor=0.1,
-        networks=10 if is_small and rows > _TINY_ROWS / 2 else min(5, rows),
-        hidden=(64, 64) if is_small else (64, 128),
+        networks=_networks(rows, columns),
+        hidden=(64, 64),
+        multiclass_hidden=(64, 128) if size > 2 else (64, 64),
         activation="silu",
         first_weights=0.25,
-        optimizer=optim.AdamW(0.03, (0.9, 0.95), weight_decay=0.15),
+        optimizer=optim.AdamW(0.03, (0.9, 0.95), weight_decay=0.15 * max(size / 2, 1) ** -0.6),
         dropout=0.0,
         epochs=min(max(rows // 6, 8), 32) if is_tiny else _epochs(rows),
+        patience=0.5,
         batch_size=max(6, 6 * (rows // 48)) if is_tiny else 6 * round(16 * size**0.3),
         spread_rows=0 if is_tiny else min(rows // 2, 20_000),
         spread_hidden=(32,),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -131,7 +132,7 @@ class _Task:
             their_weights = None if weights is None else weights[some]
             choose_factors(pilot, encoding, features[some], targets[some], their_weights, self.recipe)
             multiply(features, encoding.factors)
-        network = self._network(encoding.width, recipe.hidden, rng)
+        network = self._network(encoding.width, recipe.hidden if self.outputs == 1 else recipe.multiclass_hidden, rng)
         fold: Any = Fold(np.arange(len(rows)) >= len(taught), True) if len(held) else None
         history = network.fit(
             features,
@@ -143,7 +144,7 @@ class _Task:
             schedule=warm_cosine,
             dropout=recipe.dropout,
             sample_weight=weights,
-            early_stopping=EarlyStopping(recipe.epochs) if fold else None,
+            early_stopping=EarlyStopping(math.ceil(recipe.patience * recipe.epochs)) if fold else None,
             scale=False,
             progress=False,
         )
