@@ -63,7 +63,7 @@ class Recipe:
     least_step_rows: int
     least_turns: int  # from rising to falling or back, that make a zigzag
 
-    most_unscreened: int  # up to this many columns, a member that screens some out also tries them all
+    most_unscreened: int  # up to this many columns, screening must beat a network that has them all
 
     # The network that scales the columns
     pilot_rows: int  # that it trains on. With none, every factor is 1.

@@ -73,6 +73,7 @@ def train(
 
     scouts = side_by_side(splits[: len(SCOUTS)], SCOUTS)
     styles = styles_after(float(np.mean([scout.best_epoch for scout in scouts])))
+    task.doubts_screen = not all(scout.is_screened for scout in scouts)
     trained = scouts + side_by_side(splits[len(SCOUTS) :], styles)
     members = [each.member for each in trained]
     held, counts = np.unique(np.concatenate([rows for _, rows in splits]), return_counts=True)
@@ -87,6 +88,7 @@ class _Trained(NamedTuple):
     member: Member
     loss: float  # on the rows that it held out
     best_epoch: float  # as a share of its epochs
+    is_screened: bool
 
 
 @dataclass
@@ -102,6 +104,7 @@ class _Task:
     cost: Any
     recipe: Recipe
     screen: Screen | None
+    doubts_screen: bool = True  # whether a member of a narrow table is also tried on all columns
 
     def member(self, taught: np.ndarray, held: np.ndarray, style: Style, rng: np.random.Generator) -> _Trained:
         """A member that has learned from `taught` and kept its best epoch on `held`."""
@@ -111,7 +114,9 @@ class _Task:
             useful = self.screen.useful(taught, self.y[taught], weights, rng)
             if len(useful) < len(self.schema.used):
                 # Screening misses what only three columns or more say together. Among few, a network may find that.
-                may_learn_more = len(held) and len(self.schema.used) <= self.recipe.most_unscreened
+                may_learn_more = (
+                    self.doubts_screen and len(held) and len(self.schema.used) <= self.recipe.most_unscreened
+                )
                 choices = [useful, None] if may_learn_more else [useful]
         recipe = self.recipe.in_style(style)
         best = min((self._on_columns(names, taught, held, recipe, rng) for names in choices), key=attrgetter("loss"))
@@ -150,7 +155,9 @@ class _Task:
         )
         network._model.optimizer_state = None  # it is twice the size of the weights
         losses = history.val_loss if fold else history.loss
-        return _Trained(Member(encoding, network), min(losses), int(np.argmin(losses)) / recipe.epochs)
+        return _Trained(
+            Member(encoding, network), min(losses), int(np.argmin(losses)) / recipe.epochs, names is not None
+        )
 
     def _network(self, inputs: int, hidden: tuple[int, ...], rng: np.random.Generator) -> Network:
         sizes, seed, activation = [inputs, *hidden, self.outputs], rng.integers(2**32), self.recipe.activation

@@ -91,3 +91,18 @@ def test_screening_goes_by_the_weights():
     X, counts = normal(1000, 50), np.arange(1000) < 500
     kept = screened(X, np.where(counts, X[:, 0], X[:, 1]), np.where(counts, 1, 1e-6))
     assert kept & {"x0", "x1"} == {"x0"}
+
+
+def test_a_narrow_table_keeps_what_screening_cannot_see(monkeypatch):
+    change_recipe(monkeypatch, networks=2, hidden=(32,), pilot_rows=0, epochs=30, patience=1)
+    X = np.sign(normal(3000, 24))
+    y = X[:, 0] + X[:, 1] * X[:, 2] * X[:, 3]
+    assert "x1" not in screened(X, y)
+    assert TableRegressor(random_state=0).fit(X, y).oof_score_ > 0.9
+
+
+def test_single_values_that_stand_out_get_their_own_level():
+    rng = np.random.default_rng(0)
+    x = rng.integers(100, size=5000)
+    y = (x % 10 == 5) + rng.normal(size=5000)
+    assert {24.5, 25.5, 64.5, 65.5} <= set(encoding_of(x[:, None], y).columns[0].parts[0].steps)
