@@ -73,8 +73,8 @@ class Explanations:
         with _engine.limit_threads(self._threads()):
             shapley = Shapley(self._committee, self._require_background(), list(places), self._answers)
             shares = np.zeros((len(rows), len(self._schema.columns) + 1, *shapley.baseline.shape))
-            for window in shapley.windows(len(rows)):
-                shares[window, list(places.values())] = shapley.shares(values, rows[window])
+            for window, own in shapley.shares(values, rows):
+                shares[window, list(places.values())] = own
         shares[:, -1] = shapley.baseline
         return shares
 

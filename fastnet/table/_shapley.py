@@ -7,6 +7,7 @@ explained row's and run only the later layers, so their time is linear in the co
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -37,7 +38,10 @@ class Shapley:
         self._committee, self._answer, self._columns = committee, answer, len(names)
         self._references = np.arange(background.references)
         self._networks = [_SplitNetwork(member, names) for member in committee.members]
-        self._reference_terms = [network.terms(background.values, self._references) for network in self._networks]
+        self._reference_terms = [
+            network.terms(member.encoding.encode(background.values, self._references))
+            for network, member in zip(self._networks, committee.members, strict=True)
+        ]
         self._reference_sums = [  # each is (references, neurons)
             network.bias + terms.sum(axis=0)
             for network, terms in zip(self._networks, self._reference_terms, strict=True)
@@ -45,19 +49,22 @@ class Shapley:
         self._reference_answers = answer(committee.mean(background.values, self._references))
         self.baseline = self._reference_answers.mean(axis=0)
 
-    def windows(self, rows: int) -> Iterator[slice]:
-        """Runs of rows that are short enough for `shares`."""
+    def shares(self, values: Values, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Windows of `rows` and their shares: (rows, columns) or (rows, columns, classes), without the baseline."""
+        is_wide = self._columns > max(_MOST_WALKED_COLUMNS, _COLUMNS_FOR_AN_OUTPUT * self._committee.width)
+        estimate, members = self._by_paths if is_wide else self._by_walks, self._committee.members
         neurons = sum(len(network.bias) for network in self._networks)
         items = max(self._columns * neurons, self.baseline.size * max(self._columns, len(self._references) * neurons))
-        size = min(max(_MOST_ITEMS // items, 1), _MOST_ROWS)
-        return (slice(start, start + size) for start in range(0, rows, size))
-
-    def shares(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        """(rows, columns) or (rows, columns, classes). With `baseline`, they add up to each row's answer."""
-        terms = [network.terms(values, rows) for network in self._networks]
-        is_wide = self._columns > max(_MOST_WALKED_COLUMNS, _COLUMNS_FOR_AN_OUTPUT * self._committee.width)
-        estimate = self._by_paths if is_wide else self._by_walks
-        return estimate(terms, self._answer(self._committee.mean(values, rows))).swapaxes(0, 1)
+        # Encoding has a high cost for each call, so it takes longer runs of rows than the estimates do.
+        for run in _runs(len(rows), _MOST_ITEMS // sum(member.encoding.width for member in members)):
+            features = [member.encoding.encode(values, rows[run]) for member in members]
+            answers = self._answer(self._committee.mean(values, rows[run]))
+            for part in _runs(len(answers), min(_MOST_ITEMS // items, _MOST_ROWS)):
+                terms = [network.terms(own[part]) for network, own in zip(self._networks, features, strict=True)]
+                yield (
+                    slice(run.start + part.start, run.start + part.stop),
+                    estimate(terms, answers[part]).swapaxes(0, 1),
+                )
 
     def _by_walks(self, terms: list[np.ndarray], answers: np.ndarray) -> np.ndarray:
         """Take the row's cells one column at a time, and credit each column with the change in the answer.
@@ -126,12 +133,17 @@ class Shapley:
         return (np.stack(changes, axis=-1) / _NUDGE).reshape(len(outputs), -1, outputs.shape[1]).astype(np.float32)
 
 
+def _runs(rows: int, most: int) -> Iterator[slice]:
+    size = max(most, 1)
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
 class _SplitNetwork:
     """A member, cut after the sum in its first layer."""
 
     def __init__(self, member: Member, names: list[str]) -> None:
         net, places = member.network, {name: place for place, name in enumerate(names)}
-        self._encoding, self._columns = member.encoding, len(names)
+        self._columns = len(names)
         self._weights, self.bias = net.weights[0], net.biases[0]
         ends = np.cumsum([column.width for column in member.encoding.columns])
         self._features = [
@@ -145,11 +157,10 @@ class _SplitNetwork:
         self.rest.weights = [np.eye(neurons, dtype=net.dtype), *net.weights[1:]]
         self.rest.biases = [np.zeros_like(self.bias), *net.biases[1:]]
 
-    def terms(self, values: Values, rows: np.ndarray) -> np.ndarray:
+    def terms(self, features: Any) -> np.ndarray:
         """What each column adds to the first layer's sums: (columns, rows, neurons)."""
-        features = self._encoding.encode(values, rows)
         features = features.tocsc() if sparse.issparse(features) else features
-        terms = np.zeros((self._columns, len(rows), len(self.bias)), self.bias.dtype)
+        terms = np.zeros((self._columns, features.shape[0], len(self.bias)), self.bias.dtype)
         for place, own in self._features:
             terms[place] += features[:, own] @ self._weights[own]
         return terms
