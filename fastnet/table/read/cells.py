@@ -198,9 +198,11 @@ def _from_pandas(blank: Cells, column: Any) -> Cells:
         return _from_numpy(blank, column.to_numpy())
     array = getattr(column, "array", column)
     if isinstance(dtype, pd.CategoricalDtype):
-        if len(array) < len(dtype.categories):
-            array = array.remove_unused_categories()
-        return _from_codes(blank, list(array.categories), array.codes)
+        if dtype.categories.inferred_type == "string" and len(dtype.categories):
+            words = _from_pandas(blank, dtype.categories).values
+            text = words.take(pa.array(array.codes, mask=array.codes < 0))
+            return Cells(blank.title, text, blank.rows, is_categorical=True)
+        return _from_codes(blank, dtype.categories.tolist(), array.codes)
     if isinstance(dtype, pd.PeriodDtype):
         return _from_numpy(blank, array.to_timestamp())
     if isinstance(dtype, pd.IntervalDtype | pd.SparseDtype):

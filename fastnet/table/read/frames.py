@@ -47,7 +47,7 @@ class Table:
             raise TypeError(f"X must be a data frame in memory or an array, got a {type(X).__name__}")
         elif is_frame(X):
             table = cls._of_frame(X)
-        elif isinstance(X, list | tuple) and any(isinstance(row, Mapping) for row in X[:1] + X[-1:]):
+        elif isinstance(X, list | tuple) and any(isinstance(row, Mapping) for row in (*X[:1], *X[-1:])):
             records = Records(X)
             table = cls._labelled(records.keys, records, records.keys, len(X))
         else:
