@@ -69,8 +69,9 @@ class _NotFiniteError(Exception):
 def _density(X: Matrix, scaling: Scaling | None) -> float:
     """The share of X that is not zero, estimated from a few rows in the same way for dense and sparse matrices."""
     sample = X[:: layout.ceil_div(X.shape[0], _SAMPLE_ROWS)]
-    stored = tables.are_nonzero(sample, scaling) if is_dense(X) else tables.with_shifted_columns(sample, scaling)
-    return (np.count_nonzero(stored) if is_dense(X) else stored.nnz) / (sample.shape[0] * X.shape[1])
+    if is_dense(X):
+        return np.count_nonzero(tables.are_nonzero(sample, scaling)) / sample.size
+    return tables.with_shifted_columns(sample, scaling).nnz / (sample.shape[0] * X.shape[1])
 
 
 def _is_wide(X: Matrix, scaling: Scaling | None) -> bool:
