@@ -19,6 +19,7 @@ from ..network import Network
 from ._committee import Committee, Member
 from ._encoding import multiply
 from ._learning import learn_encoding
+from ._losses import balance
 from ._pilot import choose_factors
 from ._recipe import SCOUTS, Recipe, Style, styles_after, warm_cosine
 from ._screening import Screen
@@ -153,6 +154,8 @@ class _Task:
             scale=False,
             progress=False,
         )
+        own = slice(len(taught))
+        balance(network, features[own], targets[own], None if weights is None else weights[own])
         network._model.optimizer_state = None  # it is twice the size of the weights
         losses = history.val_loss if fold else history.loss
         return _Trained(
