@@ -36,7 +36,7 @@ def fitted(y, weights=None, **settings):
 def test_auto_suits_the_target_and_learns_its_mean(y, weights, loss, mean):
     model = fitted(y, weights)
     assert model.loss_ == loss
-    assert np.average(model.predict(X), weights=weights) == pytest.approx(np.average(y, weights=weights), rel=0.1)
+    assert np.average(model.predict(X), weights=weights) == pytest.approx(np.average(y, weights=weights), rel=0.03)
     assert np.corrcoef(model.predict(X), mean)[0, 1] > 0.9
 
 
