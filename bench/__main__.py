@@ -25,7 +25,15 @@ SPEED = {
     "sweep": 0.7,
     "reading": 0.5,
 }
-OTHERS = {"accuracy": 1.5, "products": 0.3, "release": 1.5, "surrogate": 1.5, "tables": 13}
+OTHERS = {
+    "accuracy": 1.5,
+    "products": 0.3,
+    "release": 1.5,
+    "explain": 0.7,
+    "table_predict": 0.7,
+    "surrogate": 1.5,
+    "tables": 13,
+}
 
 
 def summaries() -> dict[str, str]:
@@ -37,7 +45,7 @@ def summaries() -> dict[str, str]:
 def listing() -> str:
     entries = summaries() | {"speed": f"Run {', '.join(SPEED)}."}
     minutes = SPEED | OTHERS | {"speed": round(sum(SPEED.values()))}
-    lines = (f"  {name:<11}{minutes.get(name, '?'):>4} min  {summary}" for name, summary in entries.items())
+    lines = (f"  {name:<14}{minutes.get(name, '?'):>4} min  {summary}" for name, summary in entries.items())
     return "\n".join(["usage: python -m bench NAME [--help] [--publish]", "", *lines])
 
 
