@@ -110,7 +110,7 @@ def _number(x: np.ndarray, sample: _Sample, recipe: Recipe, flags_missing: bool 
     least, most = float(values[0]), float(values[-1])
     edges = np.union1d(values, [median])
     if len(values) > max(recipe.leaves, recipe.quantiles):
-        splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else []
+        splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else np.empty(0)
         chosen = np.unique([least, most, median, *quantiles, *splits])
         edges = chosen if len(chosen) < len(values) else edges
     if len(values) <= 2:

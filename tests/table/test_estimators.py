@@ -142,7 +142,7 @@ def test_intervals_cover_in_each_band_when_errors_change_shape(monkeypatch):
     change_recipe(monkeypatch, epochs=4)
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 8000)
-    y = 30 * x + np.where(x < 0, rng.choice([-2, 2], 8000), rng.laplace(size=8000) * 3)
+    y = 30 * x + np.where(x < 0, rng.choice([-2, 2], 8000) + rng.uniform(-1, 1, 8000), rng.laplace(size=8000) * 3)
     low, high = TableRegressor(random_state=0).fit(x[:4000, None], y[:4000]).predict_interval(x[4000:, None]).T
     for rows in x[4000:] < 0, x[4000:] > 0:
         assert ((low <= y[4000:]) & (y[4000:] <= high))[rows].mean() == pytest.approx(0.9, abs=0.05)
