@@ -1,4 +1,4 @@
-"""Random changes to training data, for `Network.fit(augment=...)`."""
+"""Changes to greyscale images: random ones for `Network.fit(augment=...)`, and straightening."""
 
 from __future__ import annotations
 
@@ -6,15 +6,91 @@ import math
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from . import _engine
 from ._input import arrays
 from ._input.values import finite_number, whole_number
 
-__all__ = ["Distort"]
+__all__ = ["Distort", "deslant"]
 
 _AFFINE_TERMS = 2  # a constant and a slope
+_DESLANT_PIXELS = 2**16  # at a time, so that the temporary arrays stay in the cache
+_LEAST_VARIANCE = 1e-9  # of the ink's height, in pixels². Below it the ink is one row, which has no slant.
+
+
+def _checked_shape(shape: object) -> tuple[int, int]:
+    if not isinstance(shape, tuple | list) or len(shape) != 2:
+        raise TypeError(f"shape must be (height, width), got {shape!r}")
+    height, width = (whole_number("each of shape", size, least=1) for size in shape)
+    return height, width
+
+
+def _checked_images(X: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
+    images, (height, width) = arrays.numbers("X", X), shape
+    if images.shape[1:] not in (shape, (height * width,)):
+        raise ValueError(f"X must have shape (rows, {height * width}) or (rows, {height}, {width}), got {images.shape}")
+    return images
+
+
+def _result_dtype(images: np.ndarray) -> np.dtype:
+    return np.dtype(np.float32 if images.dtype.name == "float32" else np.float64)
+
+
+def deslant(X: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
+    """Upright copies of greyscale images. Apply it to the training rows and to every row to be classified.
+
+    Each image's rows slide sideways, about its centre of mass, until the ink's column no longer correlates with its
+    row. Pixels are interpolated linearly, and are zero outside the image.
+
+    Args:
+        X: images whose background is 0 and whose ink is positive, on any scale. They may come flattened.
+        shape: their (height, width).
+
+    Returns:
+        An array of X's shape and scale. float32 stays float32; the rest is float64.
+    """
+    shape = _checked_shape(shape)
+    given = _checked_images(X, shape)
+    images, step = given.reshape(-1, *shape), max(1, _DESLANT_PIXELS // math.prod(shape))
+    upright = np.empty(images.shape, _result_dtype(images))
+    for start in range(0, len(images), step):
+        some = np.ascontiguousarray(images[start : start + step], np.float64)
+        if not (is_ink := np.isfinite(some) & (some >= 0)).all():
+            row, column = divmod(int(is_ink.argmin()), math.prod(shape))
+            raise ValueError(
+                "X must hold finite pixels from 0, the background, "
+                f"got {some[row].flat[column]} in row {start + row}, column {column}"
+            )
+        upright[start : start + step] = _slide_rows(some, _leans(some))
+    return upright.reshape(given.shape)
+
+
+def _leans(images: np.ndarray) -> np.ndarray:
+    """(images, height): how far right of the centre of mass the ink's least-squares line passes through each row."""
+    _, height, width = images.shape
+    peaks = images.max(axis=(1, 2), keepdims=True)
+    ink = images / np.where(peaks > 0, peaks, 1)  # so that no sum overflows
+    row_ink, row_moments = ink.sum(axis=2), np.einsum("nij,j->ni", ink, np.arange(width, dtype=np.float64))
+    total = np.maximum(row_ink.sum(axis=1, keepdims=True), 1)  # only a blank image has less
+
+    def mean(by_row: np.ndarray) -> np.ndarray:
+        return by_row.sum(axis=1, keepdims=True) / total
+
+    down = np.arange(height) - mean(row_ink * np.arange(height))
+    variance, covariance = mean(row_ink * down**2), mean((row_moments - row_ink * mean(row_moments)) * down)
+    return down * covariance / np.where(variance > _LEAST_VARIANCE, variance, np.inf)
+
+
+def _slide_rows(images: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """The images with each row moved left by its distance, (images, height)."""
+    width = images.shape[2]
+    rows, distances = images.reshape(-1, width), distances.clip(-width, width).reshape(-1, 1)
+    whole = np.floor(distances)
+    windows = sliding_window_view(np.pad(rows, ((0, 0), (width, width + 1))), width + 1, axis=1)
+    moved = windows[np.arange(len(rows)), whole[:, 0].astype(np.intp) + width]
+    return (moved[:, :-1] + (distances - whole) * np.diff(moved)).reshape(images.shape)
 
 
 @dataclass(frozen=True)
@@ -41,9 +117,7 @@ class Distort:
     smoothness: float = 5.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.shape, tuple | list) or len(self.shape) != 2:
-            raise TypeError(f"shape must be (height, width), got {self.shape!r}")
-        vars(self)["shape"] = tuple(whole_number("each of shape", size, least=1) for size in self.shape)
+        vars(self)["shape"] = _checked_shape(self.shape)
         for name in ("rotation", "shift", "elastic"):
             finite_number(name, getattr(self, name), least=0)
         finite_number("scale", self.scale, least=0, below=1)
@@ -51,16 +125,12 @@ class Distort:
 
     def __call__(self, X: ArrayLike, rng: np.random.Generator) -> np.ndarray:
         """Distorted copies of the images, in the same shape. float32 stays float32; the rest is float64."""
-        images, (height, width) = arrays.numbers("X", X), self.shape
-        if images.shape[1:] not in (self.shape, (height * width,)):
-            raise ValueError(
-                f"X must have shape (rows, {height * width}) or (rows, {height}, {width}), got {images.shape}"
-            )
+        images, (height, width) = _checked_images(X, self.shape), self.shape
         if not isinstance(rng, np.random.Generator):
             raise TypeError(f"rng must be a NumPy Generator, such as np.random.default_rng(0), got {rng!r}")
         row_basis, column_basis = self._basis(height), self._basis(width)
         fields = self._draw_fields(len(images), row_basis.shape[1], rng)
-        dtype = np.dtype(np.float32 if images.dtype.name == "float32" else np.float64)
+        dtype = _result_dtype(images)
         warped = _engine.warp(images.reshape(-1, height, width), row_basis, fields, column_basis.T, dtype)
         return warped.reshape(images.shape)
 

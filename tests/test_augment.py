@@ -1,4 +1,4 @@
-"""`fit(augment=...)` and `Distort`."""
+"""`fit(augment=...)`, `Distort` and `deslant`."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import map_coordinates
 
 from fastnet import Network
-from fastnet.augment import Distort
+from fastnet.augment import Distort, deslant
 from tests.support.networks import blobs, classifier, parameters, random_data
 
 STILL = {"rotation": 0, "scale": 0, "shift": 0, "elastic": 0}
@@ -131,3 +131,65 @@ def test_bad_arguments_are_refused():
         Distort((3, 4))(np.ones((2, 4, 3)), np.random.default_rng(0))
     with pytest.raises(TypeError, match="rng must be a NumPy Generator"):
         Distort((3, 4))(np.ones((2, 12)), 0)
+
+
+def leaning_bars(slants, shape=(21, 31)):
+    rows, columns = np.indices(shape) - np.array([8, 14])[:, None, None]
+    return np.array([np.exp(-((columns - slant * rows) ** 2) / 4) * (abs(rows) < 7) for slant in slants])
+
+
+def test_deslant_stands_bars_upright_about_their_centres():
+    bars = leaning_bars([-1, -0.3, 0, 0.55, 1])
+    upright = deslant(bars, (21, 31))
+    assert_allclose(upright[[0, 2, 4]], leaning_bars([0] * 3), atol=1e-6)  # whole pixels need no interpolation
+    assert_allclose(upright, leaning_bars([0] * 5), atol=0.07)
+    assert_allclose(upright.sum(axis=2), bars.sum(axis=2), atol=1e-6)
+
+
+def test_deslant_shears_each_digit_like_scipy(sample):
+    images = sample[0][0][:200].reshape(-1, 28, 28)
+    rows, columns = np.indices((28, 28))
+    for image, result in zip(images, deslant(images, (28, 28)), strict=True):
+        (variance, covariance), _ = np.cov(rows.ravel(), columns.ravel(), aweights=image.ravel())
+        read = rows, columns + covariance / variance * (rows - np.average(rows, weights=image))
+        assert_allclose(result, map_coordinates(image, read, order=1, mode="grid-constant"), atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float16, np.float32, np.float64, ">f4"])
+def test_deslant_keeps_the_scale_and_layout_of_any_dtype(dtype):
+    pixels = np.round(255 * leaning_bars([0.4, -0.7]))
+    held = np.asfortranarray(pixels.reshape(2, -1).astype(dtype))
+    upright = deslant(held, (21, 31))
+    assert upright.dtype == (np.float32 if held.dtype.name == "float32" else np.float64)
+    assert_allclose(upright, 255 * deslant(pixels / 255, (21, 31)).reshape(2, -1), atol=1e-4)
+    assert_array_equal(held, pixels.reshape(2, -1))
+
+
+@pytest.mark.parametrize("factor", [1e-300, 1e307])
+def test_deslant_does_not_depend_on_the_scale(factor):
+    bars = leaning_bars([0.4])
+    assert_allclose(deslant(bars * factor, (21, 31)) / factor, deslant(bars, (21, 31)), atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (8, 1), (28, 28)])
+def test_blank_images_and_single_rows_of_ink_have_no_slant(shape):
+    images = np.zeros((shape[0] + 1, *shape))
+    for row in range(shape[0]):
+        images[row, row] = np.random.default_rng(row).random(shape[1])
+    assert_array_equal(deslant(images, shape), images)
+    assert deslant(images[:0], shape).shape == (0, *shape)
+
+
+@pytest.mark.parametrize("pixel", [np.nan, np.inf, -0.5])
+def test_deslant_refuses_pixels_that_are_not_ink(pixel):
+    images = np.zeros((100, 784))
+    images[95, 30] = pixel
+    with pytest.raises(ValueError, match=f"finite pixels from 0, the background, got {pixel} in row 95, column 30"):
+        deslant(images, (28, 28))
+
+
+def test_deslant_checks_shapes():
+    with pytest.raises(ValueError, match=r"X must have shape \(rows, 12\) or \(rows, 3, 4\), got \(2, 4, 3\)"):
+        deslant(np.ones((2, 4, 3)), (3, 4))
+    with pytest.raises(TypeError, match=r"shape must be \(height, width\)"):
+        deslant(np.ones((2, 9)), 3)

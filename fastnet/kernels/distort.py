@@ -1,11 +1,20 @@
 """Resampling images through a random affine map and a smooth random displacement."""
 
-from .jit.declare import inline, kernel
-from .jit.simd import if_less, lanes, load, real_bytes, store
-from .jit.types import Reals, Struct, struct
-from .jit.vmath import rounded
+from typing import Any
+
+from llvmlite import ir
+
+from .jit import emit
+from .jit.cpu import as_int32s
+from .jit.declare import inline, kernel, primitive
+from .jit.emit import INT32, INT64, shuffle, vector_type
+from .jit.simd import fma, if_less, lanes, load, real_bytes, store
+from .jit.types import Int32s, Reals, Struct, Vector, struct
 from .job import Batch
 from .products.dense import SCRATCH_BYTES, multiply
+
+FRAME = 3  # rows, and columns, of zeros around an image: one before it and two after, so that reading needs no tests
+LONGEST_SIDE, MOST_PIXELS = 2**22, 2**30  # coordinates may be float32, and places in the frame are int32
 
 
 @struct
@@ -24,44 +33,93 @@ class Warp(Struct):
     zeros: Reals  # one padded row
 
 
+@primitive
+def _truncated(builder: Any, x: Vector) -> Vector:
+    """The whole part of numbers that fit an int32."""
+    return builder.sitofp(builder.fptosi(x, vector_type(INT32)), vector_type())
+
+
+@primitive
+def _store_places(builder: Any, places: Int32s, rows: Vector, columns: Vector, pitch: int) -> None:
+    """Store row · pitch + column, of their whole parts."""
+    row, column = (builder.fptosi(x, vector_type(INT32)) for x in (rows, columns))
+    emit.store(builder, places, builder.add(builder.mul(row, emit.splat(builder, builder.trunc(pitch, INT32))), column))
+
+
+@primitive
+def _between(builder: Any, pixels: Reals, places: Int32s, fractions: Vector) -> Vector:
+    """In each lane, the value a fraction of the way from the pixel at its place to the next.
+
+    One load fetches both pixels, which is quicker than two gather instructions, and needs none.
+    """
+    kind = vector_type()
+    pair = ir.VectorType(kind.element, 2)
+    starts = (builder.zext(builder.load(builder.gep(places, [INT64(lane)])), INT64) for lane in range(kind.count))
+    parts = [emit.load(builder, builder.gep(pixels, [start]), pair) for start in starts]
+    while len(parts) > 2:
+        parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    left, right = (shuffle(builder, parts[0], parts[1], range(side, 2 * kind.count, 2)) for side in (0, 1))
+    return emit.fma(builder, fractions, builder.fsub(right, left), left)
+
+
 @inline
-def _clamp_and_split(at: Reals, fractions: Reals, size: int, limit: int) -> None:
-    """Split coordinates into whole parts and fractions, keeping the whole parts within −1 to `limit`."""
-    for i in range(0, size, lanes()):
-        x = load(at + i)
-        x = if_less(-1.0, x, if_less(x, limit, x, limit), -1.0)
-        whole = rounded(x - 0.5)
-        whole = if_less(whole, -1.0, -1.0, whole)
-        store(at + i, whole)
-        store(fractions + i, x - whole)
+def _in_frame(coordinates: Vector, size: int) -> Vector:
+    """Coordinates counted from the frame's edge. Those outside the image, and NaN, land on the frame."""
+    x, last = coordinates + 1.0, size + 1
+    x = if_less(0.0, x, x, 0.0)
+    return if_less(x, last, x, last)
+
+
+@inline
+def _copy(source: Reals, target: Reals, count: int) -> None:
+    """Touches nothing past the end of either."""
+    if count < lanes():
+        for j in range(count):
+            target[j] = source[j]
+    else:
+        for j in range(0, count, lanes()):
+            start = min(j, count - lanes())
+            store(target + start, load(source + start))
+
+
+@inline
+def _interpolated(framed: Reals, pitch: int, places: Int32s, downs: Reals, rights: Reals) -> Vector:
+    upper, lower = _between(framed, places, load(rights)), _between(framed + pitch, places, load(rights))
+    return fma(load(downs), lower - upper, upper)
 
 
 @inline
 def _warp_image(job: Warp, image: int, spare: Reals, scratch: Reals) -> None:
     height, width, stride, terms = job.height, job.width, job.stride, job.terms
-    area, pitch = height * stride, width + 3
+    area, pixels, pitch = height * stride, height * width, width + FRAME
     rows, columns, downs, rights = scratch, scratch + area, scratch + 2 * area, scratch + 3 * area
-    partial = scratch + 4 * area
-    # A copy in a frame of zeros, one wide above and to the left and two on the other sides, needs no tests.
-    framed = partial + (terms * stride + pitch + 1)
+    places, partial = as_int32s(scratch + 4 * area), scratch + 5 * area
+    framed = partial + terms * stride
+
+    source, result = job.images + image * pixels, job.results + image * pixels
+    for i in range(height):
+        _copy(source + i * width, framed + ((i + 1) * pitch + 1), width)
 
     for axis in range(2):
         field, coordinates = job.fields + (2 * image + axis) * terms * terms, scratch + axis * area
         multiply(terms, width, terms, 1.0, field, terms, 1, job.column_basis, job.zeros, 0, partial, stride, spare)
         multiply(height, width, terms, 1.0, job.row_basis, terms, 1, partial, job.zeros, 0, coordinates, stride, spare)
-        _clamp_and_split(coordinates, coordinates + 2 * area, area, width if axis else height)
 
-    source, result = job.images + image * height * width, job.results + image * height * width
+    # These rows are stored without padding: each overwrites what the one before it spilled.
     for i in range(height):
-        for j in range(width):
-            framed[i * pitch + j] = source[i * width + j]
-    for i in range(height):
-        for j in range(width):
-            at = i * stride + j
-            corner, right = framed + (int(rows[at]) * pitch + int(columns[at])), rights[at]
-            upper = corner[0] + right * (corner[1] - corner[0])
-            lower = corner[pitch] + right * (corner[pitch + 1] - corner[pitch])
-            result[i * width + j] = upper + downs[at] * (lower - upper)
+        for j in range(0, width, lanes()):
+            padded, at = i * stride + j, i * width + j
+            row, column = _in_frame(load(rows + padded), height), _in_frame(load(columns + padded), width)
+            _store_places(places + at, row, column, pitch)
+            store(downs + at, row - _truncated(row))
+            store(rights + at, column - _truncated(column))
+
+    whole = pixels - pixels % lanes()
+    for at in range(0, whole, lanes()):
+        store(result + at, _interpolated(framed, pitch, places + at, downs + at, rights + at))
+    if whole < pixels:
+        store(partial, _interpolated(framed, pitch, places + whole, downs + whole, rights + whole))
+        _copy(partial, result + whole, pixels - whole)
 
 
 @kernel

@@ -19,6 +19,11 @@ def warp(
 ) -> np.ndarray:
     """New images, resampled as `distort.Warp` describes."""
     (count, height, width), terms = images.shape, len(column_basis)
+    if max(height, width) > distort.LONGEST_SIDE or height * width > distort.MOST_PIXELS:
+        raise ValueError(
+            f"images must have at most {distort.MOST_PIXELS:,} pixels, and {distort.LONGEST_SIDE:,} along a side, "
+            f"got {height:,} by {width:,}"
+        )
     stride, results = layout.stride(width, dtype), np.empty(images.shape, dtype)
     arguments = distort.Warp(
         dtype,
@@ -34,7 +39,9 @@ def warp(
         zeros=layout.zeros(stride, dtype),
     )
     threads = max(1, min(machine.allowed_threads(None), images.size // _THREAD_PIXELS))
-    image_room = layout.stride((4 * height + terms) * stride + (height + 3) * (width + 3), dtype)
+    image_room = layout.stride(
+        (5 * height + terms) * stride + (height + distort.FRAME) * (width + distort.FRAME), dtype
+    )
     scratch_size = SCRATCH_BYTES // dtype.itemsize + image_room
     program = for_every_row(distort.warp, (arguments,), Job(dtype), threads, _CHUNK, scratch_size)
     for part in layout.split(count, layout.ceil_div(images.size, _CALL_PIXELS)):
