@@ -7,8 +7,11 @@ resumed run would differ. docs/architecture.md lists the rules.
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from .._model.settings import Settings
 from ..kernels.jit.target import STRIP_VECTORS, VECTOR_BYTES
+from ..kernels.lanes.tile import STRIP_BYTES
 from ..kernels.rows.nonzeros import PLAIN, Encoding
 from . import layout
 
@@ -19,13 +22,19 @@ _CALL_CYCLES = 50_000_000  # in one compiled call, since Ctrl-C waits for its en
 _PIECE_CYCLES = 300_000_000  # for the same reason, a larger batch is summed in pieces
 _PIECE_ROWS = 1024  # in one piece, to bound the buffers
 _EPOCH_CYCLES, _COPY_CYCLES = 200_000, 4  # after an epoch: for Python, and for each parameter in each plane
-_OVERHEADS = 20  # the work to do for each such overhead
-_GROUP_POSITIONS = 2**18  # in a group of epochs, to bound their orders and costs
+_OVERHEADS = 100  # the work to do for each such overhead
+_GROUP_POSITIONS = 2**17  # in a group of epochs, to bound their orders and costs
 _MISS_CYCLES = 20  # for a vector from anywhere in memory
 _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more, but each pass has a cost.
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
 _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
-_INPUTS_PER_UNIT = 16  # the fewest that repay adding up a vector's lanes for each unit
+_BLOCK_BYTES = 16_384  # of the widest layer's activations in a block. Its deltas must stay in L1 beside them.
+_FEWEST_STRIPS, _MOST_STRIPS = 8, 16  # in a block. MBP4 adds up the lanes of each weight's sum once a block.
+_SHARD_CYCLES, _SHARD_STRIPS = 10_000, 8  # the least that repay a gradient of their own
+_MOST_SHARDS = 64
+_LANES_PIECE_ROWS = 2**20  # a block's buffers serve any number
+_SMALL_PARAMETERS, _SMALL_INPUTS = 12_000, 128  # past these, lanes across rows gain nothing
+_TINY_PARAMETERS = 2_000  # up to here, they gain on a single strip
 _SORT_VECTORS, _SORT_NONZEROS = 7, 6  # the fewest in a row of weights, and in an input's column, that repay a sort
 
 
@@ -67,10 +76,39 @@ def slice_count(settings: Settings, density: float, batch_size: int) -> int:
     return layout.round_up(count, 2) if count > 1 else 1
 
 
-def is_narrow(settings: Settings, layer: int) -> bool:
-    """Whether to hold a layer's weights transposed, so that a vector's lanes are its inputs and not its few units."""
-    inputs, units = settings.sizes[layer - 1 : layer + 1]
-    return layer > 1 and 2 * units <= layout.lanes(settings.dtype) and inputs >= _INPUTS_PER_UNIT * units
+def strip_rows(dtype: np.dtype) -> int:
+    return STRIP_BYTES // dtype.itemsize
+
+
+def block_rows(settings: Settings, rows: int) -> int:
+    """The size of the nearly equal blocks in which so many rows go through a small network."""
+    strips = min(max(_BLOCK_BYTES // (max(settings.sizes) * STRIP_BYTES), _FEWEST_STRIPS), _MOST_STRIPS)
+    strip = strip_rows(settings.dtype)
+    return layout.round_up(layout.ceil_div(rows, layout.ceil_div(rows, strips * strip)), strip)
+
+
+def shard_rows(settings: Settings, rows: int) -> int:
+    """The size of a batch's shards. Their number is near a power of 2, as numbers of cores are."""
+    strip = strip_rows(settings.dtype)
+    most = min(_MOST_SHARDS, lanes_cycles(settings, rows) // _SHARD_CYCLES, rows // (_SHARD_STRIPS * strip))
+    return layout.round_up(layout.ceil_div(rows, 2 ** (max(most, 1).bit_length() - 1)), strip)
+
+
+@lru_cache(maxsize=256)
+def lanes_cycles(settings: Settings, rows: int, training: bool = True) -> int:
+    """The cost of a batch with the lanes across its rows."""
+    vectors = layout.round_up(rows, strip_rows(settings.dtype)) // layout.lanes(settings.dtype)
+    products = settings.parameter_count * (3 if training else 1) // 2
+    return vectors * (products + 10 * sum(settings.sizes[1:])) + rows * (settings.sizes[0] + 4)
+
+
+@lru_cache(maxsize=256)
+def takes_lanes(settings: Settings, rows: int) -> bool:
+    """Whether so many dense rows at a time are quicker with a vector's lanes across them."""
+    strip, size = strip_rows(settings.dtype), settings.parameter_count
+    is_small = size <= _SMALL_PARAMETERS and settings.sizes[0] <= _SMALL_INPUTS
+    fills_strips = 4 * rows >= 3 * layout.round_up(rows, strip)
+    return is_small and fills_strips and (size <= _TINY_PARAMETERS or rows >= _FEWEST_STRIPS * strip)
 
 
 def is_large(settings: Settings, layer: int) -> bool:
@@ -127,6 +165,8 @@ def epochs_at_a_time(settings: Settings, cycles: int, rows: int, planes: int) ->
 
 
 @lru_cache(maxsize=256)
-def piece_rows(settings: Settings, share: float) -> int:
+def piece_rows(settings: Settings, share: float, in_lanes: bool = False) -> int:
     """The most rows that go through the network together."""
+    if in_lanes:
+        return min(_LANES_PIECE_ROWS, _PIECE_CYCLES * _PIECE_ROWS // lanes_cycles(settings, _PIECE_ROWS))
     return max(16, min(_PIECE_ROWS, _PIECE_CYCLES * _PIECE_ROWS // batch_cycles(settings, _PIECE_ROWS, share)))

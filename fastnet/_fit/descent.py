@@ -39,6 +39,11 @@ class _Descent:
         epochs_differ = options.schedule is not None or options.augment is not None or options.dropout > 0
         one_by_one = epochs_differ or monitor.needs_each_epoch or problem.ranks.size > 1
         self.group_size = 1 if one_by_one else trainer.epochs_at_a_time(problem.count)
+        # Kept from group to group, since fresh pages would cost a small network a quarter of its time.
+        shape = min(self.group_size, options.epochs), problem.count
+        self._costs = np.zeros(shape)  # by position; those of other processes stay zero
+        self._orders = np.empty(shape, np.int64)
+        self._orders[:] = self._rows = np.arange(problem.count) if problem.rows is None else problem.rows
 
     def advance(self) -> None:
         epochs, watcher = self.monitor.epochs_left, self.monitor.watcher
@@ -51,7 +56,7 @@ class _Descent:
         problem, monitor, trainer = self.problem, self.monitor, self.trainer
         began, rate = time.perf_counter(), self._rate_of(group[0])
         orders, weights, scales = interruptible(problem.count, partial(self._draw, len(group)))
-        costs = np.zeros(orders.shape)  # by position; those of other processes stay zero
+        costs = self._costs[: len(group)]
         measured: list[float] = []  # by the watcher, for each epoch of a group
         try:
             self._train(orders, rate, scales, costs, measured)
@@ -72,12 +77,11 @@ class _Descent:
 
     def _draw(self, epochs: int) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
         """The training rows, in a row for each epoch, and what `RowWeights.by_position` gives for them."""
-        problem = self.problem
-        orders = np.empty((epochs, problem.count), np.int64)
-        orders[:] = np.arange(problem.count) if problem.rows is None else problem.rows
-        if problem.options.shuffle:
-            for epoch in range(epochs):
-                problem.model.rng.shuffle(orders[epoch])
+        problem, orders = self.problem, self._orders[:epochs]
+        if problem.options.shuffle and problem.batch_size < problem.count:  # a full batch is the same in any order
+            orders[:] = self._rows
+            for order in orders:
+                problem.model.rng.shuffle(order)
         if problem.weights is None:
             return orders, None, None
         return orders, *problem.weights.by_position(orders, problem.batch_size)

@@ -17,7 +17,8 @@ from fastnet._engine.plan.workspace import MOMENTS, PARAMETERS, Shape, Workspace
 from fastnet._engine.threads.pace import Pace
 from fastnet.kernels import copies, dropout, jacobian, lazy, optimizers, softmax, step
 from fastnet.kernels.jit import linker
-from fastnet.kernels.products import narrow, sparse
+from fastnet.kernels.lanes import shards
+from fastnet.kernels.products import sparse
 from fastnet.kernels.rows import nonzeros, read
 
 # The arguments that each kernel may write. It may read all of them.
@@ -26,16 +27,16 @@ WRITES = {
     read.read_labels: ["Y"],
     nonzeros.check_rows: [],
     nonzeros.compress_rows: ["nonzeros"],
-    **dict.fromkeys([step.forward, narrow.forward, sparse.forward], ("Z",)),
+    **dict.fromkeys([step.forward, sparse.forward], ("Z",)),
     step.activate: ["A"],
     softmax.activate: ["Z", "A"],
     dropout.drop: ["target"],
     step.costs: [],
-    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2, narrow.mbp2], ("delta",)),
+    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2], ("delta",)),
     step.mbp3: ["nabla_b"],
     **dict.fromkeys([step.mbp4, sparse.mbp4, sparse.mbp4_by_input], ("nabla_W",)),
-    narrow.mbp4: ["nabla_W_transposed"],
     copies.add_half: ["total", "second_half"],
+    shards.add_shards: ["nabla"],
     copies.store_rows: [],
     jacobian.start: ["delta"],
     jacobian.store: [],
@@ -114,7 +115,7 @@ def has_race(workspace, phase):
     has_dropout=st.booleans(),
     is_lazy=st.booleans(),
 )
-@example([30, 784, 1], 500, 2, 0, False, False, True, False)  # a narrow layer
+@example([30, 784, 1], 500, 2, 0, False, False, True, False)
 @example([784, 30, 7], 10, 2, 6, True, False, True, True)
 def test_tasks_of_a_phase_do_not_race(name, sizes, rows, threads, slices, is_stored, sorts, has_dropout, is_lazy):
     if name == "jacobian":  # a task has ops for each output
@@ -144,6 +145,55 @@ def test_large_work_has_a_task_for_nearly_every_core_in_its_products(threads):
 
     for wanted in [(step.forward, 1), (step.forward, 2), (step.mbp2, 2), (step.mbp4, 1)]:
         assert sum(any(is_product(op, *wanted) for op in task) for task in chain(*program.phases)) >= 0.9 * threads
+
+
+def planned_in_lanes(sizes, rows, threads):
+    settings = settings_of(sizes)
+    count = -(-rows // heuristics.shard_rows(settings, rows))
+    workspace = Workspace(Shape(settings, rows, threads, MOMENTS + 2, in_lanes=True, shards=count))
+    with patch.object(linker, "address", lambda *_: 0):
+        return workspace, PLANS["optimizer"](workspace, DENSE)
+
+
+@pytest.mark.parametrize("threads", [2, 5, 16])
+def test_threads_share_no_shard_and_no_buffer(threads):
+    workspace, program = planned_in_lanes([6, 64, 64, 3], 3001, threads)
+    summing, stepping = program.phases
+    shard_rows = summing[0][0].arguments[1]
+    edges = [(op.rows.start, op.rows.stop) for [op] in summing]
+    assert [start for start, _ in edges] == [0, *(stop for _, stop in edges[:-1])]
+    assert all(start % shard_rows == 0 for start, _ in edges)
+    assert len(edges) == threads
+    deltas = [op.arguments[-1] for [outer] in summing for op in outer.arguments[0] if op.kernel.__name__ == "mbp2"]
+    assert not any(np.shares_memory(*pair) for pair in combinations(deltas, 2))
+    assert not has_race(workspace, stepping)
+
+
+def work_of(op):
+    """In multiply-adds. Any other op counts as ten of them for each item of its largest matrix."""
+    rows, sizes = op.rows.stop - op.rows.start, [each.size for each in op.arguments if isinstance(each, np.ndarray)]
+    if op.kernel is shards.sum_shards:
+        inner, _, block_rows, planes = op.arguments
+        return rows * sum(map(work_of, inner)) / block_rows + planes.shape[1]
+    if op.kernel is shards.add_shards:
+        return sizes[0] * rows / op.arguments[0]
+    if op.kernel.__name__ in ("forward", "mbp2", "mbp4"):
+        return rows * sizes[2 if op.kernel.__name__ == "mbp4" else 1]
+    return 10 * max(sizes)
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        lambda: planned("in place", [784, 512, 512, 10], 256, 16),
+        lambda: planned("optimizer", [784, 512, 512, 10], 256, 16),
+        lambda: planned_in_lanes([4, 32, 16, 4], 10_240, 16),
+        lambda: planned_in_lanes([8, 8, 8, 1], 10_240, 16),
+    ],
+)
+def test_the_longest_chain_of_16_threads_is_under_a_twelfth_of_the_work(plan):
+    work = [[sum(map(work_of, task)) for task in phase] for phase in plan()[1].phases]
+    assert sum(map(max, work)) < sum(map(sum, work)) / 12
 
 
 def test_tiny_work_stays_on_one_thread():

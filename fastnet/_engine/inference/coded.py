@@ -12,7 +12,7 @@ from ...kernels import coded, step
 from ...kernels.jit import linker
 from ...kernels.jit.types import array_of, matrix_of
 from ...kernels.job import Job
-from ...kernels.products import dense, narrow
+from ...kernels.products import dense
 from .. import heuristics, layout
 from ..plan.steps import activation_kernel
 from ..pool import Pool
@@ -67,14 +67,13 @@ def _network(model: Model, lookups: Sequence[Lookup]) -> coded.Network:
     settings, arrays = model.settings, model.finite_arrays()
     weights = [np.concatenate([lookup.rows for lookup in lookups], dtype=_REAL), *arrays[1 : settings.depth]]
     layers = []
-    for number, (W, b, function) in enumerate(zip(weights, arrays[settings.depth :], settings.functions, strict=True)):
-        is_narrow = number > 0 and 2 * W.shape[1] <= layout.lanes(_REAL)
+    for W, b, function in zip(weights, arrays[settings.depth :], settings.functions, strict=True):
         layer = coded.Layer(
             _REAL,
-            forward=linker.address(narrow.forward if is_narrow else step.forward, _REAL),
+            forward=linker.address(step.forward, _REAL),
             activate=linker.address(activation_kernel(function), _REAL, function),
         )
-        layer.set(W=_padded(W.T if is_narrow else W), b=_padded(b[None]))
+        layer.set(W=_padded(W), b=_padded(b[None]))
         layers.append(layer)
     first_rows = np.cumsum([0, *(len(lookup.rows) for lookup in lookups)]).tolist()
     codes = array_of(list(map(_code, lookups, first_rows)))

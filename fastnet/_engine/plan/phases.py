@@ -10,12 +10,14 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import product
 from typing import NamedTuple
 
+from ...kernels.lanes import shards
 from ...kernels.runtime.tasks import share_each_batch, take_whole_batches
 from .. import heuristics, layout
 from ..data.examples import Examples
 from ..data.tables import Reader
 from ..heuristics import Reading
 from ..threads.program import Op, Phase, Program, Task
+from .lanes import BlockSteps
 from .steps import Block, Steps
 from .workspace import GRADIENT, PARAMETERS, Workspace
 
@@ -136,16 +138,39 @@ class _Planner:
         self.add(None, [task for task in tasks if task])
 
 
-def training(workspace: Workspace, work: Work, threads: int) -> Program:
-    planner = _Planner(workspace, work, threads)
-    steps = planner.steps
+def _by_layers(planner: _Planner) -> None:
+    """All threads work on one layer at a time."""
+    steps, work = planner.steps, planner.work
     planner.forward_pass(may_halve=True)
     planner.add_by_rows(lambda rows: steps.read_targets(rows) + steps.mbp1(rows))
     if work.with_costs:
         planner.add_by_rows(steps.costs)
-    for layer in range(workspace.settings.depth, 1, -1):
+    for layer in range(planner.settings.depth, 1, -1):
         planner.backward(layer)
     planner.update(lambda block: steps.mbp3_and_4(block, work.gradient))
+
+
+def _by_shards(planner: _Planner, workspace: Workspace) -> None:
+    """Each thread takes its own shards forwards and backwards, and they meet to add up the gradients."""
+    work, shard_rows = planner.work, heuristics.shard_rows(planner.settings, planner.rows)
+    block_rows = heuristics.block_rows(planner.settings, shard_rows)
+
+    def task(rows: slice) -> Task:
+        steps = BlockSteps(workspace, slice(0, block_rows))
+        ops = steps.forward(work.read_inputs) + steps.read_targets(work.read_targets)
+        ops += (steps.costs() if work.with_costs else []) + steps.backward(workspace.shape.planes)
+        return [Op(shards.sum_shards, rows, (ops, shard_rows, block_rows, workspace.shards))]
+
+    planner.add(None, [task(rows) for rows in layout.split(planner.rows, planner.threads, shard_rows)])
+    planner.update(lambda block: planner.steps.add_shards(block, shard_rows, work.gradient))
+
+
+def training(workspace: Workspace, work: Work, threads: int) -> Program:
+    planner = _Planner(workspace, work, threads)
+    if workspace.shape.in_lanes:
+        _by_shards(planner, workspace)
+    else:
+        _by_layers(planner)
     takes_steps = work.optimizer is not None or work.gradient == PARAMETERS
     counter = workspace.steps if takes_steps else None
     return Program(share_each_batch, planner.phases, workspace.job, workspace.scratch, counter)
@@ -159,32 +184,41 @@ def descent(workspace: Workspace, optimizer: Callable[..., None]) -> Program:
     return Program(share_each_batch, planner.phases, workspace.job, workspace.scratch, workspace.steps)
 
 
-def _forward_then(workspace: Workspace, work: Work, ending: Callable[[Steps, slice], list[Op]]) -> Program:
-    """A task for each thread, which takes its own rows through the network and then through `ending`'s ops."""
-
-    def task(rows: slice) -> Task:
-        planner = _Planner(workspace, work, 1, rows)
-        planner.add_by_rows(planner.steps.check_inputs)
-        planner.forward_pass()
-        [[ops]] = planner.phases
-        return ops + ending(planner.steps, rows)
-
+def _each_thread(workspace: Workspace, task: Callable[[slice], Task]) -> Program:
+    """A task for each thread, on its own rows."""
     tasks = [task(rows) for rows in layout.split(workspace.shape.rows, workspace.shape.threads)]
     return Program(take_whole_batches, [tasks], workspace.job, workspace.scratch)
+
+
+def _forward_ops(workspace: Workspace, work: Work, rows: slice) -> tuple[Steps, list[Op]]:
+    planner = _Planner(workspace, work, 1, rows)
+    planner.add_by_rows(planner.steps.check_inputs)
+    planner.forward_pass()
+    return planner.steps, planner.phases[0][0]
 
 
 def inference(workspace: Workspace, work: Work, stored: tuple[int, ...]) -> Program:
     """Store the activations of some layers, and each row's cost if the work asks for it."""
 
-    def store(steps: Steps, rows: slice) -> list[Op]:
-        ops = [op for layer in stored for op in steps.store(layer, rows)]
+    def in_rows(rows: slice) -> Task:
+        steps, ops = _forward_ops(workspace, work, rows)
+        ops += [op for layer in stored for op in steps.store(layer, rows)]
         return ops + (steps.read_targets(rows) + steps.costs(rows) if work.with_costs else [])
 
-    return _forward_then(workspace, work, store)
+    def in_lanes(rows: slice) -> Task:
+        steps = BlockSteps(workspace, rows)
+        ops = steps.forward(work.read_inputs) + [op for layer in stored for op in steps.store(layer)]
+        return ops + (steps.read_targets(work.read_targets) + steps.costs() if work.with_costs else [])
+
+    return _each_thread(workspace, in_lanes if workspace.shape.in_lanes else in_rows)
 
 
 def jacobian(workspace: Workspace, work: Work) -> Program:
     """Store each output's slope in each input."""
     workspace.allow_input_slopes()
-    outputs = range(workspace.settings.sizes[-1])
-    return _forward_then(workspace, work, lambda steps, rows: [op for i in outputs for op in steps.slopes(i, rows)])
+
+    def task(rows: slice) -> Task:
+        steps, ops = _forward_ops(workspace, work, rows)
+        return ops + [op for output in range(workspace.settings.sizes[-1]) for op in steps.slopes(output, rows)]
+
+    return _each_thread(workspace, task)

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...kernels import copies, dropout, few_rows, jacobian, lazy, softmax, step
 from ...kernels.activations import IDENTITY, SOFTMAX, Activation
-from ...kernels.products import narrow, sparse
+from ...kernels.lanes import shards
+from ...kernels.products import sparse
 from ...kernels.rows import nonzeros
 from ..data.tables import Reader
 from ..heuristics import Reading
@@ -54,10 +55,7 @@ class Steps:
         return (below[block.rows, block.inputs],)
 
     def _weights(self, block: Block, plane: int) -> np.ndarray:
-        """The block's weights, transposed if the layer holds them so."""
-        layer = self.layers[block.layer]
-        view = layer.W[plane, block.inputs, block.units]
-        return view.T if layer.is_narrow else view
+        return self.layers[block.layer].W[plane, block.inputs, block.units]
 
     def _biases(self, block: Block, plane: int) -> np.ndarray:
         """The block's biases, if it has the first input. Any other block gets a matrix of no rows."""
@@ -87,7 +85,7 @@ class Steps:
             arguments = workspace.inputs, workspace.first_layer, layer.Z[block.rows]
             return [Op(few_rows.forward_sparse, block.rows, arguments)]
         b, Z = (self.workspace.zeros, layer.delta) if block.inputs.start else (layer.b[PARAMETERS], layer.Z)
-        products = sparse if self._skips_zeros(block) else narrow if layer.is_narrow else step
+        products = sparse if self._skips_zeros(block) else step
         W = self._weights(block, PARAMETERS)
         return [
             Op(products.forward, block.rows, (*self._below(block), W, b[:, block.units], Z[block.rows, block.units]))
@@ -140,7 +138,7 @@ class Steps:
         above, below, rows = self.layers[block.layer], self.layers[block.layer - 1], block.rows
         Z, A, delta = (matrix[rows, block.inputs] for matrix in (below.Z, below.A, below.delta))
         arguments = below.function, above.delta[rows], self._weights(block, PARAMETERS), Z, A, delta
-        product = Op((narrow if above.is_narrow else step).mbp2, rows, arguments)
+        product = Op(step.mbp2, rows, arguments)
         return [product, *self._drop(block.layer - 1, rows, block.inputs.start, delta, delta)]
 
     def mbp3_and_4(self, block: Block, plane: int) -> list[Op]:
@@ -149,13 +147,19 @@ class Steps:
         if self._skips_zeros(block):
             mbp4: Callable[..., None] = sparse.mbp4_by_input if self.reading.sorts else sparse.mbp4
         else:
-            mbp4 = narrow.mbp4 if layer.is_narrow else step.mbp4
+            mbp4 = step.mbp4
         delta = layer.delta[block.rows, block.units]
         mbp3 = [] if block.inputs.start else [Op(step.mbp3, block.rows, (delta, self._biases(block, plane)))]
         ops = [*mbp3, Op(mbp4, block.rows, (*self._below(block), delta, self._weights(block, plane)))]
         if self.is_lazy(block.layer):
             ops.append(Op(lazy.mark_inputs, block.rows, (*self._below(block), self.workspace.marks[:, block.inputs])))
         return ops
+
+    def add_shards(self, block: Block, shard_rows: int, plane: int) -> list[Op]:
+        """Add the shards' gradients for the block into a plane."""
+        first, size = self.workspace.shape.planes, self.workspace.planes.shape[1]
+        views = [(view(block, first), view(block, plane)) for view in (self._weights, self._biases)]
+        return [Op(shards.add_shards, block.rows, (shard_rows, size, *pair)) for pair in views if len(pair[0])]
 
     def is_lazy(self, layer: int) -> bool:
         return layer == 1 and self.workspace.shape.lazy

@@ -21,7 +21,7 @@ from ...kernels.optimizers import Rule
 from ...kernels.products import dense, sparse
 from ...kernels.rows.nonzeros import Counts, Nonzeros
 from ...kernels.rows.read import Table
-from .. import heuristics, layout
+from .. import layout
 from ..data import tables
 from ..data.examples import Examples
 from ..pool import Pool
@@ -44,13 +44,14 @@ class Shape(NamedTuple):
     planes: int = 1
     dropout: bool = False
     lazy: bool = False
+    in_lanes: bool = False  # then the plan has its own buffers for the rows
+    shards: int = 0  # further planes, for their gradients
 
 
 class Layer(NamedTuple):
     """Views of a layer's buffers, without their padding."""
 
     function: Activation
-    is_narrow: bool  # then W is the transpose of what is held: see products/narrow.py
     W: np.ndarray  # (planes, inputs, units)
     b: np.ndarray  # (planes, 1, units)
     Z: np.ndarray  # (rows, units), like the rest. It may be A itself.
@@ -78,13 +79,15 @@ class Workspace:
             for inputs, stride in zip(sizes, (layout.stride(units, dtype) for units in sizes[1:]), strict=False)
         ]
         plane = layout.stride(sum(blocks), dtype)
-        self.size = (shape.planes * plane + 3 * shape.rows * sum(sizes[1:])) * dtype.itemsize
+        self._rows = 0 if shape.in_lanes else shape.rows
+        self.size = ((shape.planes + shape.shards) * plane + 3 * self._rows * sum(sizes[1:])) * dtype.itemsize
         # Besides the workspace, there are the network's own arrays and their successors.
         machine.require_memory(sizes, self.size + 2 * max(1, shape.planes - 1) * plane * dtype.itemsize)
 
-        self.planes = layout.zeros(shape.planes * plane, dtype).reshape(shape.planes, plane)
+        planes = layout.zeros((shape.planes + shape.shards) * plane, dtype).reshape(-1, plane)
+        self.planes, self.shards = planes[: shape.planes], planes[shape.planes :]
         self.layers = {
-            number: self._layer(number, self.planes[:, sum(blocks[: number - 1]) :]) for number in range(1, len(sizes))
+            number: self._layer(number, planes[:, sum(blocks[: number - 1]) :]) for number in range(1, len(sizes))
         }
         self.is_new = True  # and so all zeros
         self._slots = self._parameter_slots()
@@ -106,21 +109,18 @@ class Workspace:
         self._batch_nonzeros: dict[tuple[int, ...], Nonzeros] = {}
 
     def batch_matrix(self, number: int) -> np.ndarray:
-        return layout.matrix(self.shape.rows, self.settings.sizes[number], self.settings.dtype)
+        return layout.matrix(self._rows, self.settings.sizes[number], self.settings.dtype)
 
     def _layer(self, number: int, block: np.ndarray) -> Layer:
         settings, dtype = self.settings, self.settings.dtype
         inputs, units = settings.sizes[number - 1 : number + 1]
-        is_narrow, is_output = heuristics.is_narrow(settings, number), number == settings.depth
-        rows, columns = (units, inputs) if is_narrow else (inputs, units)
-        stride = layout.stride(columns, dtype)
-        held = block[:, : rows * stride].reshape(len(block), rows, stride)[:, :, :columns]
-        biases = layout.round_up(inputs, layout.lanes(dtype)) * layout.stride(units, dtype)
+        is_output, stride = number == settings.depth, layout.stride(units, dtype)
+        held = block[:, : inputs * stride].reshape(len(block), inputs, stride)[:, :, :units]
+        biases = layout.round_up(inputs, layout.lanes(dtype)) * stride
         function, A = settings.functions[number - 1], self.batch_matrix(number)
         return Layer(
             function,
-            is_narrow,
-            W=held.transpose(0, 2, 1) if is_narrow else held,
+            W=held,
             b=block[:, None, biases : biases + units],
             Z=self.batch_matrix(number) if is_output or function.slope_uses_z else A,
             A=A,

@@ -14,7 +14,7 @@ from ...kernels.jit import linker
 from ...kernels.jit.types import Constant, Matrix, address_of, hints_of, matrix_of
 from ...kernels.job import Job
 from ...kernels.runtime import launch, tasks
-from ...kernels.runtime.ops import MOST_ARGUMENTS
+from ...kernels.runtime.ops import MOST_ARGUMENTS, OpList
 from .. import layout
 from . import machine, pace
 
@@ -76,6 +76,10 @@ class Ops:
             return 0
         if hint is Matrix:
             self._kept.append(argument := matrix_of(argument, self._dtype))
+        if hint is OpList:
+            inner = Ops(argument, self._dtype)
+            argument = OpList(self._dtype, count=len(argument), table=inner.table)
+            self._kept += inner, argument
         return address_of(argument, hint, self._dtype)
 
 

@@ -13,18 +13,25 @@ from ..data.uneven import short_spans
 from ..plan import phases
 from ..plan.phases import Work
 from ..plan.workspace import GRADIENT, Shape, Workspace
+from ..threads import machine
 from ..threads.pace import pace_of
 from ..threads.ranks import Ranks
 
 
-def rows_at_a_time(model: Model, rows: int, reading: heuristics.Reading) -> int:
-    """The size of the equal pieces in which a batch of so many rows goes through the network."""
-    return layout.ceil_div(rows, layout.ceil_div(rows, heuristics.piece_rows(model.settings, reading.share)))
+def shape_for(model: Model, rows: int, like: Examples | None, dropout: bool = False, lazy: bool = False) -> Shape:
+    """A workspace for the equal pieces in which a batch of so many rows goes through the network."""
+    settings, reading = model.settings, like.reading if like else heuristics.Reading()
+    in_lanes = not (like is None or reading.bounds or dropout or lazy) and heuristics.takes_lanes(settings, rows)
+    rows = layout.ceil_div(rows, layout.ceil_div(rows, heuristics.piece_rows(settings, reading.share, in_lanes)))
+    shards = layout.ceil_div(rows, heuristics.shard_rows(settings, rows)) if in_lanes else 0
+    return Shape(settings, rows, machine.allowed_threads(model.threads), GRADIENT + 1, dropout, lazy, in_lanes, shards)
 
 
 def cycles(shape: Shape, share: float, with_optimizer: bool) -> int:
     """The estimated cost of one batch."""
     step = heuristics.step_cycles(shape.settings, min(1.0, share * shape.rows) if shape.lazy else 1.0)
+    if shape.in_lanes:
+        return heuristics.lanes_cycles(shape.settings, shape.rows) + step * with_optimizer
     return heuristics.batch_cycles(shape.settings, shape.rows, share) + step * with_optimizer
 
 

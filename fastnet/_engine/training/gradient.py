@@ -6,8 +6,7 @@ import numpy as np
 
 from ..data.examples import Examples
 from ..plan.phases import Work
-from ..plan.workspace import GRADIENT, PARAMETERS, Shape, Workspace
-from ..threads import machine
+from ..plan.workspace import GRADIENT, PARAMETERS, Workspace
 from ..threads.ranks import ALONE, Ranks
 from . import batches
 
@@ -24,9 +23,7 @@ class FullBatch:
     ) -> None:
         self._examples, self._rows, self._row_scales, self._ranks = examples, rows, row_scales, ranks
         start, stop = ranks.share(0, examples.count if rows is None else len(rows))
-        model, count = examples.model, max(1, stop - start)
-        piece, threads = batches.rows_at_a_time(model, count, examples.reading), machine.allowed_threads(model.threads)
-        self._workspace = Workspace.take(Shape(model.settings, piece, threads, GRADIENT + 1))
+        self._workspace = Workspace.take(batches.shape_for(examples.model, max(1, stop - start), examples))
 
     def __enter__(self) -> FullBatch:
         self._workspace.load(self._examples.model)

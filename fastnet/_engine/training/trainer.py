@@ -15,8 +15,7 @@ from ..data.examples import Examples
 from ..data.uneven import Uneven
 from ..plan import phases
 from ..plan.phases import Work
-from ..plan.workspace import GRADIENT, MOMENTS, PARAMETERS, Shape, Workspace
-from ..threads import machine
+from ..plan.workspace import GRADIENT, MOMENTS, PARAMETERS, Workspace
 from ..threads.ranks import ALONE, Ranks
 from . import batches
 
@@ -51,16 +50,15 @@ class Trainer:
         self._model, self._batch_size, self._ranks = model, batch_size, ranks
         self._optimizer, self._keeps_state = optimizer or _TEXTBOOK, optimizer is not None
         self._moments = moment_names(self._optimizer)
-        reading = like.reading if like else heuristics.Reading()
-        rows = batches.rows_at_a_time(model, layout.ceil_div(batch_size, ranks.size), reading)
-        self._in_pieces = rows < batch_size or ranks.size > 1
+        own_rows = layout.ceil_div(batch_size, ranks.size)
+        shape = batches.shape_for(model, own_rows, like, dropout > 0, is_lazy(self._optimizer))
+        self._in_pieces = shape.rows < batch_size or ranks.size > 1
         # Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters.
         self._in_place = not (self._moments or self._optimizer.weight_decay or self._in_pieces)
         self._may_split = like is not None and like.uneven is not None  # a heavy batch, into pieces
         planes = 1 if self._in_place and not self._may_split else MOMENTS + len(self._moments)
-        threads = machine.allowed_threads(model.threads)
-        self._shape = Shape(model.settings, rows, threads, planes, dropout > 0, is_lazy(self._optimizer))
-        self._workspace, self._dropout, self._share = Workspace.take(self._shape), dropout, reading.share
+        self._shape, self._share = shape._replace(planes=planes), like.reading.share if like else 1.0
+        self._workspace, self._dropout = Workspace.take(self._shape), dropout
         self._steps_given = 0  # the count when the model was last level with the workspace
 
     def __enter__(self) -> Trainer:

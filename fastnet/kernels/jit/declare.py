@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from .types import ONE_LANE, REAL, Constant, Vector
+from .types import ONE_LANE, REAL, REGISTERS, Constant, Vector
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -24,6 +24,7 @@ class Role(Enum):
 
 roles: dict[Callable[..., Any], Role] = {}
 entry_options: dict[Callable[..., Any], dict[str, bool]] = {}
+_widths: dict[Callable[..., Any], int] = {}
 lanewise_calls: dict[Callable[..., Any], tuple[Any, tuple[int, ...]]] = {}
 
 
@@ -63,6 +64,21 @@ def kernel(function: Function) -> Function:
     return function
 
 
+def wide_kernel(registers: int) -> Callable[[Function], Function]:
+    """A kernel whose vectors each fill several registers. Their instructions interleave, and so wait less."""
+
+    def declare(function: Function) -> Function:
+        _widths[function] = registers
+        return kernel(function)
+
+    return declare
+
+
+def registers_of(function: Callable[..., Any]) -> int:
+    """How many registers make one of its vectors. Code that is copied into its caller follows that one."""
+    return _widths.get(function, 1 if roles[function] in (Role.KERNEL, Role.ENTRY) else REGISTERS.get())
+
+
 def entry(**options: bool) -> Callable[[Function], Function]:
     """A kernel that Python calls, through `linker.call`. The options are those of `numba.njit`."""
 
@@ -76,4 +92,5 @@ def entry(**options: bool) -> Callable[[Function], Function]:
 def symbol(function: Callable[..., Any], constants: Sequence[Constant]) -> str:
     """The name of a function's code for these constants and the current dtype."""
     real = "one_lane" if ONE_LANE.get() else REAL.get().name
+    real += f"_by_{registers}" if (registers := registers_of(function)) > 1 else ""
     return ".".join([function.__module__, function.__name__, *(each.key for each in constants), real])

@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from .target import VECTOR_BYTES
-from .types import ONE_LANE, REAL, Matrix, Pointer, Struct, hints_of, scalar_dtype
+from .types import ONE_LANE, REAL, REGISTERS, Matrix, Pointer, Struct, hints_of, scalar_dtype
 
 BOOL, INT8, INT32, INT64 = map(ir.IntType, (1, 8, 32, 64))
 VOID, ADDRESS = ir.VoidType(), INT8.as_pointer()
@@ -23,7 +23,7 @@ def scalar_type(dtype: np.dtype) -> Any:
 def vector_type(item: Any = None) -> Any:
     """The type of a vector of reals, or of as many `item`s."""
     item = item or scalar_type(REAL.get())
-    return item if ONE_LANE.get() else ir.VectorType(item, VECTOR_BYTES // REAL.get().itemsize)
+    return item if ONE_LANE.get() else ir.VectorType(item, REGISTERS.get() * VECTOR_BYTES // REAL.get().itemsize)
 
 
 def constant(kind: Any, value: float) -> Any:
@@ -48,6 +48,26 @@ def lanewise(builder: Any, name: str, *vectors: Any) -> Any:
 
 def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return lanewise(builder, "fmuladd", a, b, c)
+
+
+def either(builder: Any, first: Any, second: Any) -> Any:
+    """The bits that are set in either of two vectors."""
+    bits = vector_type(ir.IntType(8 * REAL.get().itemsize))
+    return builder.bitcast(builder.or_(builder.bitcast(first, bits), builder.bitcast(second, bits)), first.type)
+
+
+def as_floats(builder: Any, value: Any, dtype: np.dtype) -> Any:
+    """Convert a byte or a float, or a vector of them."""
+    is_vector = isinstance(value.type, ir.VectorType)
+    item, target = value.type.element if is_vector else value.type, scalar_type(dtype)
+    convert = builder.uitofp if item == INT8 else builder.fpext if item == ir.FloatType() else builder.fptrunc
+    return convert(value, vector_type(target) if is_vector else target)
+
+
+def opaque(builder: Any, value: Any) -> Any:
+    """The same integer, in a register of its own and from here on: LLVM cannot see through it, or move it."""
+    # The text must stay empty: Numba does not load LLVM's assembly parser.
+    return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], True)
 
 
 def splat(builder: Any, value: Any) -> Any:

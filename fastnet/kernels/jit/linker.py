@@ -16,7 +16,7 @@ import numpy as np
 from llvmlite import binding
 
 from . import cache, declare, scalar
-from .types import ONE_LANE, REAL, Constant
+from .types import ONE_LANE, REAL, REGISTERS, Constant
 
 TESTED_NUMBA = (0, 60), (0, 68)  # the oldest and the newest
 
@@ -134,7 +134,11 @@ def _link(function: Callable[..., Any], constants: Sequence[Constant]) -> Any:
     if symbol not in _linked:
         _announce()
         backend, compiler = _backend()
-        code = compiler.compile(function, constants)
+        outer = REGISTERS.set(declare.registers_of(function))
+        try:
+            code = compiler.compile(function, constants)
+        finally:
+            REGISTERS.reset(outer)
         _register(symbol, code)
         if is_cached:
             cache.write(symbol, lambda: (sorted(_linked.keys() & backend.external_names(code)), backend.dumps(code)))

@@ -29,6 +29,7 @@ from .declare import Role
 from .types import (
     ONE_LANE,
     REAL,
+    REGISTERS,
     Constant,
     Lanes,
     Matrix,
@@ -51,7 +52,7 @@ compiler_lock = global_compiler_lock._lock
 class VectorType(types.Type):
     def __init__(self) -> None:
         self.real, self.ir_type = numba.from_dtype(REAL.get()), emit.vector_type()
-        super().__init__(f"Vector({self.real})")
+        super().__init__(f"Vector({self.real}, {REGISTERS.get()})")
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
         return Conversion.safe if isinstance(other, types.Number) else None

@@ -9,7 +9,7 @@ from llvmlite import ir
 from . import emit
 from .declare import primitive
 from .emit import INT32, INT64, constant, shuffle, vector_type
-from .types import REAL, Lanes, Matrix, Real, Reals, Vector
+from .types import REAL, Float64s, Lanes, Matrix, Real, Reals, Vector
 
 
 @primitive
@@ -65,6 +65,11 @@ def load(builder: Any, address: Reals) -> Vector:
 @primitive
 def store(builder: Any, address: Reals, vector: Lanes) -> None:
     emit.store(builder, address, vector)
+
+
+@primitive
+def store_float64s(builder: Any, address: Float64s, vector: Vector) -> None:
+    emit.store(builder, address, emit.as_floats(builder, vector, np.dtype(np.float64)))
 
 
 @primitive

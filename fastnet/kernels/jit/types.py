@@ -14,6 +14,8 @@ import numpy as np
 REAL: ContextVar[np.dtype] = ContextVar("real")
 # Whether a vector is a plain float, while the math in a user's function is being compiled.
 ONE_LANE = ContextVar("one_lane", default=False)
+# How many registers make one vector, while a kernel is being compiled.
+REGISTERS = ContextVar("registers", default=1)
 
 Item = TypeVar("Item")
 

@@ -9,7 +9,7 @@ from llvmlite import ir
 from ..jit import emit
 from ..jit.declare import primitive
 from ..jit.emit import ADDRESS, INT64
-from ..jit.types import Ints, Struct
+from ..jit.types import Ints, Struct, struct
 from ..job import Batch
 
 KERNEL, FIRST_ROW, ROW_STOP, ARGUMENTS = range(4)
@@ -17,6 +17,14 @@ MOST_ARGUMENTS = 8  # after the batch. Each is an integer or an address.
 OP_SIZE = ARGUMENTS + MOST_ARGUMENTS
 
 AnyStruct = TypeVar("AnyStruct", bound=Struct)
+
+
+@struct
+class OpList(Struct):
+    """Ops that another op runs. In Python, they are a list among its arguments."""
+
+    count: int
+    table: Ints
 
 
 def new_struct(cls: type[AnyStruct]) -> Callable[[], AnyStruct]:

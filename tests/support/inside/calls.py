@@ -58,11 +58,13 @@ def around_calls(name, wrapper):
 
 @contextmanager
 def kernels_run():
-    """Gives a set that gains the name of each op's kernel, such as "narrow.forward", when its program runs."""
+    """Gives a set that gains the name of each op's kernel, such as "lanes.step.forward", when its program runs."""
     run, names = Program.run, set()
 
     def note_and_run(program, *arguments):
-        names.update(f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}" for kernel in _kernels(program))
+        names.update(
+            f"{kernel.__module__.removeprefix('fastnet.kernels.')}.{kernel.__name__}" for kernel in _kernels(program)
+        )
         run(program, *arguments)
 
     with patch.object(Program, "run", note_and_run):
@@ -84,7 +86,10 @@ def coded_calls():
 
 
 def _ops(program):
-    return [op for phase in program.phases for task in phase for op in task]
+    outer = [op for phase in program.phases for task in phase for op in task]
+    return outer + [
+        op for each in outer for argument in each.arguments if isinstance(argument, list) for op in argument
+    ]
 
 
 def _kernels(program):
@@ -97,3 +102,8 @@ def purpose(program):
     if kernels & {"mbp1", "sgd", "adam"}:
         return "train"
     return "infer" if "forward" in kernels else "warp" if "warp" in kernels else "survey"
+
+
+def in_lanes(answer):
+    """Have every network take the kernels with lanes across rows, or none."""
+    return patch.object(heuristics, "takes_lanes", return_value=answer)

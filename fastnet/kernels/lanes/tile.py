@@ -1,0 +1,119 @@
+"""The two micro-kernels of a block, in LLVM IR. Strides are in reals."""
+
+from typing import Any
+
+from llvmlite import ir
+
+from ..jit import emit
+from ..jit.declare import primitive
+from ..jit.emit import INT64, hot_loop, shuffle, vector_type
+from ..jit.target import TILE_VECTORS, VECTOR_BYTES
+from ..jit.types import REAL, Reals
+
+STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES  # of one unit
+TILE_UNITS = 6
+DOT_INPUTS, DOT_UNITS = 3 if TILE_VECTORS == 2 else 4, 4
+
+
+def _strip_rows() -> int:
+    return STRIP_BYTES // REAL.get().itemsize
+
+
+@primitive
+def strip_rows(builder: Any) -> int:
+    return INT64(_strip_rows())
+
+
+def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
+    index, stride = (INT64(each) if isinstance(each, int) else each for each in (index, stride))
+    return builder.gep(base, [builder.mul(index, stride)])
+
+
+def _vectors(builder: Any, strip: Any, unit: Any) -> list[Any]:
+    """The addresses of one unit's vectors in a strip."""
+    start = _at(builder, strip, unit, _strip_rows())
+    return [_at(builder, start, i, vector_type().count) for i in range(TILE_VECTORS)]
+
+
+def _variable(builder: Any, start: Any) -> Any:
+    address = emit.variable(builder, start.type)
+    builder.store(start, address)
+    return address
+
+
+def _add_product(builder: Any, total: Any, a: Any, b: Any) -> None:
+    builder.store(emit.fma(builder, a, b, builder.load(total)), total)
+
+
+@primitive
+def sum_units(
+    builder: Any, units: int, strips: int, terms: int, w: Reals, term_step: int, unit_step: int, bias: Reals,
+    source: Reals, source_stride: int, target: Reals, target_stride: int,
+) -> None:  # fmt: skip
+    """target[j] = bias[j] + Σᵢ w[i · term_step + j · unit_step] · source[i], for up to `TILE_UNITS` units j."""
+
+    def emit_case(count: int) -> None:
+        offsets = [INT64(0), *(emit.opaque(builder, builder.mul(unit_step, INT64(j))) for j in range(1, count))]
+        with hot_loop(builder, strips) as strip:
+            starts = [emit.splat(builder, builder.load(_at(builder, bias, j, 1))) for j in range(count)]
+            sums = [[_variable(builder, start) for _ in range(TILE_VECTORS)] for start in starts]
+            below, above = _at(builder, source, strip, source_stride), _at(builder, target, strip, target_stride)
+            with hot_loop(builder, terms) as i:
+                values = [emit.load(builder, address) for address in _vectors(builder, below, i)]
+                weights = _at(builder, w, i, term_step)
+                for offset, totals in zip(offsets, sums, strict=True):
+                    weight = emit.splat(builder, builder.load(builder.gep(weights, [offset])))
+                    for total, value in zip(totals, values, strict=True):
+                        _add_product(builder, total, weight, value)
+            for j, totals in enumerate(sums):
+                for total, address in zip(totals, _vectors(builder, above, j), strict=True):
+                    emit.store(builder, address, builder.load(total))
+
+    emit.switch(builder, units, range(1, TILE_UNITS + 1), emit_case)
+
+
+def _fold(builder: Any, first: Any, second: Any, run: int) -> Any:
+    """Add neighbouring runs of lanes. The sums come alternately from each vector."""
+    size = first.type.count
+    if run == size:
+        return shuffle(builder, first, second, range(2 * size))
+    picks = [i // (2 * run) * 2 * run + i % run + size * (i // run % 2) for i in range(size)]
+    return builder.fadd(*(shuffle(builder, first, second, [pick + by for pick in picks]) for by in (0, run)))
+
+
+def _lane_sums(builder: Any, vectors: list[Any]) -> Any:
+    """The sums of up to four vectors' lanes, side by side."""
+    a, b, c, d = vectors + vectors[-1:] * (4 - len(vectors))
+    sums = _fold(builder, _fold(builder, a, b, 1), _fold(builder, c, d, 1), 2)
+    while (half := sums.type.count // 2) >= 4:
+        sums = builder.fadd(*(shuffle(builder, sums, sums, range(first, first + half)) for first in (0, half)))
+    return shuffle(builder, sums, sums, range(len(vectors)))
+
+
+@primitive
+def add_dots(
+    builder: Any, inputs: int, units: int, tiles: int, strips: int,
+    a: Reals, a_stride: int, delta: Reals, delta_stride: int, nabla: Reals, stride: int,
+) -> None:  # fmt: skip
+    """nabla[i, j] += Σ a[i] · delta[j] over the rows, for some `tiles` side by side, each of `inputs` by `units`."""
+
+    def emit_case(shape: int) -> None:
+        height, width = divmod(shape, DOT_UNITS + 1)
+        with hot_loop(builder, tiles) as tile:
+            sums = [[_variable(builder, vector_type()(None)) for _ in range(width)] for _ in range(height)]
+            deltas = _at(builder, delta, tile, width * _strip_rows())
+            with hot_loop(builder, strips) as strip:
+                below, above = _at(builder, a, strip, a_stride), _at(builder, deltas, strip, delta_stride)
+                for part in range(TILE_VECTORS):
+                    values = [emit.load(builder, _vectors(builder, below, i)[part]) for i in range(height)]
+                    for j in range(width):
+                        factor = emit.load(builder, _vectors(builder, above, j)[part])
+                        for totals, value in zip(sums, values, strict=True):
+                            _add_product(builder, totals[j], value, factor)
+            for i, totals in enumerate(sums):
+                address = _at(builder, _at(builder, nabla, tile, width), i, stride)
+                before = emit.load(builder, address, ir.VectorType(vector_type().element, width))
+                emit.store(builder, address, builder.fadd(before, _lane_sums(builder, list(map(builder.load, totals)))))
+
+    shapes = [i * (DOT_UNITS + 1) + j for i in range(1, DOT_INPUTS + 1) for j in range(1, DOT_UNITS + 1)]
+    emit.switch(builder, builder.add(builder.mul(inputs, INT64(DOT_UNITS + 1)), units), shapes, emit_case)
