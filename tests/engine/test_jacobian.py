@@ -25,7 +25,7 @@ def by_the_chain_rule(net, X):
     [
         ([1, 1], "identity"),
         ([40, 2], "softmax"),
-        ([5, 67, 1], "sigmoid"),  # a narrow output
+        ([5, 67, 1], "sigmoid"),
         ([3, 67, 1, 9, 19], "softmax"),
         ([787, 131, 3], "exp"),
     ],

@@ -38,7 +38,6 @@ def with_squareplus(tmp_path_factory):
 
 
 def network():
-    """Its second layer is narrow."""
     return Network([3, 17, 1, 5, 2], 0, activation="squareplus", output="softmax", init="scaled")
 
 

@@ -58,13 +58,11 @@ def around_calls(name, wrapper):
 
 @contextmanager
 def kernels_run():
-    """Gives a set that gains the name of each op's kernel, such as "lanes.step.forward", when its program runs."""
+    """Gives a set that gains the name of each op's kernel, such as "shards.sum_shards", when its program runs."""
     run, names = Program.run, set()
 
     def note_and_run(program, *arguments):
-        names.update(
-            f"{kernel.__module__.removeprefix('fastnet.kernels.')}.{kernel.__name__}" for kernel in _kernels(program)
-        )
+        names.update(f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}" for kernel in _kernels(program))
         run(program, *arguments)
 
     with patch.object(Program, "run", note_and_run):
