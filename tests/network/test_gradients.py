@@ -93,6 +93,7 @@ def test_sgd_descends_the_networks_own_cost(output, cost):
 def test_a_step_with_dropout_and_row_weights_descends_the_loss_that_it_reports(activation):
     net = Network([3, 9, 5, 2], 0, activation=activation, output="softmax", init="scaled")
     X, Y = random_data(net.sizes, 6)
+    Y /= Y.sum(axis=1, keepdims=True)
 
     def step():  # copies share the generator's state, and so drop the same neurons
         twin = copy.deepcopy(net)
