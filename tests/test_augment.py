@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import map_coordinates
+from scipy.sparse import csr_matrix
 
 from fastnet import Network
 from fastnet.augment import Distort, deslant
@@ -37,6 +38,21 @@ def test_rows_come_in_bounded_runs_that_keep_their_targets_weights_and_dropout()
     assert counts == [980, 980, 290]
     assert_array_equal(parameters(net), parameters(twin))
     assert net.history.loss == twin.history.loss
+
+
+@pytest.mark.parametrize("hold", [np.asarray, csr_matrix])
+@pytest.mark.parametrize("first_density", [0.02, 1])
+def test_runs_of_rows_may_differ_from_the_first_in_their_zeros(hold, first_density):
+    X, Y = random_data([1000, 3], 2500)
+    densities = np.repeat([first_density, 1, 0.02], [980, 980, 540])[:, None]
+    X = X * (np.random.default_rng(0).random(X.shape) < densities)
+    net, twin = Network([1000, 40, 3], 0), Network([1000, 40, 3], 0)
+    options = {"epochs": 2, "batch_size": 70, "shuffle": False, "scale": False}
+    net.fit(X, Y, augment=lambda rows, _: hold(rows), **options)
+    twin.fit(X, Y, **options)
+    assert_allclose(parameters(net), parameters(twin), atol=1e-10)
+    with pytest.raises(ValueError, match="augment's result must hold finite"):
+        net.fit(X, Y, augment=lambda rows, _: hold(rows if len(rows) == 980 else rows * np.nan), **options)
 
 
 @pytest.mark.parametrize("augment", [lambda X, _: None, lambda X, _: X[1:], lambda X, _: X.T, lambda X, _: X * np.nan])

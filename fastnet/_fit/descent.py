@@ -120,13 +120,16 @@ class _Descent:
             assert problem.examples is not None
             yield slice(0, len(order)), problem.examples, order
             return
-        size = batch * max(1, _AUGMENT_ITEMS // (batch * width))
+        size, name, examples = batch * max(1, _AUGMENT_ITEMS // (batch * width)), "augment's result", None
         for start in range(0, problem.count, size):
             rows = order[start : start + size]
             with _engine.limit_threads(model.threads):
                 X = augment(problem.rows_to_augment(rows), model.rng)
-            X, _ = arrays.inputs(width, "augment's result", X)
+            X, _ = arrays.inputs(width, name, X)
             if X.shape[0] != len(rows):
-                raise ValueError(f"augment's result must have the {len(rows)} rows that it was given, got {X.shape[0]}")
-            examples = Examples.for_training(model, "augment's result", X, problem.y[rows], batch, 1, problem.lazy)
+                raise ValueError(f"{name} must have the {len(rows)} rows that it was given, got {X.shape[0]}")
+            if examples is None:  # in each epoch, so that a resumed run makes the same choices
+                examples = Examples.for_training(model, name, X, problem.y[rows], batch, 1, problem.lazy)
+            else:
+                examples = examples.next_window(name, X, problem.y[rows])
             yield slice(start, start + size), examples, None

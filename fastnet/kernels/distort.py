@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 
 from .jit import emit
-from .jit.cpu import as_int32s
+from .jit.cpu import as_int32s, prefetch, prefetch_to_write
 from .jit.declare import inline, kernel, primitive
 from .jit.emit import INT32, INT64, shuffle, vector_type
 from .jit.simd import fma, if_less, lanes, load, real_bytes, store
@@ -110,6 +110,8 @@ def _warp_image(job: Warp, image: int, spare: Reals, scratch: Reals) -> None:
         for j in range(0, width, lanes()):
             padded, at = i * stride + j, i * width + j
             row, column = _in_frame(load(rows + padded), height), _in_frame(load(columns + padded), width)
+            prefetch(source + (pixels + at))  # the next image
+            prefetch_to_write(result + at)
             _store_places(places + at, row, column, pitch)
             store(downs + at, row - _truncated(row))
             store(rights + at, column - _truncated(column))

@@ -125,6 +125,14 @@ class Examples:
         examples._use(shared.found[bounds])
         return examples
 
+    def next_window(self, name: str, X: Matrix, y: np.ndarray) -> Examples:
+        """Check more rows of the same kind for one pass. They are read as these are, so one program serves both."""
+        scaling = self.model.scaling
+        window = Examples(self.model, tables.readable(X, self.model.settings.dtype, scaling), y, scaling)
+        window.reading = self.reading
+        window._use(window._count_nonzeros(name, X, 0.0))
+        return window
+
     def skip_zeros_to_predict(self, density: float, batch_size: int) -> None:
         """Switch to the sparse kernels where the rows are sparse enough to gain from them."""
         if heuristics.skips_zeros(self.model.settings, density, batch_size, training=False):
@@ -149,11 +157,16 @@ class Examples:
             spare_bytes = 0.9 * X.nbytes - 8 * (len(bounds) + 6) * self.count
             if coded := tables.code_nonzeros(X, self.inputs, bounds, density, spare_bytes, threads):
                 return _Found(coded, CODED, coded.target("cuts")[:, -1] - coded.target("cuts")[:, 0])
-        counts = tables.count_by_row(X, self.inputs, threads)
+        return self._count_nonzeros(name, given, spare_bytes if epochs > _MOST_UNSTORED_PASSES else 0.0)
+
+    def _count_nonzeros(self, name: str, given: Matrix, spare_bytes: float) -> _Found:
+        """Check X. Dense rows get a plain copy of their nonzeros only if it fits in `spare_bytes`."""
+        X, dtype = self.X, self.model.settings.dtype
+        counts = tables.count_by_row(X, self.inputs, self.model.threads)
         _require_finite(dtype, name, given, counts)
-        if not bounds:
+        if not self.reading.bounds:
             return _Found()
-        pays = not is_dense(X) or (epochs > _MOST_UNSTORED_PASSES and counts.sum() * (dtype.itemsize + 4) < spare_bytes)
+        pays = not is_dense(X) or counts.sum() * (dtype.itemsize + 4) < spare_bytes
         return _Found(self._plain_nonzeros(counts) if pays else None, PLAIN, counts)
 
     def _plain_nonzeros(self, counts: np.ndarray | None) -> Nonzeros:
