@@ -69,18 +69,12 @@ def _matrices(models: list[Model], X: Any) -> tuple[list[Matrix], bool]:
 
 def _predict_few(models: list[Model], X: Any) -> np.ndarray | None:
     """Each model's outputs in one compiled call, if X is a few plain rows that need no closer look."""
-    names, pixel_range, scaling = models[0].column_names, models[0].pixel_range, models[0].scaling
-    is_one_scaling = True
+    names, pixel_range = models[0].column_names, models[0].pixel_range
     for model in models:
         if model.column_names != names or model.pixel_range != pixel_range:
             return None
-        is_one_scaling &= model.scaling is scaling
-    each = _engine.predict_few_by_each(models, X)
-    if each is None or (pixel_range and pixels.may_differ(pixel_range, X)):
-        return None
-    if is_one_scaling:
-        return each if scaling is None else scaling.restored_outputs(each)
-    return np.array(list(map(_inference.restored, models, each)))
+    each = _engine.predict_plain_by_each(models, X)
+    return None if each is None or (pixel_range and pixels.may_differ(pixel_range, X)) else each
 
 
 class Ensemble:
@@ -199,9 +193,6 @@ class Ensemble:
 
     @classmethod
     def _of(cls: type[_Self], models: list[Model], threads: int | None) -> _Self:
-        for model in models[1:]:  # a few rows are then scaled once for all
-            if model.scaling and model.scaling.equals(models[0].scaling):
-                model.scaling = models[0].scaling
         ensemble = cls.__new__(cls)
         Ensemble.__init__(ensemble, map(Network._of, models), threads=threads)
         return ensemble

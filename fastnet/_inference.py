@@ -33,6 +33,14 @@ def restored(model: Model, outputs: np.ndarray) -> np.ndarray:
     return outputs if model.scaling is None else model.scaling.restored_outputs(outputs)
 
 
+def predict_plain(model: Model, X: Any) -> np.ndarray | None:
+    """`predict` for a user's own X, if that is a plain array which needs no closer look."""
+    outputs = _engine.predict_plain(model, X)
+    if outputs is not None and model.pixel_range and pixels.may_differ(model.pixel_range, X):
+        inputs(model, "X", X)  # which refuses pixels on the wrong scale
+    return outputs
+
+
 def predict(model: Model, name: str, X: Matrix) -> np.ndarray:
     return restored(model, _engine.predict(model, name, X, (model.settings.depth,))[0])
 

@@ -16,7 +16,7 @@ from ._fit import textbook
 from ._fit.loop import Fit
 from ._fit.options import Augment, Options, Schedule
 from ._history import EarlyStopping, History
-from ._input import arrays, pixels, targets
+from ._input import arrays, targets
 from ._input.arrays import Matrix
 from ._input.expected import Expected
 from ._input.values import finite_number, whole_number
@@ -290,11 +290,8 @@ class Network:
         """The output layer's activations. A single row as a vector gives a vector."""
         refuse_overrides(self, "predict")
         self._require_constructor()
-        model = self._model
-        outputs = _engine.predict_row(model, X)
-        if outputs is not None and not (model.pixel_range and pixels.may_differ(model.pixel_range, X)):
-            return outputs if model.scaling is None else model.scaling.restored_outputs(outputs)
-        return self._answer("predict", _inference.predict, X)
+        outputs = _inference.predict_plain(self._model, X)
+        return self._answer("predict", _inference.predict, X) if outputs is None else outputs
 
     def logits(self, X: ArrayLike) -> np.ndarray:
         """The output layer's Z, before its activation. It tells rows apart where probabilities round to 0 or 1."""

@@ -6,7 +6,7 @@ Its calls take a `Model`, and inputs and targets whose shapes were checked.
 from .data.examples import Examples, SharedInputs, checked_inputs
 from .data.warp import warp
 from .inference.coded import FARTHEST, CodedNetworks, Lookup
-from .inference.few_rows import predict_few_by_each, predict_row
+from .inference.direct import predict_plain, predict_plain_by_each
 from .inference.frozen import freeze
 from .inference.jacobian import jacobian
 from .inference.many_rows import classify, predict, windows
@@ -37,8 +37,8 @@ __all__ = [
     "limit_threads",
     "own_claim",
     "predict",
-    "predict_few_by_each",
-    "predict_row",
+    "predict_plain",
+    "predict_plain_by_each",
     "require_memory",
     "run_each",
     "share_of_threads",

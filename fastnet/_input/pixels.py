@@ -51,8 +51,9 @@ def range_of(X: Matrix) -> int:
 
 
 def may_differ(trained: int, X: Any) -> bool:
-    """A quick look at an array of a few rows. If it says no, `require_range` would pass them."""
-    top = X.item(X.argmax())  # several times quicker than `max`
+    """A quick look at a dense vector or matrix. If it says no, `require_range` would pass it."""
+    values = X if len(X) <= _SAMPLE_ROWS or X.ndim == 1 else _sample(X)
+    top = values.item(values.argmax())  # several times quicker than `max`
     return top <= 1 if trained == RAW else top > _DARKEST_LIT
 
 

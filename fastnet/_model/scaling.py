@@ -36,7 +36,7 @@ class Scaling:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scaling, self.vectors
 
-    @property
+    @cached_property
     def vectors(self) -> tuple[np.ndarray, ...]:
         return self.input_shift, self.input_factor, self.output_shift, self.output_factor
 
@@ -56,8 +56,9 @@ class Scaling:
         return bool(self.output_shift.any() or (self.output_factor != 1).any())
 
     @cached_property
-    def _outputs_need_float64(self) -> bool:
-        return _needs_float64(self.output_shift, self.output_factor)
+    def keeps_output_dtype(self) -> bool:
+        """Whether float32 can tell the outputs apart."""
+        return not _needs_float64(self.output_shift, self.output_factor)
 
     def input_dtype(self, dtype: np.dtype) -> np.dtype:
         """The network's `dtype`, or float64 for inputs that float32 cannot tell apart, such as Unix times."""
@@ -65,7 +66,7 @@ class Scaling:
 
     def output_dtype(self, dtype: np.dtype) -> np.dtype:
         """The network's `dtype`, or float64 for outputs that float32 cannot tell apart."""
-        return np.dtype(np.float64) if self._outputs_need_float64 else dtype
+        return dtype if self.keeps_output_dtype else np.dtype(np.float64)
 
     def restored_outputs(self, outputs: np.ndarray) -> np.ndarray:
         """The last layer's activations in the targets' own units."""
@@ -73,7 +74,7 @@ class Scaling:
             return outputs
         restored = outputs / self.output_factor
         restored += self.output_shift
-        return restored if outputs.itemsize == 8 or self._outputs_need_float64 else restored.astype(np.float32)
+        return restored if outputs.itemsize == 8 or not self.keeps_output_dtype else restored.astype(np.float32)
 
     def scaled_targets(self, y: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """Checked targets as the last layer should give them. They are centred before they are rounded."""

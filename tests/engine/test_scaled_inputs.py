@@ -50,7 +50,7 @@ def test_one_row_and_members_of_different_units():
     X, shift, factor = rows_of("times", 2)
     (first, plain), (second, _) = pair(11, np.float32, shift, factor), pair(11, np.float32, shift + 50, factor)
     expected = [plain.predict((X - shift - more) * factor) for more in (0, 50)]
-    np.testing.assert_allclose(_engine.predict_few_by_each([first._model, second._model], X), expected, atol=1e-6)
+    np.testing.assert_allclose(_engine.predict_plain_by_each([first._model, second._model], X), expected, atol=1e-6)
     np.testing.assert_allclose(first.predict(X[0]), expected[0][0], atol=1e-6)
     np.testing.assert_allclose(first.compile()(X[0]), expected[0][0], atol=1e-6)
 

@@ -19,12 +19,11 @@ from ..data.uneven import Uneven, short_spans
 from ..plan import phases
 from ..plan.workspace import PARAMETERS, Shape, Workspace
 from ..threads import machine
-from . import few_rows
+from . import direct
+from .direct import CHUNK_ROWS, THREAD_CYCLES
 
 _WIDE_COLUMNS = 4096  # up to here, sparse rows take the path of dense ones, and so give the same bits
 _COPY_USES = 4  # how often a chunk of rows must use each first-layer weight to repay laying them out
-_CHUNK_ROWS = 96  # that a thread takes at a time
-_THREAD_CYCLES = 300_000  # the least work that pays for starting a thread
 _SAMPLE_ROWS = 16  # to estimate the density
 _WINDOW_BYTES = 4 * 2**20  # of inputs converted at a time
 _WINDOW_ITEMS = 2**20  # outputs, or gathered inputs, held at a time
@@ -36,11 +35,9 @@ def predict(
     """Some layers' activations, then each row's cost if there are targets. Only for a `part` of X, if given."""
     settings, rows = model.settings, X if part is None or part == slice(0, X.shape[0]) else X[part]
     count = rows.shape[0]
-    if y is None and count <= few_rows.most_rows(settings):
-        few = few_rows.predict(model, rows, layers)
-        if few is not None:
-            return few
     results = {layer: np.empty((count, settings.sizes[layer]), settings.dtype) for layer in layers}
+    if y is None and _is_direct(model, rows) and direct.predict(model, rows, results):
+        return [*results.values()]
     losses = None if y is None else np.empty(count)
     try:
         (_run_wide if _is_wide(rows, model.scaling) else _run)(model, rows, results, y, losses)
@@ -74,21 +71,34 @@ def _density(X: Matrix, scaling: Scaling | None) -> float:
     return tables.with_shifted_columns(sample, scaling).nnz / (sample.shape[0] * X.shape[1])
 
 
+def _is_direct(model: Model, X: Matrix) -> bool:
+    """Whether to use the model's own arrays, rather than lay them out in a workspace."""
+    settings, count = model.settings, X.shape[0]
+    if count <= direct.FEW_ROWS:
+        return True
+    if not is_dense(X) and X.shape[1] > _WIDE_COLUMNS:
+        return False
+    return not (
+        direct.may_gain_from_layout(settings, count)
+        and heuristics.skips_zeros(settings, _density(X, model.scaling), CHUNK_ROWS, training=False)
+    )
+
+
 def _is_wide(X: Matrix, scaling: Scaling | None) -> bool:
     """Whether the first layer's weights are used so thinly that they are best read where they lie."""
     count, width = X.shape
     if is_dense(X) or width <= _WIDE_COLUMNS:
         return False
     nonzeros = X.nnz + count * len(tables.shifted_columns(scaling))
-    return nonzeros * min(count, _CHUNK_ROWS) < _COPY_USES * count * width
+    return nonzeros * min(count, CHUNK_ROWS) < _COPY_USES * count * width
 
 
 def chunked_shape(model: Model, settings: Settings, count: int, passes: int = 1) -> Shape:
     """A workspace with a chunk of rows for each thread, which goes through the layers so many times."""
-    paying = min(count // 8, passes * heuristics.batch_cycles(settings, count, training=False) // _THREAD_CYCLES)
+    paying = min(count // 8, passes * heuristics.batch_cycles(settings, count, training=False) // THREAD_CYCLES)
     threads = max(1, min(machine.allowed_threads(model.threads), paying))
     rows = max(1, heuristics.piece_rows(settings, 1.0) // passes)
-    rows = min(_CHUNK_ROWS, rows, layout.round_up(layout.ceil_div(count, threads), 6))
+    rows = min(CHUNK_ROWS, rows, layout.round_up(layout.ceil_div(count, threads), 6))
     return Shape(settings, rows * threads, threads)
 
 
@@ -109,7 +119,7 @@ def _run(
             part = slice(start, start + window)
             matrix = tables.readable(X if window == count else X[part], settings.dtype, scaling)
             examples = Examples(model, matrix, None if y is None else y[part], scaling)
-            examples.skip_zeros_to_predict(density, _CHUNK_ROWS)
+            examples.skip_zeros_to_predict(density, CHUNK_ROWS)
             _sweep(workspace, examples, results, losses, part)
             if workspace.fault[0] or not is_dense(matrix):  # dense rows are checked as they are read
                 _require_finite(examples, start)

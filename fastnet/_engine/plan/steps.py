@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels import copies, dropout, few_rows, jacobian, lazy, softmax, step
+from ...kernels import copies, dropout, jacobian, lazy, softmax, step
 from ...kernels.activations import IDENTITY, SOFTMAX, Activation
 from ...kernels.lanes import shards
 from ...kernels.products import sparse
 from ...kernels.rows import nonzeros
+from ...kernels.serving.products import forward_sparse
 from ..data.tables import Reader
 from ..heuristics import Reading
 from ..threads.program import Op
@@ -83,7 +84,7 @@ class Steps:
         layer, workspace = self.layers[block.layer], self.workspace
         if block.layer == 1 and self.reading.in_place:
             arguments = workspace.inputs, workspace.first_layer, layer.Z[block.rows]
-            return [Op(few_rows.forward_sparse, block.rows, arguments)]
+            return [Op(forward_sparse, block.rows, arguments)]
         b, Z = (self.workspace.zeros, layer.delta) if block.inputs.start else (layer.b[PARAMETERS], layer.Z)
         products = sparse if self._skips_zeros(block) else step
         W = self._weights(block, PARAMETERS)

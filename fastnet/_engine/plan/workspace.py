@@ -12,7 +12,6 @@ from ..._model.model import Model
 from ..._model.settings import Settings
 from ...kernels import copies
 from ...kernels.activations import Activation
-from ...kernels.few_rows import Weights
 from ...kernels.jit import linker
 from ...kernels.jit.objects import ARRAY_TYPE
 from ...kernels.jit.types import array_of, matrix_of
@@ -21,6 +20,7 @@ from ...kernels.optimizers import Rule
 from ...kernels.products import dense, sparse
 from ...kernels.rows.nonzeros import Counts, Nonzeros
 from ...kernels.rows.read import Table
+from ...kernels.serving.products import Weights
 from .. import layout
 from ..data import tables
 from ..data.examples import Examples

@@ -74,7 +74,7 @@ class Ops:
             return argument
         if isinstance(argument, Constant):
             return 0
-        if hint is Matrix:
+        if hint is Matrix and isinstance(argument, np.ndarray):
             self._kept.append(argument := matrix_of(argument, self._dtype))
         if hint is OpList:
             inner = Ops(argument, self._dtype)

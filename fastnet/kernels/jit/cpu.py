@@ -8,7 +8,7 @@ from . import emit
 from .declare import primitive
 from .emit import ADDRESS, BOOL, INT32, INT64, VOID
 from .target import IS_ARM, IS_X86
-from .types import REAL, Int32s, Ints, Reals, scalar_dtype
+from .types import REAL, Bytes, Float64s, Int32s, Ints, Reals, scalar_dtype
 
 
 def _reinterpret_as(pointer: Any) -> Callable[[Any], Any]:
@@ -20,6 +20,7 @@ def _reinterpret_as(pointer: Any) -> Callable[[Any], Any]:
 
 
 as_reals, as_ints, as_int32s = map(_reinterpret_as, (Reals, Ints, Int32s))
+as_bytes, as_float64s = map(_reinterpret_as, (Bytes, Float64s))
 
 
 @primitive

@@ -1,0 +1,155 @@
+"""Whole networks: finding the caller's arrays, and taking a chunk of rows through every layer."""
+
+from collections.abc import Sequence
+
+from ..copies import DONE, NOT_FINITE, NOT_PLAIN, Results, store_rows
+from ..jit.cpu import KERNEL_FLOAT_MODE, as_bytes, as_float64s, as_reals, swap_float_mode
+from ..jit.declare import entry, inline, kernel
+from ..jit.objects import data_of, is_plain, list_item, list_length
+from ..jit.simd import at, lanes, real_bytes
+from ..jit.types import Float64s, Int32s, Ints, Matrix, PythonObject, Reals, Struct, struct
+from ..job import Batch, Job
+from ..rows.read import Table
+from ..runtime.ops import new_batch, run_op
+from .products import Weights, are_finite, forward_row, has_finite_weights, vectors_of
+
+FEW_ROWS = 4  # up to here, rows go one by one, and a weight that meets only zeros is not looked at
+_SAMPLE_STEP = 7  # between the inputs that are counted to tell whether rows are sparse
+
+
+@struct
+class Layer(Struct):
+    weights: Weights
+    below: Matrix  # the inputs
+    Z: Matrix  # the activations then overwrite it, unless this is the last layer
+    A: Matrix
+    tiles: Ints  # the op `forward_tiles`, or null where rows are always few
+    activate: Ints  # an op
+    results: Results  # its `data` is null unless the activations are wanted
+
+
+@struct
+class Network(Struct):
+    """One thread's buffers for one network."""
+
+    array_type: int
+    depth: int
+    layers: Sequence[Layer]
+    X: Table
+    read: Ints  # the op that converts and scales dense rows, or null if they are used where they lie
+    forward_sparse: Ints  # the first layer's op for CSR rows, or else null
+    sparse_share: float  # of nonzeros among dense inputs, below which the zeros are skipped
+    restores: int  # 1 if the outputs get their units back here
+    output_shift: Float64s
+    output_factor: Float64s
+    scratch: Reals
+    values: Reals  # room for a block of a dense row's nonzeros
+    columns: Int32s
+
+
+@kernel
+def _bind(network: Network, parameters: PythonObject, X: PythonObject, row_bytes: int, outputs: Reals) -> bool:
+    """Aim the network at the caller's arrays, and say whether they are plain."""
+    depth, array_type, vectors = network.depth, network.array_type, list_length(parameters) - 2 * network.depth
+    for number in range(depth):
+        W, b = list_item(parameters, number), list_item(parameters, depth + number)
+        weights = network.layers[number].weights
+        if not (
+            is_plain(W, array_type, 2, weights.inputs, weights.units) and is_plain(b, array_type, 1, 1, weights.units)
+        ):
+            return False
+        weights.W, weights.b = data_of(W), data_of(b)
+    table = network.X
+    table.data, table.row_bytes = as_bytes(data_of(X)), row_bytes
+    network.layers[depth - 1].results.data = outputs
+    network.restores = vectors == 4
+    if vectors:
+        table.shift = as_float64s(data_of(list_item(parameters, 2 * depth)))
+        table.factor = as_float64s(data_of(list_item(parameters, 2 * depth + 1)))
+    if vectors == 4:
+        network.output_shift = as_float64s(data_of(list_item(parameters, 2 * depth + 2)))
+        network.output_factor = as_float64s(data_of(list_item(parameters, 2 * depth + 3)))
+    return True
+
+
+@kernel
+def _is_sparse(A: Matrix, rows: int, share: float) -> bool:
+    """Judged by some inputs of two rows. A wrong guess costs only time."""
+    count = 0
+    for j in range(0, A.columns, _SAMPLE_STEP):
+        count += int(at(A, 0, j)[0] != 0) + int(at(A, rows - 1, j)[0] != 0)
+    return count * _SAMPLE_STEP < 2 * share * A.columns
+
+
+@kernel
+def _forward(batch: Batch, network: Network, number: int) -> bool:
+    """One layer's Z. Says whether the batch's inputs, and the parameters that were looked at, are finite."""
+    layer, rows, is_finite = network.layers[number], batch.rows, True
+    weights, Z = layer.weights, layer.Z
+    if number == 0 and network.forward_sparse:
+        run_op(network.forward_sparse, batch)
+    elif rows <= FEW_ROWS or (number == 0 and _is_sparse(layer.below, rows, network.sparse_share)):
+        for row in range(rows):
+            is_finite &= forward_row(weights, at(layer.below, row, 0), network.values, network.columns, at(Z, row, 0))
+    else:
+        run_op(layer.tiles, batch)
+        # Every parameter has a part in the first row of Z, and every input in the first column.
+        is_finite = are_finite(Z.data, vectors_of(Z.columns), lanes())
+        return is_finite and (number > 0 or are_finite(Z.data, rows, Z.stride))
+    return is_finite and (batch.position > 0 or rows <= FEW_ROWS or has_finite_weights(weights))
+
+
+@inline
+def _restore_units(network: Network, outputs: Reals, rows: int, width: int) -> None:
+    for row in range(rows):
+        for j in range(width):
+            outputs[row * width + j] = outputs[row * width + j] / network.output_factor[j] + network.output_shift[j]
+
+
+@kernel
+def run_chunk(batch: Batch, network: Network) -> None:
+    """Store the wanted activations of the batch's rows. It is a fault if an input or a parameter is not finite."""
+    batch.scratch = network.scratch
+    if network.read:
+        run_op(network.read, batch)
+    elif not network.forward_sparse:
+        inputs, table = network.layers[0].below, network.X
+        inputs.data = as_reals(table.data + batch.position * table.row_bytes)
+        inputs.stride = table.row_bytes // real_bytes()
+    for number in range(network.depth):
+        layer = network.layers[number]
+        if not _forward(batch, network, number):
+            batch.job.fault[0] = 1
+        run_op(layer.activate, batch)
+        if layer.results.data:
+            store_rows(batch, layer.A, layer.results)
+    if network.restores:
+        last = network.layers[network.depth - 1]
+        _restore_units(network, last.results.data + batch.position * last.A.columns, batch.rows, last.A.columns)
+
+
+@entry()
+def predict(
+    job: Job, networks: Sequence[Network], parameters: PythonObject, X: PythonObject, row_bytes: int, rows: int,
+    chunk: int, outputs: PythonObject,
+) -> int:  # fmt: skip
+    """Run some networks on X, `chunk` rows at a time, into one block of the contiguous `outputs` after another.
+
+    `parameters` has a list for each network: its weights, its biases, and then none, two or all of its scaling's
+    vectors. With a `chunk` of 0 the networks are only made ready, for threads that share the rows of one block.
+    """
+    mode, place, batch = swap_float_mode(KERNEL_FLOAT_MODE), data_of(outputs), new_batch()
+    job.positions, job.fault[0], status = rows, 0, DONE
+    batch.job, batch.size = job, chunk
+    for i in range(list_length(parameters)):
+        network = networks[i]
+        if not _bind(network, list_item(parameters, i), X, row_bytes, place):
+            status = NOT_PLAIN
+            break
+        if chunk:
+            for position in range(0, rows, chunk):
+                batch.position, batch.rows = position, min(chunk, rows - position)
+                run_chunk(batch, network)
+            place += rows * network.layers[network.depth - 1].A.columns
+    swap_float_mode(mode)
+    return NOT_FINITE if status == DONE and job.fault[0] else status
