@@ -6,6 +6,7 @@ Nothing that is kept holds a parameter's value, so an edit to the weights is alw
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ from ..pool import Pool
 from ..threads import machine
 from ..threads.program import Op, Ops, Program
 
-CHUNK_ROWS = 96  # that a thread takes at a time
+CHUNK_ROWS = 192  # that a thread takes at a time
 THREAD_CYCLES = 300_000  # the least work that pays for starting a thread
 _SHORT_CYCLES = 2 * THREAD_CYCLES  # a call of less work keeps the GIL
 _SPARSE_WIDTH, _SPARSE_ROWS = 32, 128  # from both on, rows that are mostly zeros repay laying the weights out
@@ -57,7 +58,7 @@ def _network(member: Member, items: np.dtype | None, rows: int) -> tuple[network
     Zs = [layout.matrix(rows, units, dtype) for units in sizes[1:]]
     As = [*Zs[:-1], layout.matrix(rows, sizes[-1], dtype)]
     belows = [matrix_of(view, dtype) for view in (X, *As[:-1])]
-    weights = [products.Weights(dtype, inputs=n, units=units) for n, units in zip(sizes, sizes[1:], strict=False)]
+    weights = [products.Weights(dtype, inputs=n, units=units) for n, units in pairwise(sizes)]
 
     ops: dict[Hashable, Op] = {}
     if items is None:

@@ -20,10 +20,11 @@ from ..plan import phases
 from ..plan.workspace import PARAMETERS, Shape, Workspace
 from ..threads import machine
 from . import direct
-from .direct import CHUNK_ROWS, THREAD_CYCLES
+from .direct import THREAD_CYCLES
 
 _WIDE_COLUMNS = 4096  # up to here, sparse rows take the path of dense ones, and so give the same bits
 _COPY_USES = 4  # how often a chunk of rows must use each first-layer weight to repay laying them out
+_CHUNK_ROWS = 96  # that a thread takes at a time
 _SAMPLE_ROWS = 16  # to estimate the density
 _WINDOW_BYTES = 4 * 2**20  # of inputs converted at a time
 _WINDOW_ITEMS = 2**20  # outputs, or gathered inputs, held at a time
@@ -80,7 +81,7 @@ def _is_direct(model: Model, X: Matrix) -> bool:
         return False
     return not (
         direct.may_gain_from_layout(settings, count)
-        and heuristics.skips_zeros(settings, _density(X, model.scaling), CHUNK_ROWS, training=False)
+        and heuristics.skips_zeros(settings, _density(X, model.scaling), _CHUNK_ROWS, training=False)
     )
 
 
@@ -90,7 +91,7 @@ def _is_wide(X: Matrix, scaling: Scaling | None) -> bool:
     if is_dense(X) or width <= _WIDE_COLUMNS:
         return False
     nonzeros = X.nnz + count * len(tables.shifted_columns(scaling))
-    return nonzeros * min(count, CHUNK_ROWS) < _COPY_USES * count * width
+    return nonzeros * min(count, _CHUNK_ROWS) < _COPY_USES * count * width
 
 
 def chunked_shape(model: Model, settings: Settings, count: int, passes: int = 1) -> Shape:
@@ -98,7 +99,7 @@ def chunked_shape(model: Model, settings: Settings, count: int, passes: int = 1)
     paying = min(count // 8, passes * heuristics.batch_cycles(settings, count, training=False) // THREAD_CYCLES)
     threads = max(1, min(machine.allowed_threads(model.threads), paying))
     rows = max(1, heuristics.piece_rows(settings, 1.0) // passes)
-    rows = min(CHUNK_ROWS, rows, layout.round_up(layout.ceil_div(count, threads), 6))
+    rows = min(_CHUNK_ROWS, rows, layout.round_up(layout.ceil_div(count, threads), 6))
     return Shape(settings, rows * threads, threads)
 
 
@@ -119,7 +120,7 @@ def _run(
             part = slice(start, start + window)
             matrix = tables.readable(X if window == count else X[part], settings.dtype, scaling)
             examples = Examples(model, matrix, None if y is None else y[part], scaling)
-            examples.skip_zeros_to_predict(density, CHUNK_ROWS)
+            examples.skip_zeros_to_predict(density, _CHUNK_ROWS)
             _sweep(workspace, examples, results, losses, part)
             if workspace.fault[0] or not is_dense(matrix):  # dense rows are checked as they are read
                 _require_finite(examples, start)

@@ -6,12 +6,12 @@ from ..copies import DONE, NOT_FINITE, NOT_PLAIN, Results, store_rows
 from ..jit.cpu import KERNEL_FLOAT_MODE, as_bytes, as_float64s, as_reals, swap_float_mode
 from ..jit.declare import entry, inline, kernel
 from ..jit.objects import data_of, is_plain, list_item, list_length
-from ..jit.simd import at, lanes, real_bytes
+from ..jit.simd import at, real_bytes
 from ..jit.types import Float64s, Int32s, Ints, Matrix, PythonObject, Reals, Struct, struct
 from ..job import Batch, Job
 from ..rows.read import Table
 from ..runtime.ops import new_batch, run_op
-from .products import Weights, are_finite, forward_row, has_finite_weights, vectors_of
+from .products import Weights, forward_row, has_finite_weights, is_finite_row
 
 FEW_ROWS = 4  # up to here, rows go one by one, and a weight that meets only zeros is not looked at
 _SAMPLE_STEP = 7  # between the inputs that are counted to tell whether rows are sparse
@@ -94,8 +94,9 @@ def _forward(batch: Batch, network: Network, number: int) -> bool:
     else:
         run_op(layer.tiles, batch)
         # Every parameter has a part in the first row of Z, and every input in the first column.
-        is_finite = are_finite(Z.data, vectors_of(Z.columns), lanes())
-        return is_finite and (number > 0 or are_finite(Z.data, rows, Z.stride))
+        for row in range(rows if number == 0 else 0):
+            is_finite &= at(Z, row, 0)[0] - at(Z, row, 0)[0] == 0
+        return is_finite and is_finite_row(Z.data, Z.columns)
     return is_finite and (batch.position > 0 or rows <= FEW_ROWS or has_finite_weights(weights))
 
 

@@ -5,7 +5,7 @@ The caller's arrays have no padding, so nothing may be read past their ends.
 
 from ..jit.cpu import as_reals
 from ..jit.declare import inline, kernel
-from ..jit.simd import at, fma, lanes, load, nonzero_lanes, real_bytes, splat, store
+from ..jit.simd import at, fma, lanes, load, nonzero_lanes, real_bytes, splat, store, without_padding
 from ..jit.target import CACHE_LINE, STRIP_VECTORS, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import Int32s, Matrix, Reals, Struct, struct
 from ..job import Batch
@@ -13,7 +13,7 @@ from ..rows.read import Table
 from .sums import PACKING, add_nonzeros, add_term, add_tiles
 
 BLOCK = 16  # nonzeros at a time. Each strip comes back to their rows of W, and the prefetcher can follow only so many.
-_PANEL_ROWS = 2**14 // (TILE_VECTORS * VECTOR_BYTES)  # half of L1
+_PANEL_ROWS = 18 * 1024 // (TILE_VECTORS * VECTOR_BYTES)  # about half of L1
 SCRATCH_BYTES = (_PANEL_ROWS + 1) * TILE_VECTORS * VECTOR_BYTES
 
 
@@ -40,10 +40,10 @@ def _copy_padded(source: Reals, count: int, target: Reals) -> None:
 
 
 @kernel
-def are_finite(start: Reals, vectors: int, stride: int) -> bool:
+def is_finite_row(z: Reals, units: int) -> bool:
     poison = splat(0.0)
-    for i in range(vectors):
-        vector = load(start + i * stride)
+    for j in range(0, units, lanes()):
+        vector = without_padding(load(z + j), units - j, 0.0)
         poison += vector - vector
     return not nonzero_lanes(poison)
 
@@ -62,14 +62,14 @@ def has_finite_weights(layer: Weights) -> bool:
 
 
 @inline
-def vectors_of(units: int) -> int:
+def _vectors_of(units: int) -> int:
     return (units + lanes() - 1) // lanes()
 
 
 @kernel
 def _add_block(layer: Weights, values: Reals, columns: Int32s, count: int, z: Reals) -> None:
     """z += Σ value · W[column], for rising columns. z is padded, and its padding gets some of W's next row."""
-    units, vectors = layer.units, vectors_of(layer.units)
+    units, vectors = layer.units, _vectors_of(layer.units)
     inside = count  # those whose last vector ends within W
     while inside and columns[inside - 1] * units + vectors * lanes() > layer.inputs * units:
         inside -= 1
@@ -89,7 +89,7 @@ def forward_sparse(batch: Batch, X: Table, layer: Weights, Z: Matrix) -> None:
         _copy_padded(layer.b, layer.units, z)
         for first in range(starts[0], starts[1], BLOCK):
             _add_block(layer, as_reals(X.data) + first, X.columns + first, min(BLOCK, starts[1] - first), z)
-        if not are_finite(z, vectors_of(layer.units), lanes()):
+        if not is_finite_row(z, layer.units):
             batch.job.fault[0] = 1
 
 
@@ -105,13 +105,13 @@ def forward_row(layer: Weights, x: Reals, values: Reals, columns: Int32s, z: Rea
             _add_block(layer, values, columns, count, z)
             count = 0
     _add_block(layer, values, columns, count, z)
-    return are_finite(z, vectors_of(layer.units), lanes())
+    return is_finite_row(z, layer.units)
 
 
 @kernel
 def _pack_ragged(layer: Weights, start: int, depth: int, columns: int, panel: Reals) -> None:
     """Copy a strip of W, from its item `start` on, into rows of whole vectors."""
-    span = vectors_of(columns) * lanes()
+    span = _vectors_of(columns) * lanes()
     for k in range(depth):
         first = start + k * layer.units
         is_inside = first + span <= layer.inputs * layer.units
@@ -122,7 +122,7 @@ def _pack_ragged(layer: Weights, start: int, depth: int, columns: int, panel: Re
 def forward_tiles(batch: Batch, layer: Weights, A: Matrix, Z: Matrix) -> None:
     """For dense rows. Each strip of W is copied to a panel in L1 by the first tile that uses it.
 
-    The second tile prefetches the next strip, and the others the rows of A that come after the batch's.
+    The last tile prefetches the next strip, and the others the rows of A that come after the batch's.
     """
     rows, units, span = batch.rows, layer.units, TILE_VECTORS * lanes()
     panel, biases = batch.scratch + span, batch.scratch
@@ -133,26 +133,26 @@ def forward_tiles(batch: Batch, layer: Weights, A: Matrix, Z: Matrix) -> None:
         depth = min(deepest, layer.inputs - k)
         for left in range(0, units, span):
             columns, start = min(span, units - left), k * units + left
-            width, base, base_stride = vectors_of(columns), at(Z, 0, left), Z.stride
+            width, base, base_stride = _vectors_of(columns), at(Z, 0, left), Z.stride
             if k == 0:
                 _copy_padded(layer.b + left, columns, biases)
                 base, base_stride = biases, 0
             top, tallest = 0, TILE_ROWS[width]
-            tiles, done = (rows + tallest - 1) // tallest, 0
-            if columns < span or rows < tallest:
+            tiles, is_packed = (rows + tallest - 1) // tallest, columns < span or rows < tallest
+            if is_packed:
                 _pack_ragged(layer, start, depth, columns, panel)
-                done = 1
             while top < rows:
                 height = (rows - top + tiles - 1) // tiles
-                count, shape, w, w_stride = rows - top - tiles * (height - 1), height, coming, coming_step
-                if done == 0:
+                count = min(rows - top - tiles * (height - 1), tiles - 1)
+                shape, w, w_stride = height, coming, coming_step
+                if not is_packed:
                     count, height, shape, w, w_stride = 1, tallest, PACKING, layer.W + start, units
-                elif done == 1:
+                elif tiles == 1:
                     following = start + span if left + span < units else (k + depth) * units
-                    count, w, w_stride = 1, layer.W + (following + lanes() - 1), units
+                    count, w, w_stride = 1, layer.W + (following + CACHE_LINE // real_bytes() - 1), units
                 add_tiles(
                     count, shape, width, depth, at(A, top, k), A.stride, panel,
                     base + top * base_stride, base_stride, at(Z, top, left), Z.stride, w, w_stride,
                 )  # fmt: skip
-                top, tiles, done = top + count * height, tiles - count, done + 1
+                top, tiles, is_packed = top + count * height, tiles - count, True
             coming += depth * coming_step
