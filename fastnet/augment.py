@@ -15,7 +15,6 @@ from ._input.values import finite_number, whole_number
 
 __all__ = ["Distort", "deslant"]
 
-_AFFINE_TERMS = 2  # a constant and a slope
 _DESLANT_PIXELS = 2**16  # at a time, so that the temporary arrays stay in the cache
 _LEAST_VARIANCE = 1e-9  # of the ink's height, in pixels². Below it the ink is one row, which has no slant.
 
@@ -128,30 +127,32 @@ class Distort:
         images, (height, width) = _checked_images(X, self.shape), self.shape
         if not isinstance(rng, np.random.Generator):
             raise TypeError(f"rng must be a NumPy Generator, such as np.random.default_rng(0), got {rng!r}")
-        row_basis, column_basis = self._basis(height), self._basis(width)
-        fields = self._draw_fields(len(images), row_basis.shape[1], rng)
-        dtype = _result_dtype(images)
-        warped = _engine.warp(images.reshape(-1, height, width), row_basis, fields, column_basis.T, dtype)
+        maps, row_bumps = self._draw_maps(len(images), rng), self._bumps(height)
+        # Uniform draws are quicker than normal ones, and their sums are close to normal.
+        bends = rng.random((len(images), 2, row_bumps.shape[1], row_bumps.shape[1]), np.float32)
+        bends -= 0.5
+        column_bumps = self._bumps(width).T * (math.sqrt(12) * self.elastic)
+        warped = _engine.warp(
+            images.reshape(-1, height, width), maps, row_bumps, bends, column_bumps, _result_dtype(images)
+        )
         return warped.reshape(images.shape)
 
-    def _basis(self, size: int) -> np.ndarray:
-        """(size, terms): 1, the distance from the centre, then Gaussian bumps whose squares add up to 1."""
+    def _bumps(self, size: int) -> np.ndarray:
+        """(size, bumps): Gaussians along one axis, whose squares add up to 1 at each pixel."""
         pixels = np.arange(size) - (size - 1) / 2
         # Bumps 1.5 σ apart, reaching past the edges, are close to smoothed noise at every pixel.
         count = math.ceil(max(self.shape) / (1.5 * self.smoothness)) + 2
         centres = (np.arange(count) - (count - 1) / 2) * 1.5 * self.smoothness
         bumps = np.exp(-0.5 * ((pixels[:, None] - centres) / self.smoothness) ** 2)
-        return np.column_stack([np.ones(size), pixels, bumps / np.sqrt((bumps**2).sum(axis=1, keepdims=True))])
+        return bumps / np.sqrt((bumps**2).sum(axis=1, keepdims=True))
 
-    def _draw_fields(self, count: int, terms: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, 2, terms, terms): where each pixel is read from, as row and as column, in the two bases."""
+    def _draw_maps(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """(count, 2, 3): the row and the column where the centre is read, and their slopes down and to the right."""
         angle = np.radians(rng.uniform(-self.rotation, self.rotation, count))
-        stretch = 1 + rng.uniform(-self.scale, self.scale, (count, 2))
-        fields = np.zeros((count, 2, terms, terms), np.float32)
-        fields[:, :, 0, 0] = (np.array(self.shape) - 1) / 2 + rng.uniform(-self.shift, self.shift, (count, 2))
-        fields[:, :, 1, 0] = np.column_stack([np.cos(angle), np.sin(angle)]) / stretch
-        fields[:, :, 0, 1] = np.column_stack([-np.sin(angle), np.cos(angle)]) / stretch
-        bends = fields[:, :, _AFFINE_TERMS:, _AFFINE_TERMS:]
-        # Uniform draws are quicker than normal ones, and their sums are close to normal.
-        bends[...] = (rng.random(bends.shape, np.float32) - 0.5) * (math.sqrt(12) * self.elastic)
-        return fields
+        stretches = 1 + rng.uniform(-self.scale, self.scale, (count, 2))
+        shifts = rng.uniform(-self.shift, self.shift, (count, 2))
+        cos, sin, maps = np.cos(angle), np.sin(angle), np.empty((count, 2, 3), np.float32)
+        for axis, (down, right) in enumerate([(cos, -sin), (sin, cos)]):
+            maps[:, axis, 0] = (self.shape[axis] - 1) / 2 + shifts[:, axis]
+            maps[:, axis, 1], maps[:, axis, 2] = down / stretches[:, axis], right / stretches[:, axis]
+        return maps

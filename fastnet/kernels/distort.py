@@ -8,10 +8,9 @@ from .jit import emit
 from .jit.cpu import as_int32s, prefetch, prefetch_to_write
 from .jit.declare import inline, kernel, primitive
 from .jit.emit import INT32, INT64, shuffle, vector_type
-from .jit.simd import fma, if_less, lanes, load, real_bytes, store
+from .jit.simd import fma, if_less, lane_numbers, lanes, load, splat, store
 from .jit.types import Int32s, Reals, Struct, Vector, struct
 from .job import Batch
-from .products.dense import SCRATCH_BYTES, multiply
 
 FRAME = 3  # rows, and columns, of zeros around an image: one before it and two after, so that reading needs no tests
 LONGEST_SIDE, MOST_PIXELS = 2**22, 2**30  # coordinates may be float32, and places in the frame are int32
@@ -19,18 +18,21 @@ LONGEST_SIDE, MOST_PIXELS = 2**22, 2**30  # coordinates may be float32, and plac
 
 @struct
 class Warp(Struct):
-    """Pixel (i, j) is read at row (R F₀ C)[i, j] and column (R F₁ C)[i, j], where each image has its own F."""
+    """Along each axis, pixel (i, j) is read at a₀ + a₁ y + a₂ x + (R B C)[i, j].
+
+    y and x are i and j counted from the centre. Each image has its own a and B for each axis.
+    """
 
     height: int
     width: int
     stride: int  # width, padded
     images: Reals  # (images, height, width)
     results: Reals
-    terms: int
-    row_basis: Reals  # R, (height, terms)
-    column_basis: Reals  # C, (terms, stride)
-    fields: Reals  # F, (images, 2, terms, terms)
-    zeros: Reals  # one padded row
+    maps: Reals  # a, (images, 2, 3)
+    bumps: int
+    row_bumps: Reals  # R, (height, bumps)
+    column_bumps: Reals  # C, (bumps, stride)
+    bends: Reals  # B, (images, 2, bumps, bumps)
 
 
 @primitive
@@ -63,14 +65,6 @@ def _between(builder: Any, pixels: Reals, places: Int32s, fractions: Vector) -> 
 
 
 @inline
-def _in_frame(coordinates: Vector, size: int) -> Vector:
-    """Coordinates counted from the frame's edge. Those outside the image, and NaN, land on the frame."""
-    x, last = coordinates + 1.0, size + 1
-    x = if_less(0.0, x, x, 0.0)
-    return if_less(x, last, x, last)
-
-
-@inline
 def _copy(source: Reals, target: Reals, count: int) -> None:
     """Touches nothing past the end of either."""
     if count < lanes():
@@ -83,49 +77,92 @@ def _copy(source: Reals, target: Reals, count: int) -> None:
 
 
 @inline
-def _interpolated(framed: Reals, pitch: int, places: Int32s, downs: Reals, rights: Reals) -> Vector:
-    upper, lower = _between(framed, places, load(rights)), _between(framed + pitch, places, load(rights))
-    return fma(load(downs), lower - upper, upper)
+def _clamped(x: Vector, last: int) -> Vector:
+    """Within 0 to `last`, even if it is NaN."""
+    x = if_less(0.0, x, x, 0.0)
+    return if_less(x, last, x, last)
 
 
 @inline
-def _warp_image(job: Warp, image: int, spare: Reals, scratch: Reals) -> None:
-    height, width, stride, terms = job.height, job.width, job.stride, job.terms
-    area, pixels, pitch = height * stride, height * width, width + FRAME
-    rows, columns, downs, rights = scratch, scratch + area, scratch + 2 * area, scratch + 3 * area
-    places, partial = as_int32s(scratch + 4 * area), scratch + 5 * area
-    framed = partial + terms * stride
+def _note_sources(job: Warp, sources: Reals, room: int, at: int, rows: Vector, columns: Vector) -> None:
+    """Store at pixel `at` of three planes: the places in the frame, and the fractions down and right from there."""
+    rows, columns = _clamped(rows, job.height + 1), _clamped(columns, job.width + 1)
+    _store_places(as_int32s(sources) + at, rows, columns, job.width + FRAME)
+    store(sources + (room + at), rows - _truncated(rows))
+    store(sources + (2 * room + at), columns - _truncated(columns))
 
-    source, result = job.images + image * pixels, job.results + image * pixels
+
+@inline
+def _interpolated(job: Warp, framed: Reals, sources: Reals, room: int, at: int) -> Vector:
+    """The pixels whose sources `_note_sources` stored."""
+    places, downs, rights = as_int32s(sources) + at, load(sources + (room + at)), load(sources + (2 * room + at))
+    upper, lower = _between(framed, places, rights), _between(framed + (job.width + FRAME), places, rights)
+    return fma(downs, lower - upper, upper)
+
+
+@inline
+def _bend_strip(job: Warp, image: int, left: int, strip: Reals) -> None:
+    """One vector of columns of B C, as (bumps, 2 axes, lanes)."""
+    bumps = job.bumps
+    for k in range(bumps):
+        bends = job.bends + (2 * image * bumps + k) * bumps
+        rows, columns = splat(0.0), splat(0.0)
+        for m in range(bumps):
+            bump = load(job.column_bumps + (m * job.stride + left))
+            rows, columns = fma(bends[m], bump, rows), fma(bends[bumps * bumps + m], bump, columns)
+        store(strip + 2 * k * lanes(), rows)
+        store(strip + (2 * k + 1) * lanes(), columns)
+
+
+@inline
+def _find_sources(job: Warp, image: int, left: int, strip: Reals, sources: Reals, room: int) -> None:
+    """For one vector of columns, two rows at a time. It also starts to fetch the result and the next image."""
+    height, width, bumps, a = job.height, job.width, job.bumps, job.maps + 6 * image
+    x, y = lane_numbers() + (left - (width - 1) / 2), splat((1 - height) / 2)
+    row_start, column_start = fma(a[2], x, a[0]) + 1.0, fma(a[5], x, a[3]) + 1.0  # in the frame
+    for i in range(0, height, 2):
+        below = min(i + 1, height - 1)
+        rows, columns = fma(a[1], y, row_start), fma(a[4], y, column_start)
+        rows_below, columns_below = rows + a[1], columns + a[4]
+        for k in range(bumps):
+            down, right = load(strip + 2 * k * lanes()), load(strip + (2 * k + 1) * lanes())
+            bump, bump_below = job.row_bumps[i * bumps + k], job.row_bumps[below * bumps + k]
+            rows, columns = fma(bump, down, rows), fma(bump, right, columns)
+            rows_below, columns_below = fma(bump_below, down, rows_below), fma(bump_below, right, columns_below)
+        at = i * width + left
+        _note_sources(job, sources, room, at, rows, columns)
+        if below > i:
+            _note_sources(job, sources, room, at + width, rows_below, columns_below)
+        ahead = image * height * width + left * height + i * lanes()
+        prefetch_to_write(job.results + ahead)
+        prefetch(job.images + (ahead + height * width))
+        y = y + 2.0
+
+
+@inline
+def _warp_image(job: Warp, image: int, scratch: Reals) -> None:
+    height, width = job.height, job.width
+    pixels, room = height * width, height * job.stride
+    sources, strip = scratch, scratch + 3 * room
+    framed = strip + 2 * job.bumps * lanes()
     for i in range(height):
-        _copy(source + i * width, framed + ((i + 1) * pitch + 1), width)
+        _copy(job.images + (image * pixels + i * width), framed + ((i + 1) * (width + FRAME) + 1), width)
 
-    for axis in range(2):
-        field, coordinates = job.fields + (2 * image + axis) * terms * terms, scratch + axis * area
-        multiply(terms, width, terms, 1.0, field, terms, 1, job.column_basis, job.zeros, 0, partial, stride, spare)
-        multiply(height, width, terms, 1.0, job.row_basis, terms, 1, partial, job.zeros, 0, coordinates, stride, spare)
+    # Sources have no padding between rows. So go from the right, and overwrite what a row's last vector spills.
+    for left in range((width - 1) // lanes() * lanes(), -1, -lanes()):
+        _bend_strip(job, image, left, strip)
+        _find_sources(job, image, left, strip, sources, room)
 
-    # These rows are stored without padding: each overwrites what the one before it spilled.
-    for i in range(height):
-        for j in range(0, width, lanes()):
-            padded, at = i * stride + j, i * width + j
-            row, column = _in_frame(load(rows + padded), height), _in_frame(load(columns + padded), width)
-            prefetch(source + (pixels + at))  # the next image
-            prefetch_to_write(result + at)
-            _store_places(places + at, row, column, pitch)
-            store(downs + at, row - _truncated(row))
-            store(rights + at, column - _truncated(column))
-
-    whole = pixels - pixels % lanes()
+    result, whole = job.results + image * pixels, pixels - pixels % lanes()
     for at in range(0, whole, lanes()):
-        store(result + at, _interpolated(framed, pitch, places + at, downs + at, rights + at))
+        store(result + at, _interpolated(job, framed, sources, room, at))
     if whole < pixels:
-        store(partial, _interpolated(framed, pitch, places + whole, downs + whole, rights + whole))
-        _copy(partial, result + whole, pixels - whole)
+        store(strip, _interpolated(job, framed, sources, room, whole))
+        _copy(strip, result + whole, pixels - whole)
 
 
 @kernel
 def warp(batch: Batch, job: Warp) -> None:
-    """The scratch is zero at first, and has `dense.SCRATCH_BYTES` before the room for an image."""
+    """The scratch is zero at first. It holds three padded images, two vectors for each bump, and a framed image."""
     for image in range(batch.position, batch.position + batch.rows):
-        _warp_image(job, image, batch.scratch, batch.scratch + SCRATCH_BYTES // real_bytes())
+        _warp_image(job, image, batch.scratch)
