@@ -151,7 +151,7 @@ class Examples:
 
     def _find_nonzeros(self, name: str, given: Matrix, density: float, epochs: int) -> _Found:
         """Check X. Dense rows get a copy of their nonzeros only if that is smaller than they are."""
-        X, dtype, threads, bounds = self.X, self.model.settings.dtype, self.model.threads, self.reading.bounds
+        X, threads, bounds = self.X, self.model.threads, self.reading.bounds
         spare_bytes = 0.0  # with room left for the cuts and the shuffle
         if bounds and is_dense(X) and not _is_mapped(X):
             spare_bytes = 0.9 * X.nbytes - 8 * (len(bounds) + 6) * self.count
