@@ -45,4 +45,4 @@ class Batch(Struct):
     first_row: int  # the same row, in the workspace's matrices
     rows: int  # fewer than the op's matrices have, in a short batch
     scratch: Reals  # this thread's
-    shard: int  # in kernels/lanes: reals from the first shard's gradient to that of these rows
+    shard: int  # in kernels/lanes: reals from the ops' gradient to that of these rows' shard

@@ -52,7 +52,7 @@ def test_other_activations_and_costs_train_as_they_do_by_layers(name, dtype):
     assert_close(*runs, dtype)
 
 
-@pytest.mark.parametrize("batch_size", [700, 5000])
+@pytest.mark.parametrize("batch_size", [700, 3333, 5000])
 def test_any_number_of_threads_gives_the_same_bits(batch_size, dtype):
     X, Y = random_data([4, 2], 5000)
 
@@ -63,5 +63,5 @@ def test_any_number_of_threads_gives_the_same_bits(batch_size, dtype):
         assert "shards.sum_shards" in kernels
         return [*parameters(net), *history.loss]
 
-    for threads in 2, 3, 16:
+    for threads in 2, 3, 5, 16:
         assert_array_equal(train(threads), train(1))

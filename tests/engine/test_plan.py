@@ -36,7 +36,7 @@ WRITES = {
     step.mbp3: ["nabla_b"],
     **dict.fromkeys([step.mbp4, sparse.mbp4, sparse.mbp4_by_input], ("nabla_W",)),
     copies.add_half: ["total", "second_half"],
-    shards.add_shards: ["nabla"],
+    shards.add_groups: ["nabla"],
     copies.store_rows: [],
     jacobian.start: ["delta"],
     jacobian.store: [],
@@ -155,16 +155,16 @@ def planned_in_lanes(sizes, rows, threads):
         return workspace, PLANS["optimizer"](workspace, DENSE)
 
 
-@pytest.mark.parametrize("threads", [2, 5, 16])
+@pytest.mark.parametrize("threads", [2, 3, 16])
 def test_threads_share_no_shard_and_no_buffer(threads):
     workspace, program = planned_in_lanes([6, 64, 64, 3], 3001, threads)
     summing, stepping = program.phases
     shard_rows = summing[0][0].arguments[1]
-    edges = [(op.rows.start, op.rows.stop) for [op] in summing]
+    edges = [(op.rows.start, op.rows.stop) for op in chain(*summing)]
     assert [start for start, _ in edges] == [0, *(stop for _, stop in edges[:-1])]
     assert all(start % shard_rows == 0 for start, _ in edges)
-    assert len(edges) == threads
-    deltas = [op.arguments[-1] for [outer] in summing for op in outer.arguments[0] if op.kernel.__name__ == "mbp2"]
+    assert len(summing) == threads
+    deltas = [op.arguments[-1] for task in summing for op in task[0].arguments[0] if op.kernel.__name__ == "mbp2"]
     assert not any(np.shares_memory(*pair) for pair in combinations(deltas, 2))
     assert not has_race(workspace, stepping)
 
@@ -175,7 +175,7 @@ def work_of(op):
     if op.kernel is shards.sum_shards:
         inner, _, block_rows, planes = op.arguments
         return rows * sum(map(work_of, inner)) / block_rows + planes.shape[1]
-    if op.kernel is shards.add_shards:
+    if op.kernel is shards.add_groups:
         return sizes[0] * rows / op.arguments[0]
     if op.kernel.__name__ in ("forward", "mbp2", "mbp4"):
         return rows * sizes[2 if op.kernel.__name__ == "mbp4" else 1]

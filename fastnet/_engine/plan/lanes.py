@@ -30,6 +30,7 @@ class BlockSteps:
             for keeps_z in [number == settings.depth or layer.function.slope_uses_z]
         }
         self.Y = self._buffer(settings.sizes[-1])
+        self.delta = {number: self._buffer(settings.sizes[number]) for number in self.layers}
 
     def _buffer(self, units: int) -> np.ndarray:
         dtype = self.settings.dtype
@@ -63,9 +64,9 @@ class BlockSteps:
         return [Op(step.costs, self.rows, (self.settings.outputs.cost, *self._ends()))]
 
     def backward(self, plane: int) -> list[Op]:
-        """MBP1 to MBP4, into the plane of the first shard or one after it."""
+        """MBP1 to MBP4, into a shard's plane."""
         depth, cost, rows = self.settings.depth, self.settings.outputs.cost, self.rows
-        last, delta, ones = self.layers[depth].function, self._buffer(self.settings.sizes[-1]), self._buffer(1)
+        last, delta, ones = self.layers[depth].function, self.delta[depth], self._buffer(1)
         ones[:] = 1
         ops = [Op(step.mbp1, rows, (cost, IDENTITY if cost.output else last, *self._ends(), delta))]
         ops += [Op(step.finish_mbp1, rows, (self.A[-1], delta))] if last is SOFTMAX else []
@@ -73,7 +74,7 @@ class BlockSteps:
             layer, A = self.layers[number], self.A[number - 1]
             ops += [Op(step.mbp4, rows, (ones, delta, layer.b[plane])), Op(step.mbp4, rows, (A, delta, layer.W[plane]))]
             if number > 1:
-                above, delta = delta, self._buffer(self.settings.sizes[number - 1])
+                above, delta = delta, self.delta[number - 1]
                 arguments = self.layers[number - 1].function, above, layer.W[PARAMETERS], self.Z[number - 1], A, delta
                 ops.append(Op(step.mbp2, rows, arguments))
         return ops

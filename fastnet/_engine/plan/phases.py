@@ -150,19 +150,41 @@ def _by_layers(planner: _Planner) -> None:
     planner.update(lambda block: steps.mbp3_and_4(block, work.gradient))
 
 
+def _group_size(count: int, threads: int) -> int:
+    """The most shards, as a power of 2, that can be dealt out together while the threads' shares stay nearly even."""
+    size, fair = 2 ** (count - 1).bit_length(), layout.ceil_div(count, threads)
+    while min(count, size * layout.ceil_div(layout.ceil_div(count, size), threads)) > 1.1 * fair:
+        size //= 2
+    return size
+
+
 def _by_shards(planner: _Planner, workspace: Workspace) -> None:
     """Each thread takes its own shards forwards and backwards, and they meet to add up the gradients."""
     work, shard_rows = planner.work, heuristics.shard_rows(planner.settings, planner.rows)
-    block_rows = heuristics.block_rows(planner.settings, shard_rows)
+    block_rows, size = (
+        heuristics.block_rows(planner.settings, shard_rows),
+        _group_size(workspace.shape.shards, planner.threads),
+    )
+    group_rows = size * shard_rows
 
     def task(rows: slice) -> Task:
         steps = BlockSteps(workspace, slice(0, block_rows))
-        ops = steps.forward(work.read_inputs) + steps.read_targets(work.read_targets)
-        ops += (steps.costs() if work.with_costs else []) + steps.backward(workspace.shape.planes)
-        return [Op(shards.sum_shards, rows, (ops, shard_rows, block_rows, workspace.shards))]
+        shared = steps.forward(work.read_inputs) + steps.read_targets(work.read_targets)
+        shared += steps.costs() if work.with_costs else []
+        return [
+            group(steps, shared, start, min(start + group_rows, rows.stop))
+            for start in range(rows.start, rows.stop, group_rows)
+        ]
 
-    planner.add(None, [task(rows) for rows in layout.split(planner.rows, planner.threads, shard_rows)])
-    planner.update(lambda block: planner.steps.add_shards(block, shard_rows, work.gradient))
+    def group(steps: BlockSteps, forward: list[Op], start: int, stop: int) -> Op:
+        first = start // shard_rows
+        ops = forward + steps.backward(workspace.shape.planes + first)
+        return Op(
+            shards.sum_shards, slice(start, stop), (ops, shard_rows, block_rows, workspace.shards[first : first + size])
+        )
+
+    planner.add(None, [task(rows) for rows in layout.split(planner.rows, planner.threads, group_rows)])
+    planner.update(lambda block: planner.steps.add_groups(block, group_rows, size, work.gradient))
 
 
 def training(workspace: Workspace, work: Work, threads: int) -> Program:

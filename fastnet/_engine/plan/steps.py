@@ -156,11 +156,11 @@ class Steps:
             ops.append(Op(lazy.mark_inputs, block.rows, (*self._below(block), self.workspace.marks[:, block.inputs])))
         return ops
 
-    def add_shards(self, block: Block, shard_rows: int, plane: int) -> list[Op]:
-        """Add the shards' gradients for the block into a plane."""
-        first, size = self.workspace.shape.planes, self.workspace.planes.shape[1]
+    def add_groups(self, block: Block, group_rows: int, group_size: int, plane: int) -> list[Op]:
+        """Add the block's gradient from each group of shards into a plane."""
+        first, pitch = self.workspace.shape.planes, group_size * self.workspace.planes.shape[1]
         views = [(view(block, first), view(block, plane)) for view in (self._weights, self._biases)]
-        return [Op(shards.add_shards, block.rows, (shard_rows, size, *pair)) for pair in views if len(pair[0])]
+        return [Op(shards.add_groups, block.rows, (group_rows, pitch, *pair)) for pair in views if len(pair[0])]
 
     def is_lazy(self, layer: int) -> bool:
         return layer == 1 and self.workspace.shape.lazy

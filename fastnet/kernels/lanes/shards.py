@@ -1,38 +1,55 @@
-"""How threads share a batch: by its rows. Each *shard* of them sums its gradient in a plane of its own.
+"""How threads share a batch: by its rows, in *shards* that depend on the batch's shape alone.
 
-The shards depend on the batch's shape alone, and are added in order, so any number of threads gives the same bits.
+The shards' gradients are added in pairs, then pairs of pairs, and so on, so any number of threads gives the same bits.
+A thread adds up a whole branch of that tree, a *group*, so that only its total need travel to other cores.
+Both kernels keep the unfinished sums on a stack, and a leaf closes a pair for each trailing 1 of its number.
 """
 
-from ..jit.declare import kernel
-from ..jit.simd import fma, lanes
+from ..jit.cpu import lowest_bit
+from ..jit.declare import inline, kernel
+from ..jit.simd import fma, lanes, load, store
 from ..jit.types import Matrix
 from ..job import Batch
 from ..runtime.ops import OP_SIZE, OpList, new_batch, run_op
 
 
+@inline
+def _pairs_closed(leaf: int, is_last: bool, waiting: int) -> int:
+    return waiting if is_last else lowest_bit(leaf + 1)
+
+
 @kernel
-def sum_shards(batch: Batch, ops: OpList, shard_rows: int, block_rows: int, shards: Matrix) -> None:
-    """Take the rows through the ops a block at a time. They start on a shard, and `shards` has a row for each."""
-    block = new_batch()
+def sum_shards(batch: Batch, ops: OpList, shard_rows: int, block_rows: int, stack: Matrix) -> None:
+    """Take a group's rows through the ops, a block at a time. Their gradient ends up in the stack's first row."""
+    block, top = new_batch(), 0
     block.job, block.number, block.size, block.scratch = batch.job, batch.number, batch.size, batch.scratch
     for start in range(0, batch.rows, shard_rows):
-        shard, stop = (batch.first_row + start) // shard_rows, min(start + shard_rows, batch.rows)
-        for j in range(0, shards.columns, lanes()):
-            shards[shard, j] = 0.0
+        stop = min(start + shard_rows, batch.rows)
+        for j in range(0, stack.columns, lanes()):
+            stack[top, j] = 0.0
         for row in range(start, stop, block_rows):
             block.position, block.rows = batch.position + row, min(block_rows, stop - row)
-            block.shard = shard * shards.stride
+            block.shard = top * stack.stride
             for i in range(ops.count):
                 run_op(ops.table + i * OP_SIZE, block)
+        for _ in range(_pairs_closed(start // shard_rows, stop == batch.rows, top)):
+            top -= 1
+            for j in range(0, stack.columns, lanes()):
+                stack[top, j] += stack[top + 1, j]
+        top += 1
 
 
 @kernel
-def add_shards(batch: Batch, shard_rows: int, plane: int, first_shard: Matrix, nabla: Matrix) -> None:
-    """Add a block of every shard's gradient, times the job's `gradient_scale`. The shards lie a `plane` apart."""
-    end = (batch.size + shard_rows - 1) // shard_rows * plane
+def add_groups(batch: Batch, group_rows: int, pitch: int, first_group: Matrix, nabla: Matrix) -> None:
+    """Add a block of every group's gradient, times the job's `gradient_scale`. They lie `pitch` reals apart."""
+    groups, stack = (batch.size + group_rows - 1) // group_rows, batch.scratch
     for row in range(nabla.rows):
         for j in range(0, nabla.columns, lanes()):
-            total = first_shard[row, j]
-            for shard in range(plane, end, plane):
-                total += first_shard[row, j + shard]
+            total, top = first_group[row, j], 0
+            for group in range(1, groups):
+                store(stack + top * lanes(), total)
+                total, top = first_group[row, j + group * pitch], top + 1
+                for _ in range(_pairs_closed(group, group == groups - 1, top)):
+                    top -= 1
+                    total += load(stack + top * lanes())
             nabla[row, j] = fma(batch.job.gradient_scale, total, nabla[row, j])
