@@ -120,11 +120,22 @@ def _float_format() -> tuple[Any, int, int]:
 
 
 @primitive
-def power_of_two(builder: Any, n: Vector) -> Vector:
-    """2ⁿ for whole n. One step below the normal range gives 0, and one step above it infinity."""
-    bits, mantissa, bias = _float_format()
-    biased = builder.fadd(n, constant(vector_type(), 2.0**mantissa + bias))  # lands in the lowest bits
-    return builder.bitcast(builder.shl(builder.bitcast(biased, bits), constant(bits, mantissa)), vector_type())
+def exponent_offset(builder: Any) -> Vector:
+    """A number so large that adding it rounds any n to a whole one, and leaves 2ⁿ's exponent in the lowest bits."""
+    _, mantissa, bias = _float_format()
+    return constant(vector_type(), 1.5 * 2.0**mantissa + bias)
+
+
+@primitive
+def power_of_two(builder: Any, offset_n: Vector) -> Vector:
+    """2ⁿ, from n + `exponent_offset()`. One step below the normal range gives 0, and one step above it infinity."""
+    bits, mantissa, _ = _float_format()
+    return builder.bitcast(builder.shl(builder.bitcast(offset_n, bits), constant(bits, mantissa)), vector_type())
+
+
+@primitive
+def with_sign_of(builder: Any, size: Lanes, sign: Lanes) -> Vector:
+    return emit.lanewise(builder, "copysign", size, sign)
 
 
 @primitive

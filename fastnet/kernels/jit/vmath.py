@@ -3,7 +3,7 @@
 from math import factorial, log, sqrt
 
 from .declare import inline
-from .simd import by_dtype, exponent, fma, if_less, polynomial, power_of_two
+from .simd import by_dtype, exponent, exponent_offset, fma, if_less, polynomial, power_of_two, with_sign_of
 from .types import Lanes, Vector
 
 _LN2, _SQRT2 = log(2), sqrt(2)
@@ -29,18 +29,23 @@ def largest_exponent() -> float:
 
 
 @inline
+def _bounded_exp_plus(x: Vector, offset: Lanes) -> Vector:
+    """eˣ + offset for x up to `largest_exponent()`."""
+    lowest = -largest_exponent()
+    x = if_less(x, lowest, lowest, x)
+    offset_n = fma(x, 1 / _LN2, exponent_offset())
+    n, scale = offset_n - exponent_offset(), power_of_two(offset_n)
+    r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x))
+    return fma(scale, fma(r * r, _exp_series(r), r), scale + offset)
+
+
+@inline
 def exp_plus(x: Vector, offset: Lanes) -> Vector:
     """eˣ + offset, with no cancellation at an offset of −1.
 
     eˣ is 0 below the normal range, and stops growing where its reciprocal has left that range.
     """
-    lowest, highest = by_dtype(-709.0, -88.0), largest_exponent()
-    x = if_less(x, lowest, lowest, x)
-    x = if_less(highest, x, highest, x)
-    n = rounded(x * (1 / _LN2))
-    r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x))
-    scale = power_of_two(n)
-    return fma(scale, fma(r * r, _exp_series(r), r), scale + offset)
+    return _bounded_exp_plus(if_less(largest_exponent(), x, largest_exponent(), x), offset)
 
 
 @inline
@@ -54,7 +59,7 @@ def exp(x: Vector) -> Vector:
 def logarithm(x: Vector) -> Vector:
     """ln x for positive, normal x."""
     n = exponent(x * _SQRT2)
-    mantissa = x * power_of_two(0.0 - n)
+    mantissa = x * power_of_two(exponent_offset() - n)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     return fma(n, _LN2, s * _log_series(s * s))
 
@@ -74,5 +79,5 @@ def sigmoid(z: Vector) -> Vector:
 
 @inline
 def tanh(z: Vector) -> Vector:
-    t = exp_plus(if_less(z, 0.0, 2.0, -2.0) * z, -1.0)
-    return if_less(z, 0.0, t, 0.0 - t) / (t + 2.0)
+    t = _bounded_exp_plus(with_sign_of(z + z, -1.0), -1.0)
+    return with_sign_of(t / (t + 2.0), z)
