@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ...kernels.activations import IDENTITY, SOFTMAX
@@ -14,7 +16,11 @@ from ..data.tables import Reader
 from ..threads.program import Op
 from .workspace import PARAMETERS, Workspace
 
-_READERS = {read.read_dense: moves.read_dense, read.read_csr: moves.read_csr, read.read_labels: moves.read_labels}
+_READERS: dict[Any, Any] = {
+    read.read_dense: moves.read_dense,
+    read.read_csr: moves.read_csr,
+    read.read_labels: moves.read_labels,
+}
 
 
 class BlockSteps:

@@ -32,7 +32,7 @@ def _gather(
     shift: Float64s, factor: Float64s, target: Reals, step: int, poison: Vector,
 ) -> Vector:  # fmt: skip
     """Store a vector for each column of some examples, `step` reals apart. `poison` gains NaN for one not finite."""
-    kind, flags = emit.vector_type(emit.scalar_type(items.dtype)), emit.variable(builder, poison.type)
+    kind, flags = emit.vector_type(emit.scalar_type(items.dtype)), emit.variable(builder, emit.vector_type())
     numbers = (builder.load(builder.gep(examples, [INT64(lane)])) for lane in range(kind.count))
     rows = [builder.bitcast(builder.gep(data, [builder.mul(n, row_bytes)]), kind.element.as_pointer()) for n in numbers]
     builder.store(poison, flags)
