@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastnet.table import TableRegressor
+from tests.support.inside.margins import poisoned_margins
 from tests.support.inside.tables import committee_and_values, random_committee, surprises
 from tests.support.tables import houses
 from tests.table.test_files import run
@@ -24,7 +25,8 @@ def test_the_kernel_agrees_with_the_networks_on_their_features(hidden, outputs, 
     committee, values = random_committee(hidden, outputs, output, rows=131)
     rows = np.arange(131)[::-1]
     expected = [network.predict(encoding.encode(values, rows)) for encoding, network in committee.members]
-    assert_allclose(committee.each(values, rows), expected, rtol=2e-5, atol=2e-6)
+    with poisoned_margins():
+        assert_allclose(committee.each(values, rows), expected, rtol=2e-5, atol=2e-6)
     assert_allclose(committee.mean(values, rows), np.mean(expected, axis=0), rtol=2e-5, atol=2e-6)
     assert_array_equal(committee.mean(values, rows[50:51]), committee.mean(values, rows)[50:51])
     assert committee.mean(values, rows[:0]).shape == (0, outputs)

@@ -23,29 +23,25 @@ def inner_loops(assembly):
     return [match[2] for match in re.finditer(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\t[jb][.\w]+\t\1$", assembly, re.MULTILINE)]
 
 
+def assert_full_tile(assembly, multiply_add, spill):
+    tiles = [loop for loop in inner_loops(assembly) if len(re.findall(multiply_add, loop)) == 24]
+    assert tiles
+    assert not any(re.search(spill, loop) for loop in tiles)
+
+
 def test_aarch64():
     assembly = assembly_for("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon", "float64")
-    tiles = [
-        loop
-        for loop in inner_loops(assembly["products.dense._multiply_strip"])
-        if len(re.findall(r"fmla\tv\d+\.2d", loop)) == 24
-    ]
-    assert tiles
-    assert not any(re.search(r"\bq\d+, \[sp", loop) for loop in tiles)
+    assert_full_tile(assembly["products.dense._multiply_strip"], r"fmla\tv\d+\.2d", r"\bq\d+, \[sp")
     assert re.search("msr\tfpcr", assembly["runtime.launch._work"], re.IGNORECASE)
     assert re.search("msr\tfpcr", assembly["frozen.predict"], re.IGNORECASE)
     assert re.search(r"\bv\d+\.2d", assembly["jacobian.start.softplus"])
+    assert_full_tile(assembly["lanes.step._multiply"], r"fmla\tv\d+\.2d", r"\bq\d+, \[sp")
     assert "isb" in assembly["runtime.tasks.share_each_batch"]
 
 
 def test_avx512():
     assembly = assembly_for("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx512f,+fma", "float32")
-    tiles = [
-        loop
-        for loop in inner_loops(assembly["products.dense._multiply_strip"])
-        if len(re.findall(r"vfmadd.*%zmm", loop)) == 24
-    ]
-    assert tiles
-    assert not any(re.search(r"zmm.*\(%rsp\)|\(%rsp\).*zmm", loop) for loop in tiles)
+    for kernel in ("products.dense._multiply_strip", "lanes.step._multiply"):
+        assert_full_tile(assembly[kernel], r"vfmadd.*%zmm", r"zmm.*\(%rsp\)|\(%rsp\).*zmm")
     for kernel in ("step.activate.sigmoid", "step.activate.gelu", "step.costs.huber", "frozen._times_plus"):
         assert "%zmm" in assembly[kernel]
