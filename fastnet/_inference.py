@@ -13,6 +13,8 @@ from ._input.arrays import Matrix
 from ._model.model import Model
 from ._model.scaling import Scaling
 
+_MOST_OUTPUTS = 2**20  # held at a time, to classify
+
 
 def inputs(model: Model, name: str, X: Any) -> tuple[Matrix, bool]:
     """A user's X as the matrix that the model takes, and whether it came as a single vector."""
@@ -39,6 +41,15 @@ def predict_plain(model: Model, X: Any) -> np.ndarray | None:
     if outputs is not None and model.pixel_range and pixels.may_differ(model.pixel_range, X):
         inputs(model, "X", X)  # which refuses pixels on the wrong scale
     return outputs
+
+
+def classify_plain(model: Model, X: Any) -> np.ndarray | None:
+    """`classify` for a user's own X, if that is a plain array whose outputs can all be held at once."""
+    if type(X) is not np.ndarray or X.size * model.settings.sizes[-1] > _MOST_OUTPUTS * model.settings.sizes[0]:
+        return None
+    if (outputs := predict_plain(model, X)) is None:
+        return None
+    return targets.classes_of_outputs(outputs) if X.ndim == 2 else targets.classes_of_outputs(outputs[None])[0]
 
 
 def predict(model: Model, name: str, X: Matrix) -> np.ndarray:

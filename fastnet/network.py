@@ -311,7 +311,8 @@ class Network:
 
     def classify(self, X: ArrayLike) -> np.ndarray:
         """Each row's label: its largest output, or whether a single output is above 0.5."""
-        return self._answer("classify", _inference.classify, X)
+        labels = _inference.classify_plain(self._model_for("classify"), X)
+        return self._answer("classify", _inference.classify, X) if labels is None else labels
 
     def loss(self, X: ArrayLike, y: ArrayLike) -> float:
         """The mean cost per row, in y's own units. y is integer labels, or shaped like the output."""

@@ -6,12 +6,13 @@ from typing import Generic, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Spare = TypeVar("Spare")
 
+_CAPACITY = 4
+
 
 class Pool(Generic[Key, Spare]):
     """Keeps the few most recent. What a thread takes is that thread's alone."""
 
-    def __init__(self, capacity: int = 4) -> None:
-        self._capacity = capacity
+    def __init__(self) -> None:
         self._spares: dict[Key, Spare] = {}
 
     def take(self, key: Key) -> Spare | None:
@@ -19,6 +20,6 @@ class Pool(Generic[Key, Spare]):
 
     def keep(self, key: Key, spare: Spare) -> None:
         self._spares[key] = spare
-        if len(self._spares) > self._capacity:
-            for old in list(self._spares)[: -self._capacity]:
+        if len(self._spares) > _CAPACITY:
+            for old in list(self._spares)[:-_CAPACITY]:
                 self._spares.pop(old, None)

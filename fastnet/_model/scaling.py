@@ -36,7 +36,7 @@ class Scaling:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scaling, self.vectors
 
-    @cached_property
+    @property
     def vectors(self) -> tuple[np.ndarray, ...]:
         return self.input_shift, self.input_factor, self.output_shift, self.output_factor
 

@@ -6,6 +6,7 @@ Nothing that is kept holds a parameter's value, so an edit to the weights is alw
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +17,8 @@ from ..._input import arrays
 from ..._input.arrays import Matrix, is_dense
 from ..._model.model import Model
 from ..._model.settings import Settings
-from ...kernels import copies
+from ...kernels import copies, softmax
+from ...kernels.activations import SOFTMAX
 from ...kernels.jit import linker
 from ...kernels.jit.objects import ARRAY_TYPE
 from ...kernels.jit.types import array_of, matrix_of
@@ -25,38 +27,31 @@ from ...kernels.rows import read
 from ...kernels.runtime.tasks import take_whole_batches
 from ...kernels.serving import network, products
 from ...kernels.serving.network import FEW_ROWS
+from ...kernels.serving.products import MOST_ROWS
 from .. import heuristics, layout
 from ..data import tables
-from ..plan.steps import activation_op
-from ..pool import Pool
 from ..threads import machine
 from ..threads.program import Op, Ops, Program
 
-CHUNK_ROWS = 192  # that a thread takes at a time
 THREAD_CYCLES = 300_000  # the least work that pays for starting a thread
 _SHORT_CYCLES = 2 * THREAD_CYCLES  # a call of less work keeps the GIL
-_SPARSE_WIDTH, _SPARSE_ROWS = 32, 128  # from both on, rows that are mostly zeros repay laying the weights out
+_SPARSE_WIDTH, _SPARSE_ROWS = 128, 400  # from both on, rows that are mostly zeros repay laying the weights out
 _WINDOW_BYTES = 4 * 2**20  # of inputs converted at a time
-_SPARE_BYTES = 32 * 2**20  # larger buffers are not kept for the next call
+_SPARE_BYTES = 8 * 2**20  # larger buffers are not kept for the next call
 
-Member = tuple[Settings, bool]  # and whether its inputs are scaled
-_spares: Pool[Hashable, _Server] = Pool(capacity=16)
+_FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 
-
-def _sparse_share(settings: Settings) -> float:
-    """The share of nonzeros at which finding them, and fetching their weights from L2, costs as much as the tiles."""
-    vectors = layout.ceil_div(settings.sizes[1], layout.lanes(settings.dtype))
-    return (0.5 * vectors - 1.5) / (1.3 * vectors + 3)
+Member = tuple[Settings, bool, bool]  # and whether the kernels scale its inputs, and restore its outputs' units
 
 
 def _network(member: Member, items: np.dtype | None, rows: int) -> tuple[network.Network, Ops]:
     """Buffers for so many rows of dense `items`, or of CSR if that is None, and the ops that they point to."""
-    settings, is_scaled = member
+    settings, is_scaled, restores = member
     dtype, sizes, span = settings.dtype, settings.sizes, slice(0, rows)
     table, is_read = read.Table(dtype, width=sizes[0]), items is not None and (is_scaled or items != dtype)
     X = layout.matrix(rows, sizes[0], dtype) if is_read else np.empty((0, sizes[0]), dtype)
-    Zs = [layout.matrix(rows, units, dtype) for units in sizes[1:]]
-    As = [*Zs[:-1], layout.matrix(rows, sizes[-1], dtype)]
+    Zs = [layout.matrix(rows + network.ABREAST, units, dtype) for units in sizes[1:]]
+    As = [*Zs[:-1], layout.matrix(rows + network.ABREAST, sizes[-1], dtype)]
     belows = [matrix_of(view, dtype) for view in (X, *As[:-1])]
     weights = [products.Weights(dtype, inputs=n, units=units) for n, units in pairwise(sizes)]
 
@@ -66,7 +61,9 @@ def _network(member: Member, items: np.dtype | None, rows: int) -> tuple[network
     elif is_read:
         ops["read"] = Op(read.read_dense, span, (read.Items(items, is_scaled), table, 0, X))
     for i, function in enumerate(settings.functions):
-        ops["activate", i] = activation_op(function, span, Zs[i], As[i])
+        ops["activate", i] = Op(
+            softmax.activate if function is SOFTMAX else network.activate, span, (function, Zs[i], As[i])
+        )
         if rows > FEW_ROWS:
             ops["tiles", i] = Op(products.forward_tiles, span, (weights[i], belows[i], Zs[i]))
     ready = Ops(list(ops.values()), dtype)
@@ -90,9 +87,10 @@ def _network(member: Member, items: np.dtype | None, rows: int) -> tuple[network
         depth=settings.depth,
         layers=array_of(layers),
         X=table,
+        scales=is_scaled,
+        restores=restores,
         read=op("read"),
         forward_sparse=op("sparse"),
-        sparse_share=_sparse_share(settings),
         scratch=layout.zeros(products.SCRATCH_BYTES // dtype.itemsize, dtype),
         values=layout.zeros(products.BLOCK, dtype),
         columns=layout.zeros(products.BLOCK, np.int32),
@@ -104,10 +102,10 @@ class _Server:
     """Buffers for each member of an ensemble, or for each thread of one network."""
 
     def __init__(self, members: tuple[Member, ...], items: np.dtype | None, is_few: bool) -> None:
-        every = [settings for settings, _ in members]
+        every = [settings for settings, *_ in members]
         self.dtype = dtype = every[0].dtype
-        self.chunk = FEW_ROWS if is_few else min(CHUNK_ROWS, *(heuristics.piece_rows(each, 1.0) for each in every))
-        self.row_cycles = sum(heuristics.batch_cycles(each, CHUNK_ROWS, training=False) for each in every) // CHUNK_ROWS
+        self.chunk = FEW_ROWS if is_few else min(MOST_ROWS, *(heuristics.piece_rows(each, 1.0) for each in every))
+        self.row_cycles = sum(heuristics.batch_cycles(each, MOST_ROWS, training=False) for each in every) // MOST_ROWS
         widths = sum(sum(each.sizes[items is None :]) for each in every)
         self.is_small = self.chunk * widths * dtype.itemsize <= _SPARE_BYTES
         self.networks, self._ops = zip(*(_network(member, items, self.chunk) for member in members), strict=True)
@@ -134,6 +132,34 @@ class _Server:
         return copies.NOT_FINITE if self.fault[0] else copies.DONE
 
 
+@lru_cache(maxsize=32)
+def _idle(*key: Any) -> list[_Server]:
+    """The servers for these arguments that no thread is using. There are as many as were ever used at once."""
+    return []
+
+
+def _take(*key: Any) -> tuple[_Server, list[_Server]]:
+    """A server that is this thread's alone, and where to put it back unless the call is cut short."""
+    idle = _idle(*key)
+    try:
+        return idle.pop(), idle
+    except IndexError:
+        server = _Server(*key)
+        return server, idle if server.is_small else []
+
+
+def _in_own_units(model: Model) -> tuple[Member, list[Any]]:
+    """The member and the arrays for a call that takes and gives the data's own units, unless those need float64."""
+    parameters, scaling = model.arrays(), model.scaling
+    if scaling is None:
+        return (model.settings, False, False), parameters
+    if scales := scaling.changes_inputs:
+        parameters += scaling.input_shift, scaling.input_factor
+    if restores := scaling.changes_outputs and scaling.keeps_output_dtype:
+        parameters += scaling.output_shift, scaling.output_factor
+    return (model.settings, scales, restores), parameters
+
+
 def _threads(model: Model, rows: int) -> int:
     if rows < 16 or model.threads == 1:
         return 1
@@ -150,7 +176,7 @@ def predict(model: Model, X: Matrix, results: dict[int, np.ndarray]) -> bool:
     """Fill in some layers' activations for checked rows, and say whether all was finite."""
     settings, scaling, count = model.settings, model.scaling, X.shape[0]
     if is_dense(X) and not arrays.is_readable(X):
-        window = max(CHUNK_ROWS, _WINDOW_BYTES // (8 * settings.sizes[0]))
+        window = max(MOST_ROWS, _WINDOW_BYTES // (8 * settings.sizes[0]))
         parts = (slice(start, start + window) for start in range(0, count, window))
         verdicts = [
             predict(model, tables.readable(X[part], settings.dtype, scaling), {n: A[part] for n, A in results.items()})
@@ -159,9 +185,8 @@ def predict(model: Model, X: Matrix, results: dict[int, np.ndarray]) -> bool:
         return all(verdicts)
 
     vectors = scaling.vectors[:2] if scaling and scaling.changes_inputs and is_dense(X) else ()
-    members = ((settings, bool(vectors)),) * _threads(model, count)
-    key = members, X.dtype if is_dense(X) else None, count <= FEW_ROWS
-    server = _spares.take(key) or _Server(*key)
+    members = ((settings, bool(vectors), False),) * _threads(model, count)
+    server, idle = _take(members, X.dtype if is_dense(X) else None, count <= FEW_ROWS)
     if is_dense(X):
         values, row_bytes, structure = X, X.strides[0], {}
     else:
@@ -179,8 +204,7 @@ def predict(model: Model, X: Matrix, results: dict[int, np.ndarray]) -> bool:
     if status == copies.NOT_PLAIN:
         status = server.run([*model.checked_arrays(), *vectors], values, row_bytes, count, outputs)
     _aim(server, dict.fromkeys(structure), dict.fromkeys(hidden))
-    if server.is_small:
-        _spares.keep(key, server)
+    idle.append(server)
     return status == copies.DONE
 
 
@@ -200,9 +224,6 @@ def _plain_rows(X: Any, width: int) -> int:
     return shape[0] if len(shape) == 2 and shape[1] == width else int(shape == (width,))
 
 
-_FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
-
-
 def predict_plain(model: Model, X: Any) -> np.ndarray | None:
     """The outputs in the targets' units, if an unchecked X and the parameters are plain and finite."""
     settings, scaling = model.settings, model.scaling
@@ -211,15 +232,11 @@ def predict_plain(model: Model, X: Any) -> np.ndarray | None:
     is_few = rows <= FEW_ROWS
     if not rows or (not is_few and may_gain_from_layout(settings, rows)):
         return None
-    parameters, members = model.arrays(), ((settings, scaling is not None and scaling.changes_inputs),)
-    if scaling is not None:
-        parameters += scaling.vectors if scaling.keeps_output_dtype else scaling.vectors[:2]
-    key = members if is_few else members * _threads(model, rows), X.dtype, is_few
-    server = _spares.take(key) or _Server(*key)
+    member, parameters = _in_own_units(model)
+    server, idle = _take((member,) if is_few else (member,) * _threads(model, rows), X.dtype, is_few)
     outputs = np.empty((rows, sizes[-1]) if X.ndim == 2 else sizes[-1], settings.dtype)
     status = server.run(parameters, X, sizes[0] * X.itemsize, rows, outputs)
-    if server.is_small:
-        _spares.keep(key, server)
+    idle.append(server)
     if status != copies.DONE:
         return None
     return outputs if scaling is None or scaling.keeps_output_dtype else scaling.restored_outputs(outputs)
@@ -232,22 +249,17 @@ def predict_plain_by_each(models: list[Model], X: Any) -> np.ndarray | None:
         return None
     members, parameters = [], []
     for model in models:
-        if (scaling := model.scaling) is None:
-            members.append((model.settings, False))
-            parameters.append(model.arrays())
-        elif scaling.keeps_output_dtype:
-            members.append((model.settings, scaling.changes_inputs))
-            parameters.append([*model.arrays(), *scaling.vectors])
-        else:
+        if model.scaling is not None and not model.scaling.keeps_output_dtype:
             return None
-    key = tuple(members), X.dtype, rows <= FEW_ROWS
-    server, outputs = _spares.take(key) or _Server(*key), None
+        member, own = _in_own_units(model)
+        members.append(member)
+        parameters.append(own)
+    (server, idle), outputs = _take(tuple(members), X.dtype, rows <= FEW_ROWS), None
     if rows * server.row_cycles < _SHORT_CYCLES * min(len(models), 4):
         outputs = np.empty((len(models), *X.shape[:-1], sizes[-1]), server.dtype)
         if server.call(
             server.job, server.side_by_side, parameters, X, sizes[0] * X.itemsize, rows, server.chunk, outputs
         ):
             outputs = None
-    if server.is_small:
-        _spares.keep(key, server)
+    idle.append(server)
     return outputs

@@ -107,11 +107,11 @@ def _run(
     model: Model, X: Matrix, results: dict[int, np.ndarray], y: np.ndarray | None, losses: np.ndarray | None
 ) -> None:
     settings, count, scaling = model.settings, X.shape[0], model.scaling
-    density = _density(X, scaling)
-    shape, is_readable = (
-        chunked_shape(model, settings, count),
-        arrays.is_readable(X) if is_dense(X) else not len(tables.shifted_columns(scaling)),
-    )
+    shape = chunked_shape(model, settings, count)
+    if y is not None and heuristics.takes_lanes(settings, count):  # as training does, so nothing more is compiled
+        shape = shape._replace(rows=heuristics.block_rows(settings, count) * shape.threads, in_lanes=True)
+    density = 1.0 if shape.in_lanes else _density(X, scaling)
+    is_readable = arrays.is_readable(X) if is_dense(X) else not len(tables.shifted_columns(scaling))
     window = count if is_readable else max(shape.rows, _WINDOW_BYTES // (8 * settings.sizes[0]))
 
     with Workspace.take(shape) as workspace:
@@ -120,7 +120,8 @@ def _run(
             part = slice(start, start + window)
             matrix = tables.readable(X if window == count else X[part], settings.dtype, scaling)
             examples = Examples(model, matrix, None if y is None else y[part], scaling)
-            examples.skip_zeros_to_predict(density, _CHUNK_ROWS)
+            if not shape.in_lanes:
+                examples.skip_zeros_to_predict(density, _CHUNK_ROWS)
             _sweep(workspace, examples, results, losses, part)
             if workspace.fault[0] or not is_dense(matrix):  # dense rows are checked as they are read
                 _require_finite(examples, start)

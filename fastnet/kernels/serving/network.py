@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
+from ..activations import Activation
 from ..copies import DONE, NOT_FINITE, NOT_PLAIN, Results, store_rows
 from ..jit.cpu import KERNEL_FLOAT_MODE, as_bytes, as_float64s, as_reals, swap_float_mode
-from ..jit.declare import entry, inline, kernel
+from ..jit.declare import entry, inline, kernel, wide_kernel
 from ..jit.objects import data_of, is_plain, list_item, list_length
-from ..jit.simd import at, real_bytes
+from ..jit.simd import at, lanes, real_bytes
 from ..jit.types import Float64s, Int32s, Ints, Matrix, PythonObject, Reals, Struct, struct
 from ..job import Batch, Job
+from ..lanes.step import ABREAST
 from ..rows.read import Table
 from ..runtime.ops import new_batch, run_op
 from .products import Weights, forward_row, has_finite_weights, is_finite_row
 
 FEW_ROWS = 4  # up to here, rows go one by one, and a weight that meets only zeros is not looked at
-_SAMPLE_STEP = 7  # between the inputs that are counted to tell whether rows are sparse
 
 
 @struct
@@ -38,7 +39,7 @@ class Network(Struct):
     X: Table
     read: Ints  # the op that converts and scales dense rows, or null if they are used where they lie
     forward_sparse: Ints  # the first layer's op for CSR rows, or else null
-    sparse_share: float  # of nonzeros among dense inputs, below which the zeros are skipped
+    scales: int  # 1 if `read` scales the rows
     restores: int  # 1 if the outputs get their units back here
     output_shift: Float64s
     output_factor: Float64s
@@ -47,10 +48,17 @@ class Network(Struct):
     columns: Int32s
 
 
+@inline
+def _vector(parameters: PythonObject, index: int) -> Float64s:
+    return as_float64s(data_of(list_item(parameters, index)))
+
+
 @kernel
 def _bind(network: Network, parameters: PythonObject, X: PythonObject, row_bytes: int, outputs: Reals) -> bool:
     """Aim the network at the caller's arrays, and say whether they are plain."""
-    depth, array_type, vectors = network.depth, network.array_type, list_length(parameters) - 2 * network.depth
+    depth, array_type = network.depth, network.array_type
+    if list_length(parameters) != 2 * (depth + network.scales + network.restores):
+        return False
     for number in range(depth):
         W, b = list_item(parameters, number), list_item(parameters, depth + number)
         weights = network.layers[number].weights
@@ -62,23 +70,19 @@ def _bind(network: Network, parameters: PythonObject, X: PythonObject, row_bytes
     table = network.X
     table.data, table.row_bytes = as_bytes(data_of(X)), row_bytes
     network.layers[depth - 1].results.data = outputs
-    network.restores = vectors == 4
-    if vectors:
-        table.shift = as_float64s(data_of(list_item(parameters, 2 * depth)))
-        table.factor = as_float64s(data_of(list_item(parameters, 2 * depth + 1)))
-    if vectors == 4:
-        network.output_shift = as_float64s(data_of(list_item(parameters, 2 * depth + 2)))
-        network.output_factor = as_float64s(data_of(list_item(parameters, 2 * depth + 3)))
+    if network.scales:
+        table.shift, table.factor = _vector(parameters, 2 * depth), _vector(parameters, 2 * depth + 1)
+    if network.restores:
+        first = 2 * (depth + network.scales)
+        network.output_shift, network.output_factor = _vector(parameters, first), _vector(parameters, first + 1)
     return True
 
 
-@kernel
-def _is_sparse(A: Matrix, rows: int, share: float) -> bool:
-    """Judged by some inputs of two rows. A wrong guess costs only time."""
-    count = 0
-    for j in range(0, A.columns, _SAMPLE_STEP):
-        count += int(at(A, 0, j)[0] != 0) + int(at(A, rows - 1, j)[0] != 0)
-    return count * _SAMPLE_STEP < 2 * share * A.columns
+@wide_kernel(ABREAST)
+def activate(batch: Batch, f: Activation, Z: Matrix, A: Matrix) -> None:
+    """A = f(Z) over the rows end to end, padding and all. The last vector may reach into spare rows."""
+    for i in range(0, batch.rows * Z.stride, lanes()):
+        A[0, i] = f.value(Z[0, i])
 
 
 @kernel
@@ -88,7 +92,8 @@ def _forward(batch: Batch, network: Network, number: int) -> bool:
     weights, Z = layer.weights, layer.Z
     if number == 0 and network.forward_sparse:
         run_op(network.forward_sparse, batch)
-    elif rows <= FEW_ROWS or (number == 0 and _is_sparse(layer.below, rows, network.sparse_share)):
+        return batch.position > 0 or rows <= FEW_ROWS or has_finite_weights(weights)
+    if rows <= FEW_ROWS:
         for row in range(rows):
             is_finite &= forward_row(weights, at(layer.below, row, 0), network.values, network.columns, at(Z, row, 0))
     else:
@@ -96,8 +101,8 @@ def _forward(batch: Batch, network: Network, number: int) -> bool:
         # Every parameter has a part in the first row of Z, and every input in the first column.
         for row in range(rows if number == 0 else 0):
             is_finite &= at(Z, row, 0)[0] - at(Z, row, 0)[0] == 0
-        return is_finite and is_finite_row(Z.data, Z.columns)
-    return is_finite and (batch.position > 0 or rows <= FEW_ROWS or has_finite_weights(weights))
+        is_finite &= is_finite_row(Z.data, Z.columns)
+    return is_finite
 
 
 @inline
@@ -136,8 +141,9 @@ def predict(
 ) -> int:  # fmt: skip
     """Run some networks on X, `chunk` rows at a time, into one block of the contiguous `outputs` after another.
 
-    `parameters` has a list for each network: its weights, its biases, and then none, two or all of its scaling's
-    vectors. With a `chunk` of 0 the networks are only made ready, for threads that share the rows of one block.
+    `parameters` has a list for each network: its weights, its biases, then the shift and the factor of its inputs
+    if it `scales`, and of its outputs if it `restores`.
+    With a `chunk` of 0 the networks are only made ready, for threads that share the rows of one block.
     """
     mode, place, batch = swap_float_mode(KERNEL_FLOAT_MODE), data_of(outputs), new_batch()
     job.positions, job.fault[0], status = rows, 0, DONE

@@ -3,18 +3,24 @@
 The caller's arrays have no padding, so nothing may be read past their ends.
 """
 
-from ..jit.cpu import as_reals
+from ..jit.cpu import as_int32s, as_reals, lowest_bit
 from ..jit.declare import inline, kernel
 from ..jit.simd import at, fma, lanes, load, nonzero_lanes, real_bytes, splat, store, without_padding
-from ..jit.target import CACHE_LINE, STRIP_VECTORS, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
+from ..jit.target import STRIP_VECTORS, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import Int32s, Matrix, Reals, Struct, struct
 from ..job import Batch
 from ..rows.read import Table
-from .sums import PACKING, add_nonzeros, add_term, add_tiles
+from .sums import PACKING, UNROLLED, add_nonzeros, add_term, add_tiles
 
 BLOCK = 16  # nonzeros at a time. Each strip comes back to their rows of W, and the prefetcher can follow only so many.
-_PANEL_ROWS = 18 * 1024 // (TILE_VECTORS * VECTOR_BYTES)  # about half of L1
-SCRATCH_BYTES = (_PANEL_ROWS + 1) * TILE_VECTORS * VECTOR_BYTES
+_PANEL_ROWS = 25 * 1024 // (TILE_VECTORS * VECTOR_BYTES)  # leaves room in L1 for a tile's inputs
+_WORD_BITS = 64
+_CACHED_BYTES = 2**15  # of weights, which need no prefetching
+_SAMPLE_STEP = 7  # between the inputs that are counted to tell whether rows are sparse
+_SPARSE_SHARE, _SPARSE_STRIPS, _SPARSE_INPUTS = 0.3, 4, 128  # the most nonzeros, and the least layer, that repay a list
+
+MOST_ROWS = 144  # in a batch. Their sums and a block of their inputs must stay in L2.
+SCRATCH_BYTES = (_PANEL_ROWS + 1) * (TILE_VECTORS * VECTOR_BYTES + 4 * (MOST_ROWS // TILE_ROWS[TILE_VECTORS] + 1))
 
 
 @struct
@@ -119,16 +125,46 @@ def _pack_ragged(layer: Weights, start: int, depth: int, columns: int, panel: Re
 
 
 @kernel
-def forward_tiles(batch: Batch, layer: Weights, A: Matrix, Z: Matrix) -> None:
-    """For dense rows. Each strip of W is copied to a panel in L1 by the first tile that uses it.
+def _list_used(a: Reals, stride: int, rows: int, depth: int, listed: Int32s) -> int:
+    """List the inputs that are not zero in all of some rows, and count them."""
+    count, whole = 0, depth - depth % lanes()
+    for first in range(0, whole, _WORD_BITS):
+        bits = 0
+        for j in range(first, min(first + _WORD_BITS, whole), lanes()):
+            for row in range(rows):
+                bits |= nonzero_lanes(load(a + (row * stride + j))) << (j - first)
+        while bits:
+            listed[count] = first + lowest_bit(bits)
+            count, bits = count + 1, bits & (bits - 1)
+    for j in range(whole, depth):
+        listed[count] = j
+        count += 1
+    return count
 
-    The last tile prefetches the next strip, and the others the rows of A that come after the batch's.
+
+@inline
+def _is_sparse(A: Matrix, rows: int) -> bool:
+    """Judged by some inputs of two rows. A wrong guess costs only time."""
+    count = 0
+    for j in range(0, A.columns, _SAMPLE_STEP):
+        count += int(at(A, 0, j)[0] != 0) + int(at(A, rows - 1, j)[0] != 0)
+    return count * _SAMPLE_STEP < 2 * _SPARSE_SHARE * A.columns
+
+
+@kernel
+def forward_tiles(batch: Batch, layer: Weights, A: Matrix, Z: Matrix) -> None:
+    """For dense rows. Each strip of W is copied to a panel in L1 by the first tile, which thus meets every weight.
+
+    Where A is mostly zeros, each later tile skips the inputs that are zero in all its rows. The last tiles prefetch
+    the next strip.
     """
     rows, units, span = batch.rows, layer.units, TILE_VECTORS * lanes()
-    panel, biases = batch.scratch + span, batch.scratch
+    biases, panel = batch.scratch, batch.scratch + span
+    lists = as_int32s(panel + _PANEL_ROWS * span)  # for each tile, a count and then its inputs
     blocks = (layer.inputs + _PANEL_ROWS - 1) // _PANEL_ROWS
-    deepest, coming = (layer.inputs + blocks - 1) // blocks, at(A, rows, 0)
-    coming_step = min(CACHE_LINE // real_bytes(), rows * span // units) if blocks > 1 else 0
+    deepest = (layer.inputs + blocks - 1) // blocks
+    is_large = layer.inputs * units * real_bytes() > _CACHED_BYTES
+    is_sparse = units >= _SPARSE_STRIPS * span and layer.inputs >= _SPARSE_INPUTS and _is_sparse(A, rows)
     for k in range(0, layer.inputs, deepest):
         depth = min(deepest, layer.inputs - k)
         for left in range(0, units, span):
@@ -137,22 +173,26 @@ def forward_tiles(batch: Batch, layer: Weights, A: Matrix, Z: Matrix) -> None:
             if k == 0:
                 _copy_padded(layer.b + left, columns, biases)
                 base, base_stride = biases, 0
-            top, tallest = 0, TILE_ROWS[width]
+            following = (start + span if left + span < units else (k + depth) * units) + lanes() - 1
+            top, tallest, fetched = 0, TILE_ROWS[width], 0 if is_large else depth
             tiles, is_packed = (rows + tallest - 1) // tallest, columns < span or rows < tallest
             if is_packed:
                 _pack_ragged(layer, start, depth, columns, panel)
             while top < rows:
-                height = (rows - top + tiles - 1) // tiles
-                count = min(rows - top - tiles * (height - 1), tiles - 1)
-                shape, w, w_stride = height, coming, coming_step
+                height, skips = (rows - top + tiles - 1) // tiles, is_sparse and top > 0 and columns == span
+                count, terms = 1 if is_large else rows - top - tiles * (height - 1), depth
+                shape, w, w_stride, listed = height, panel, 0, lists + (tiles - 1) * (_PANEL_ROWS + 1)
+                if skips:
+                    if left == 0:
+                        listed[0] = _list_used(at(A, top, k), A.stride, height, depth, listed + 1)
+                    count, terms = 1, listed[0]
                 if not is_packed:
                     count, height, shape, w, w_stride = 1, tallest, PACKING, layer.W + start, units
-                elif tiles == 1:
-                    following = start + span if left + span < units else (k + depth) * units
-                    count, w, w_stride = 1, layer.W + (following + CACHE_LINE // real_bytes() - 1), units
+                elif fetched < depth and tiles <= UNROLLED:
+                    w, w_stride = layer.W + (following + fetched * units), units
+                    fetched += terms if skips else (terms + UNROLLED - 1) // UNROLLED
                 add_tiles(
-                    count, shape, width, depth, at(A, top, k), A.stride, panel,
+                    count, shape, width, terms, listed + 1, skips, at(A, top, k), A.stride, panel,
                     base + top * base_stride, base_stride, at(Z, top, left), Z.stride, w, w_stride,
                 )  # fmt: skip
                 top, tiles, is_packed = top + count * height, tiles - count, True
-            coming += depth * coming_step

@@ -6,25 +6,21 @@ into blocks nor skipping its zeros changes a bit of it.
 
 from typing import Any
 
-from llvmlite import ir
-
 from ..jit import emit
 from ..jit.declare import primitive
 from ..jit.emit import INT64, hot_loop, vector_type
 from ..jit.target import CACHE_LINE, STRIP_VECTORS, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import REAL, Int32s, Real, Reals
 
-_WIDTHS = TILE_VECTORS + 1
+_SKIPPING, _WIDTHS = 0, TILE_VECTORS + 1  # in place of a width: the full one, over listed inputs
+_PER_LINE = CACHE_LINE // VECTOR_BYTES  # vectors
+_AHEAD = 6  # rows of W. With more, those of a wide layer would crowd each other out of L1.
+UNROLLED = 4  # terms in one turn of a tile's loop
 PACKING = 0  # in place of a height: the tallest tile of the full width, which also copies its strip of W to the panel
 
 
 def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
     return builder.gep(base, [builder.mul(index, stride)])
-
-
-def _pinned(builder: Any, value: Any) -> Any:
-    """The same integer, which LLVM can neither rewrite in terms of others nor work out ahead for every shape."""
-    return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], True)
 
 
 def _vectors(builder: Any, start: Any, width: int) -> list[Any]:
@@ -51,42 +47,61 @@ def _store(builder: Any, start: Any, vectors: list[Any]) -> None:
 
 @primitive
 def add_tiles(
-    builder: Any, count: int, height: int, width: int, depth: int, a: Reals, a_stride: int, panel: Reals,
+    builder: Any, count: int, height: int, width: int, depth: int, listed: Int32s, skips: bool,
+    a: Reals, a_stride: int, panel: Reals,
     base: Reals, base_stride: int, z: Reals, z_stride: int, w: Reals, w_stride: int,
 ) -> None:  # fmt: skip
     """Z = base + A · panel for `count` tiles, one below the other. The panel is `depth` rows of `width` vectors.
 
-    A `PACKING` tile fills the panel from `w` as it goes. Any other prefetches `depth` places from `w` on.
+    If it `skips`, a tile of the full width sums over only the `depth` inputs that are `listed`.
+    A `PACKING` tile fills the panel from `w` as it goes. Any other prefetches a row of `w` in each turn of its loop.
     """
 
     def emit_case(shape: int) -> None:
         rows, vectors = divmod(shape, _WIDTHS)
+        is_listed, vectors = vectors == _SKIPPING, vectors or TILE_VECTORS
         packs, rows = rows == PACKING, rows or TILE_ROWS[vectors]
-        offsets = [INT64(0), *(_pinned(builder, builder.mul(a_stride, INT64(row))) for row in range(1, rows))]
+        offsets = [INT64(0), *(emit.opaque(builder, builder.mul(a_stride, INT64(row))) for row in range(1, rows))]
+        # Only the usual shapes are unrolled, since each copy takes time to compile.
+        is_usual = vectors == TILE_VECTORS and rows >= TILE_ROWS[vectors] - 1 and not (packs or is_listed)
+        unrolled = UNROLLED if is_usual else 1
         with hot_loop(builder, count) as tile:
-            top = _pinned(builder, builder.mul(tile, INT64(rows)))
+            top = emit.opaque(builder, builder.mul(tile, INT64(rows)))
             a_top, base_top = _at(builder, a, top, a_stride), _at(builder, base, top, base_stride)
-            step = _pinned(builder, base_stride)
+            step = emit.opaque(builder, base_stride)
             sums = [_resume(builder, _at(builder, base_top, INT64(row), step), vectors) for row in range(rows)]
-            with hot_loop(builder, depth) as k:
-                held, source = (
-                    _at(builder, panel, k, INT64(vectors * vector_type().count)),
-                    _at(builder, w, k, w_stride),
-                )
-                weights = [emit.load(builder, at) for at in _vectors(builder, source if packs else held, vectors)]
+
+            def add_input(term: Any) -> None:
+                k = builder.zext(builder.load(builder.gep(listed, [term])), INT64) if is_listed else term
+                held = _at(builder, panel, k, INT64(vectors * vector_type().count))
+                source = _at(builder, w, k, w_stride) if packs else held
+                weights = [emit.load(builder, address) for address in _vectors(builder, source, vectors)]
                 if packs:
                     _store(builder, held, weights)
-                else:
-                    for address in _vectors(builder, source, vectors)[:: CACHE_LINE // VECTOR_BYTES]:
-                        emit.prefetch(builder, address)
+                if is_listed:  # or LLVM would load all the rows' factors first, and spill sums to make room
+                    k = emit.opaque(builder, k)
                 for row in range(rows):
-                    _add(builder, sums[row], builder.gep(builder.gep(a_top, [k]), [offsets[row]]), weights)
-            z_top, step = _at(builder, z, top, z_stride), _pinned(builder, z_stride)
+                    _add(builder, sums[row], builder.gep(a_rows[row], [k]), weights)
+
+            turns, a_rows = builder.udiv(depth, INT64(unrolled)), [builder.gep(a_top, [at]) for at in offsets]
+            with hot_loop(builder, turns) as turn:
+                ahead = _at(builder, w, builder.add(turn, INT64(_AHEAD * packs)), w_stride)
+                for address in _vectors(builder, ahead, vectors)[::-_PER_LINE]:
+                    emit.prefetch(builder, address)
+                for i in range(unrolled):
+                    add_input(builder.add(builder.mul(turn, INT64(unrolled)), INT64(i)))
+            with hot_loop(builder, builder.urem(depth, INT64(unrolled))) as i:
+                add_input(builder.add(builder.mul(turns, INT64(unrolled)), i))
+            z_top, step = _at(builder, z, top, z_stride), emit.opaque(builder, z_stride)
             for row in range(rows):
                 _store(builder, _at(builder, z_top, INT64(row), step), list(map(builder.load, sums[row])))
 
-    shapes = [rows * _WIDTHS + vectors for vectors in range(1, _WIDTHS) for rows in range(1, TILE_ROWS[vectors] + 1)]
-    shape = builder.add(builder.mul(height, INT64(_WIDTHS)), width)
+    shapes = [
+        rows * _WIDTHS + vectors
+        for vectors in range(_WIDTHS)
+        for rows in range(1, TILE_ROWS[vectors or TILE_VECTORS] + 1)
+    ]
+    shape = builder.add(builder.mul(height, INT64(_WIDTHS)), builder.select(skips, INT64(_SKIPPING), width))
     emit.switch(builder, shape, [PACKING * _WIDTHS + TILE_VECTORS, *shapes], emit_case)
 
 
