@@ -18,6 +18,7 @@ from bench.harness.report import UsageError, note
 SPEED = {
     "compare": 3.5,
     "short": 0.7,
+    "serving": 0.4,
     "startup": 0.5,
     "estimators": 1,
     "ensemble": 0.3,

@@ -2,5 +2,5 @@
 
 The function does the untimed set-up. `run(epochs)` is timed: it trains a new network from the start and
 returns its parameters, or predicts `epochs` times. Peers take their thread count from the environment
-(see `bench.harness.isolation`), so only fastnet's adapter reads `threads`.
+(see `bench.harness.isolation`), so only the adapters of fastnet and ONNX Runtime read `threads`.
 """

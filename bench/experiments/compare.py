@@ -1,4 +1,4 @@
-"""Time fastnet beside NumPy, JAX, PyTorch and scikit-learn."""
+"""Time fastnet beside NumPy, JAX, PyTorch, scikit-learn and ONNX Runtime."""
 
 import math
 from argparse import ArgumentParser, Namespace

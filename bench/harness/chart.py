@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from bench.harness.contenders import CONTENDERS, FASTNET
 from bench.harness.standings import Standing
 
-PEER_MARKERS = "xs^Dv"
+PEER_MARKERS = "xs^DvP"
 
 
 def draw(standings: Sequence[Standing], path: Path) -> None:

@@ -40,7 +40,8 @@ BATCH = Contender("batch", "NumPy batch", "numpy", ("SGD", "predict", "update_mi
 JAX = Contender("jax", "JAX", "jax", ("SGD", "fit", "predict"))
 TORCH = Contender("torch", "PyTorch", "torch", ("SGD", "fit", "predict"))
 SKLEARN = Contender("sklearn", "scikit-learn", "sklearn", ("SGD", "fit", "predict"))
+ONNX_RUNTIME = Contender("onnxruntime", "ONNX Runtime", "onnxruntime", ("predict",))
 # From three epochs on fastnet may store the nonzeros of X, with kernels that a shorter call would not compile.
 FASTNET = Contender("fastnet", "fastnet", "fastnet", ("SGD", "fit", "predict", "update_mini_batch"), warm_up_epochs=3)
 
-CONTENDERS = {contender.name: contender for contender in (LOOP, BATCH, JAX, TORCH, SKLEARN, FASTNET)}
+CONTENDERS = {contender.name: contender for contender in (LOOP, BATCH, JAX, TORCH, SKLEARN, ONNX_RUNTIME, FASTNET)}

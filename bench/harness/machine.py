@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 from bench.harness.isolation import CORES, run_isolated
 
-PACKAGES = ("fastnet", "numba", "numpy", "jax", "torch", "scikit-learn")
+PACKAGES = ("fastnet", "numba", "numpy", "jax", "torch", "scikit-learn", "onnxruntime")
 
 
 def describe_machine() -> str:

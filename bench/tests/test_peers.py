@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bench.harness.contenders import BATCH, FASTNET, JAX, LOOP, SKLEARN, TORCH
+from bench.harness.contenders import BATCH, FASTNET, JAX, LOOP, ONNX_RUNTIME, SKLEARN, TORCH
 from bench.harness.data import examples_for
 from bench.harness.isolation import fresh_process
 from bench.harness.workloads import ETA, SEED, Workload
@@ -67,7 +67,7 @@ def test_jax_and_pytorch_take_the_same_adam_steps(result_of, workload):
     assert np.abs(trained - flat(result_of(JAX, replace(workload, epochs=0)))).max() > 1e-3
 
 
-@each_of(LOOP, BATCH, JAX, TORCH, FASTNET)
+@each_of(LOOP, BATCH, JAX, TORCH, ONNX_RUNTIME, FASTNET)
 def test_predict_is_the_references(result_of, contender):
     workload = replace(NARROW, task="predict")
     expected = BatchNetwork(workload.sizes, SEED).feedforward(examples_for(workload).X)[-1]
