@@ -79,10 +79,11 @@ def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
     return slopes
 
 
-def classify(model: Model, name: str, X: Matrix) -> np.ndarray:
+def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -> np.ndarray:
+    """`as_in_training` keeps to the kernels that training has compiled already."""
     if _output_scaling(model):
         return targets.classes_of_outputs(predict(model, name, X))
-    return _engine.classify(model, name, X)
+    return _engine.classify(model, name, X, as_in_training)
 
 
 def loss(model: Model, name: str, X: Matrix, y: np.ndarray) -> float:

@@ -258,7 +258,8 @@ class Network:
         return lambda: f"{self._count_right(X, labels)} / {X.shape[0]}"
 
     def _count_right(self, X: Matrix, labels: np.ndarray) -> int:
-        return int(np.count_nonzero(_inference.classify(self._model, "test_data's X", X) == labels))
+        answers = _inference.classify(self._model, "test_data's X", X, as_in_training=True)
+        return int(np.count_nonzero(answers == labels))
 
     def evaluate(self, test_data: tuple[ArrayLike, ArrayLike]) -> int:
         """How many rows of `(X, labels)` are classified right. The labels may be a column, or one-hot."""
@@ -289,8 +290,8 @@ class Network:
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The output layer's activations. A single row as a vector gives a vector."""
         refuse_overrides(self, "predict")
-        self._require_constructor()
-        outputs = _inference.predict_plain(self._model, X)
+        model = self._model  # without its settings, `_answer` says what is wrong
+        outputs = _inference.predict_plain(model, X) if hasattr(model, "settings") else None
         return self._answer("predict", _inference.predict, X) if outputs is None else outputs
 
     def logits(self, X: ArrayLike) -> np.ndarray:

@@ -16,6 +16,7 @@ from ..kernels.rows.read import ITEMS
 Matrix = Any  # a two-dimensional NumPy array, or a SciPy matrix in canonical CSR form
 
 _COPY_ITEMS = 16_000_000  # at a time, since Ctrl-C waits for NumPy
+_FEW_ROWS = 100  # of a frame, which cost little even if they become Python objects
 _PAIRS_HINT = (
     "Convert a list of (x, y) pairs with: xs, ys = zip(*pairs); "
     "data = np.reshape(xs, (len(xs), -1)), np.reshape(ys, (len(ys), -1))"
@@ -123,6 +124,8 @@ def _by_column(name: str, titles: Sequence[Any], columns: Iterable[Any]) -> np.n
 def _from_pandas(name: str, values: Any) -> Any:
     if values.ndim == 1:
         return values.tolist() if hasattr(values.dtype, "pyarrow_dtype") and values.isna().any() else values
+    if len(values) <= _FEW_ROWS and (array := values.to_numpy()).dtype.kind == "f":
+        return array  # so every column holds numbers, which `dtypes` would take longer to say
     dtypes = set(values.dtypes)
     if not all(dtype.kind in "fiub" for dtype in dtypes):
         return _by_column(name, list(values.columns), (column for _, column in values.items()))

@@ -44,7 +44,7 @@ _FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 Member = tuple[Settings, bool, bool]  # and whether the kernels scale its inputs, and restore its outputs' units
 
 
-def _network(member: Member, items: np.dtype | None, rows: int) -> tuple[network.Network, Ops]:
+def _network(job: Job, member: Member, items: np.dtype | None, rows: int) -> tuple[network.Network, Ops]:
     """Buffers for so many rows of dense `items`, or of CSR if that is None, and the ops that they point to."""
     settings, is_scaled, restores = member
     dtype, sizes, span = settings.dtype, settings.sizes, slice(0, rows)
@@ -83,6 +83,7 @@ def _network(member: Member, items: np.dtype | None, rows: int) -> tuple[network
     ]
     buffers = network.Network(
         dtype,
+        job=job,
         array_type=ARRAY_TYPE,
         depth=settings.depth,
         layers=array_of(layers),
@@ -108,9 +109,10 @@ class _Server:
         self.row_cycles = sum(heuristics.batch_cycles(each, MOST_ROWS, training=False) for each in every) // MOST_ROWS
         widths = sum(sum(each.sizes[items is None :]) for each in every)
         self.is_small = self.chunk * widths * dtype.itemsize <= _SPARE_BYTES
-        self.networks, self._ops = zip(*(_network(member, items, self.chunk) for member in members), strict=True)
         self.fault = layout.zeros(1, np.int64)
-        self.job, self.side_by_side = Job(dtype, fault=self.fault), array_of(self.networks)
+        self.job = Job(dtype, fault=self.fault)
+        self.networks, self._ops = zip(*(_network(self.job, each, items, self.chunk) for each in members), strict=True)
+        self.side_by_side = array_of(self.networks)
         self.call = linker.call(network.predict, dtype)
 
     @cached_property
@@ -118,12 +120,12 @@ class _Server:
         tasks = [[Op(network.run_chunk, slice(0, self.chunk), (each,))] for each in self.side_by_side]
         return Program(take_whole_batches, [tasks], self.job, np.empty((len(tasks), 0), self.dtype))
 
-    def run(self, parameters: list[Any], X: np.ndarray, row_bytes: int, rows: int, outputs: np.ndarray) -> int:
+    def run(self, parameters: list[Any], X: np.ndarray, row_bytes: int, rows: int, results: list[np.ndarray]) -> int:
         """For one network. Long work goes to the threads, without the GIL and in calls that Ctrl-C can wait for."""
         threads = len(self.networks)
         if threads == 1 and rows * self.row_cycles < _SHORT_CYCLES:
-            return self.call(self.job, self.side_by_side, [parameters], X, row_bytes, rows, self.chunk, outputs)
-        if self.call(self.job, self.side_by_side, [parameters] * threads, X, row_bytes, rows, 0, outputs):
+            return self.call(self.side_by_side, [parameters], X, row_bytes, rows, self.chunk, results)
+        if self.call(self.side_by_side, [parameters] * threads, X, row_bytes, rows, 0, results):
             return copies.NOT_PLAIN
         chunk = min(self.chunk, max(2 * FEW_ROWS, layout.ceil_div(rows, threads)))
         span = chunk * threads * heuristics.batches_per_call(chunk * self.row_cycles + 1)
@@ -138,13 +140,13 @@ def _idle(*key: Any) -> list[_Server]:
     return []
 
 
-def _take(*key: Any) -> tuple[_Server, list[_Server]]:
+def _take(members: tuple[Member, ...], items: np.dtype | None, is_few: bool) -> tuple[_Server, list[_Server]]:
     """A server that is this thread's alone, and where to put it back unless the call is cut short."""
-    idle = _idle(*key)
+    idle = _idle(members, items, is_few)
     try:
         return idle.pop(), idle
     except IndexError:
-        server = _Server(*key)
+        server = _Server(members, items, is_few)
         return server, idle if server.is_small else []
 
 
@@ -172,56 +174,47 @@ def may_gain_from_layout(settings: Settings, rows: int) -> bool:
     return rows > _SPARSE_ROWS and settings.sizes[0] >= _SPARSE_WIDTH
 
 
-def predict(model: Model, X: Matrix, results: dict[int, np.ndarray]) -> bool:
-    """Fill in some layers' activations for checked rows, and say whether all was finite."""
+def predict(model: Model, X: Matrix, results: list[np.ndarray]) -> bool:
+    """Fill in the last few layers' activations for checked rows, and say whether all was finite."""
     settings, scaling, count = model.settings, model.scaling, X.shape[0]
-    if is_dense(X) and not arrays.is_readable(X):
+    if not is_dense(X):
+        return _predict_sparse(model, tables.with_shifted_columns(X, scaling), results)
+    if not arrays.is_readable(X):
         window = max(MOST_ROWS, _WINDOW_BYTES // (8 * settings.sizes[0]))
-        parts = (slice(start, start + window) for start in range(0, count, window))
-        verdicts = [
-            predict(model, tables.readable(X[part], settings.dtype, scaling), {n: A[part] for n, A in results.items()})
-            for part in parts
-        ]
-        return all(verdicts)
-
-    vectors = scaling.vectors[:2] if scaling and scaling.changes_inputs and is_dense(X) else ()
-    members = ((settings, bool(vectors), False),) * _threads(model, count)
-    server, idle = _take(members, X.dtype if is_dense(X) else None, count <= FEW_ROWS)
-    if is_dense(X):
-        values, row_bytes, structure = X, X.strides[0], {}
-    else:
-        X = tables.with_shifted_columns(X, scaling)
-        values, row_bytes = tables.scaled_nonzeros(X, settings.dtype, scaling), 0
-        structure = {
-            "starts": np.ascontiguousarray(X.indptr, np.int64),
-            "columns": np.ascontiguousarray(X.indices, np.int32),
-        }
-    outputs = results.get(settings.depth)
-    outputs = np.empty((count, settings.sizes[-1]), settings.dtype) if outputs is None else outputs
-    hidden = {layer: result for layer, result in results.items() if layer < settings.depth}
-    _aim(server, structure, hidden)
-    status = server.run([*model.arrays(), *vectors], values, row_bytes, count, outputs)
+        return all(
+            predict(model, tables.readable(X[part], settings.dtype, scaling), [A[part] for A in results])
+            for part in (slice(start, start + window) for start in range(0, count, window))
+        )
+    vectors = (scaling.input_shift, scaling.input_factor) if scaling and scaling.changes_inputs else ()
+    server, idle = _take(((settings, bool(vectors), False),) * _threads(model, count), X.dtype, count <= FEW_ROWS)
+    status = server.run([*model.arrays(), *vectors], X, X.strides[0], count, results)
     if status == copies.NOT_PLAIN:
-        status = server.run([*model.checked_arrays(), *vectors], values, row_bytes, count, outputs)
-    _aim(server, dict.fromkeys(structure), dict.fromkeys(hidden))
+        status = server.run([*model.checked_arrays(), *vectors], X, X.strides[0], count, results)
     idle.append(server)
     return status == copies.DONE
 
 
-def _aim(server: _Server, structure: dict[str, Any], hidden: dict[int, Any]) -> None:
-    """Point the buffers at a sparse matrix's structure and at hidden layers' results, or at None."""
-    for each in server.networks if structure or hidden else ():
-        each.target("X").set(**structure)
-        for layer, result in hidden.items():
-            each.target("layers").originals[layer - 1].target("results").set(data=result)
+def _predict_sparse(model: Model, X: Matrix, results: list[np.ndarray]) -> bool:
+    settings, count = model.settings, X.shape[0]
+    values = tables.scaled_nonzeros(X, settings.dtype, model.scaling)
+    starts, columns = np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.indices, np.int32)
+    server, idle = _take(((settings, False, False),) * _threads(model, count), None, count <= FEW_ROWS)
+    for each in server.networks:
+        each.target("X").set(starts=starts, columns=columns)
+    status = server.run(model.checked_arrays(), values, 0, count, results)
+    for each in server.networks:
+        each.target("X").set(starts=None, columns=None)
+    idle.append(server)
+    return status == copies.DONE
 
 
 def _plain_rows(X: Any, width: int) -> int:
-    """How many rows an unchecked X has, if it is a contiguous vector or matrix that the kernels can read. Else 0."""
+    """How many rows an unchecked X has, if it is a contiguous vector or matrix of floats. Else 0."""
     if type(X) is not np.ndarray or X.dtype not in _FLOATS or not X.flags.c_contiguous:
         return 0
-    shape = X.shape
-    return shape[0] if len(shape) == 2 and shape[1] == width else int(shape == (width,))
+    if X.ndim == 1:
+        return 1 if len(X) == width else 0
+    return len(X) if X.ndim == 2 and X.shape[1] == width else 0
 
 
 def predict_plain(model: Model, X: Any) -> np.ndarray | None:
@@ -235,7 +228,7 @@ def predict_plain(model: Model, X: Any) -> np.ndarray | None:
     member, parameters = _in_own_units(model)
     server, idle = _take((member,) if is_few else (member,) * _threads(model, rows), X.dtype, is_few)
     outputs = np.empty((rows, sizes[-1]) if X.ndim == 2 else sizes[-1], settings.dtype)
-    status = server.run(parameters, X, sizes[0] * X.itemsize, rows, outputs)
+    status = server.run(parameters, X, sizes[0] * X.itemsize, rows, [outputs])
     idle.append(server)
     if status != copies.DONE:
         return None
@@ -257,9 +250,7 @@ def predict_plain_by_each(models: list[Model], X: Any) -> np.ndarray | None:
     (server, idle), outputs = _take(tuple(members), X.dtype, rows <= FEW_ROWS), None
     if rows * server.row_cycles < _SHORT_CYCLES * min(len(models), 4):
         outputs = np.empty((len(models), *X.shape[:-1], sizes[-1]), server.dtype)
-        if server.call(
-            server.job, server.side_by_side, parameters, X, sizes[0] * X.itemsize, rows, server.chunk, outputs
-        ):
+        if server.call(server.side_by_side, parameters, X, sizes[0] * X.itemsize, rows, server.chunk, [outputs]):
             outputs = None
     idle.append(server)
     return outputs

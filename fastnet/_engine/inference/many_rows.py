@@ -31,20 +31,30 @@ _WINDOW_ITEMS = 2**20  # outputs, or gathered inputs, held at a time
 
 
 def predict(
-    model: Model, name: str, X: Matrix, layers: tuple[int, ...], y: np.ndarray | None = None, part: slice | None = None
+    model: Model,
+    name: str,
+    X: Matrix,
+    layers: tuple[int, ...],
+    y: np.ndarray | None = None,
+    part: slice | None = None,
+    as_in_training: bool = False,
 ) -> list[np.ndarray]:
-    """Some layers' activations, then each row's cost if there are targets. Only for a `part` of X, if given."""
+    """The last few layers' activations, then each row's cost if there are targets. Only for a `part` of X, if given.
+
+    With targets or `as_in_training` the kernels are those of training, so that scoring an epoch compiles few more.
+    """
     settings, rows = model.settings, X if part is None or part == slice(0, X.shape[0]) else X[part]
-    count = rows.shape[0]
-    results = {layer: np.empty((count, settings.sizes[layer]), settings.dtype) for layer in layers}
-    if y is None and _is_direct(model, rows) and direct.predict(model, rows, results):
-        return [*results.values()]
+    count, as_in_training = rows.shape[0], as_in_training or y is not None
+    activations = [np.empty((count, settings.sizes[layer]), settings.dtype) for layer in layers]
+    if not as_in_training and _is_direct(model, rows) and direct.predict(model, rows, activations):
+        return activations
+    results = dict(zip(layers, activations, strict=True))
     losses = None if y is None else np.empty(count)
     try:
         (_run_wide if _is_wide(rows, model.scaling) else _run)(model, rows, results, y, losses)
     except _NotFiniteError as error:
         raise arrays.not_finite(settings.dtype, name, X, error.args[0] + (part.start if part else 0)) from None
-    return [*results.values()] if losses is None else [*results.values(), losses]
+    return activations if losses is None else [*activations, losses]
 
 
 def windows(start: int, stop: int, width: int) -> Iterator[slice]:
@@ -52,10 +62,10 @@ def windows(start: int, stop: int, width: int) -> Iterator[slice]:
     return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
 
 
-def classify(model: Model, name: str, X: Matrix) -> np.ndarray:
+def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -> np.ndarray:
     settings, labels = model.settings, np.empty(X.shape[0], np.int64)
     for part in windows(0, len(labels), settings.sizes[-1]):
-        [outputs] = predict(model, name, X, (settings.depth,), part=part)
+        [outputs] = predict(model, name, X, (settings.depth,), part=part, as_in_training=as_in_training)
         labels[part] = targets.classes_of_outputs(outputs)
     return labels
 
@@ -108,7 +118,7 @@ def _run(
 ) -> None:
     settings, count, scaling = model.settings, X.shape[0], model.scaling
     shape = chunked_shape(model, settings, count)
-    if y is not None and heuristics.takes_lanes(settings, count):  # as training does, so nothing more is compiled
+    if heuristics.takes_lanes(settings, count):
         shape = shape._replace(rows=heuristics.block_rows(settings, count) * shape.threads, in_lanes=True)
     density = 1.0 if shape.in_lanes else _density(X, scaling)
     is_readable = arrays.is_readable(X) if is_dense(X) else not len(tables.shifted_columns(scaling))

@@ -26,16 +26,18 @@ class Layer(Struct):
     A: Matrix
     tiles: Ints  # the op `forward_tiles`, or null where rows are always few
     activate: Ints  # an op
-    results: Results  # its `data` is null unless the activations are wanted
+    results: Results
 
 
 @struct
 class Network(Struct):
     """One thread's buffers for one network."""
 
+    job: Job  # shared by all the networks of a call
     array_type: int
     depth: int
     layers: Sequence[Layer]
+    first_stored: int  # the layers from this one on have their `results` wanted
     X: Table
     read: Ints  # the op that converts and scales dense rows, or null if they are used where they lie
     forward_sparse: Ints  # the first layer's op for CSR rows, or else null
@@ -54,7 +56,7 @@ def _vector(parameters: PythonObject, index: int) -> Float64s:
 
 
 @kernel
-def _bind(network: Network, parameters: PythonObject, X: PythonObject, row_bytes: int, outputs: Reals) -> bool:
+def _bind(network: Network, parameters: PythonObject, X: PythonObject, row_bytes: int) -> bool:
     """Aim the network at the caller's arrays, and say whether they are plain."""
     depth, array_type = network.depth, network.array_type
     if list_length(parameters) != 2 * (depth + network.scales + network.restores):
@@ -69,7 +71,6 @@ def _bind(network: Network, parameters: PythonObject, X: PythonObject, row_bytes
         weights.W, weights.b = data_of(W), data_of(b)
     table = network.X
     table.data, table.row_bytes = as_bytes(data_of(X)), row_bytes
-    network.layers[depth - 1].results.data = outputs
     if network.scales:
         table.shift, table.factor = _vector(parameters, 2 * depth), _vector(parameters, 2 * depth + 1)
     if network.restores:
@@ -127,7 +128,7 @@ def run_chunk(batch: Batch, network: Network) -> None:
         if not _forward(batch, network, number):
             batch.job.fault[0] = 1
         run_op(layer.activate, batch)
-        if layer.results.data:
+        if number >= network.first_stored:
             store_rows(batch, layer.A, layer.results)
     if network.restores:
         last = network.layers[network.depth - 1]
@@ -136,27 +137,34 @@ def run_chunk(batch: Batch, network: Network) -> None:
 
 @entry()
 def predict(
-    job: Job, networks: Sequence[Network], parameters: PythonObject, X: PythonObject, row_bytes: int, rows: int,
-    chunk: int, outputs: PythonObject,
+    networks: Sequence[Network], parameters: PythonObject, X: PythonObject, row_bytes: int, rows: int,
+    chunk: int, results: PythonObject,
 ) -> int:  # fmt: skip
-    """Run some networks on X, `chunk` rows at a time, into one block of the contiguous `outputs` after another.
+    """Run some networks on X, `chunk` rows at a time, into one block of the `results` after another.
 
+    `results` is a list of contiguous arrays, for as many of the last layers.
     `parameters` has a list for each network: its weights, its biases, then the shift and the factor of its inputs
     if it `scales`, and of its outputs if it `restores`.
     With a `chunk` of 0 the networks are only made ready, for threads that share the rows of one block.
     """
-    mode, place, batch = swap_float_mode(KERNEL_FLOAT_MODE), data_of(outputs), new_batch()
+    mode, job, batch = swap_float_mode(KERNEL_FLOAT_MODE), networks[0].job, new_batch()
     job.positions, job.fault[0], status = rows, 0, DONE
     batch.job, batch.size = job, chunk
     for i in range(list_length(parameters)):
         network = networks[i]
-        if not _bind(network, list_item(parameters, i), X, row_bytes, place):
+        if not _bind(network, list_item(parameters, i), X, row_bytes):
             status = NOT_PLAIN
             break
-        if chunk:
-            for position in range(0, rows, chunk):
-                batch.position, batch.rows = position, min(chunk, rows - position)
-                run_chunk(batch, network)
-            place += rows * network.layers[network.depth - 1].A.columns
+        network.first_stored = first = network.depth - list_length(results)
+        for number in range(first, network.depth):
+            layer = network.layers[number]
+            layer.results.data = data_of(list_item(results, number - first)) + (
+                i * rows * layer.A.columns if chunk else 0
+            )
+        position = 0
+        while chunk and position < rows:
+            batch.position, batch.rows = position, min(chunk, rows - position)
+            run_chunk(batch, network)
+            position += chunk
     swap_float_mode(mode)
     return NOT_FINITE if status == DONE and job.fault[0] else status

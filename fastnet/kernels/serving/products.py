@@ -10,7 +10,7 @@ from ..jit.target import STRIP_VECTORS, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import Int32s, Matrix, Reals, Struct, struct
 from ..job import Batch
 from ..rows.read import Table
-from .sums import PACKING, UNROLLED, add_nonzeros, add_term, add_tiles
+from .sums import LOWEST_SKIPPING, PACKING, UNROLLED, add_nonzeros, add_term, add_tiles
 
 BLOCK = 16  # nonzeros at a time. Each strip comes back to their rows of W, and the prefetcher can follow only so many.
 _PANEL_ROWS = 25 * 1024 // (TILE_VECTORS * VECTOR_BYTES)  # leaves room in L1 for a tile's inputs
@@ -100,16 +100,31 @@ def forward_sparse(batch: Batch, X: Table, layer: Weights, Z: Matrix) -> None:
 
 
 @kernel
+def _used_bits(a: Reals, stride: int, rows: int, inputs: int) -> int:
+    """A bit for each of up to 64 inputs, which is set unless that input is zero in all of some rows."""
+    bits, whole = 0, inputs - inputs % lanes()
+    for row in range(rows):
+        for j in range(0, whole, lanes()):
+            bits |= nonzero_lanes(load(a + (row * stride + j))) << j
+        for j in range(whole, inputs):
+            bits |= int(a[row * stride + j] != 0) << j
+    return bits
+
+
+@kernel
 def forward_row(layer: Weights, x: Reals, values: Reals, columns: Int32s, z: Reals) -> bool:
     """For one dense row, with room for a block of its nonzeros. Says whether z is finite."""
     _copy_padded(layer.b, layer.units, z)
     count = 0
-    for column in range(layer.inputs):
-        values[count], columns[count] = x[column], column
-        count += x[column] != 0
-        if count == BLOCK:
-            _add_block(layer, values, columns, count, z)
-            count = 0
+    for first in range(0, layer.inputs, _WORD_BITS):
+        bits = _used_bits(x + first, 0, 1, min(_WORD_BITS, layer.inputs - first))
+        while bits:
+            column = first + lowest_bit(bits)
+            values[count], columns[count] = x[column], column
+            count, bits = count + 1, bits & (bits - 1)
+            if count == BLOCK:
+                _add_block(layer, values, columns, count, z)
+                count = 0
     _add_block(layer, values, columns, count, z)
     return is_finite_row(z, layer.units)
 
@@ -127,18 +142,12 @@ def _pack_ragged(layer: Weights, start: int, depth: int, columns: int, panel: Re
 @kernel
 def _list_used(a: Reals, stride: int, rows: int, depth: int, listed: Int32s) -> int:
     """List the inputs that are not zero in all of some rows, and count them."""
-    count, whole = 0, depth - depth % lanes()
-    for first in range(0, whole, _WORD_BITS):
-        bits = 0
-        for j in range(first, min(first + _WORD_BITS, whole), lanes()):
-            for row in range(rows):
-                bits |= nonzero_lanes(load(a + (row * stride + j))) << (j - first)
+    count = 0
+    for first in range(0, depth, _WORD_BITS):
+        bits = _used_bits(a + first, stride, rows, min(_WORD_BITS, depth - first))
         while bits:
             listed[count] = first + lowest_bit(bits)
             count, bits = count + 1, bits & (bits - 1)
-    for j in range(whole, depth):
-        listed[count] = j
-        count += 1
     return count
 
 
@@ -179,7 +188,8 @@ def forward_tiles(batch: Batch, layer: Weights, A: Matrix, Z: Matrix) -> None:
             if is_packed:
                 _pack_ragged(layer, start, depth, columns, panel)
             while top < rows:
-                height, skips = (rows - top + tiles - 1) // tiles, is_sparse and top > 0 and columns == span
+                height = (rows - top + tiles - 1) // tiles
+                skips = is_sparse and top > 0 and columns == span and height >= LOWEST_SKIPPING
                 count, terms = 1 if is_large else rows - top - tiles * (height - 1), depth
                 shape, w, w_stride, listed = height, panel, 0, lists + (tiles - 1) * (_PANEL_ROWS + 1)
                 if skips:

@@ -15,6 +15,7 @@ from ..jit.types import REAL, Int32s, Real, Reals
 _SKIPPING, _WIDTHS = 0, TILE_VECTORS + 1  # in place of a width: the full one, over listed inputs
 _PER_LINE = CACHE_LINE // VECTOR_BYTES  # vectors
 _AHEAD = 6  # rows of W. With more, those of a wide layer would crowd each other out of L1.
+LOWEST_SKIPPING = TILE_ROWS[TILE_VECTORS] - 1  # rows of a tile that may skip inputs
 UNROLLED = 4  # terms in one turn of a tile's loop
 PACKING = 0  # in place of a height: the tallest tile of the full width, which also copies its strip of W to the panel
 
@@ -90,8 +91,9 @@ def add_tiles(
                     emit.prefetch(builder, address)
                 for i in range(unrolled):
                     add_input(builder.add(builder.mul(turn, INT64(unrolled)), INT64(i)))
-            with hot_loop(builder, builder.urem(depth, INT64(unrolled))) as i:
-                add_input(builder.add(builder.mul(turns, INT64(unrolled)), i))
+            if is_usual:
+                with hot_loop(builder, builder.urem(depth, INT64(unrolled))) as i:
+                    add_input(builder.add(builder.mul(turns, INT64(unrolled)), i))
             z_top, step = _at(builder, z, top, z_stride), emit.opaque(builder, z_stride)
             for row in range(rows):
                 _store(builder, _at(builder, z_top, INT64(row), step), list(map(builder.load, sums[row])))
@@ -99,7 +101,7 @@ def add_tiles(
     shapes = [
         rows * _WIDTHS + vectors
         for vectors in range(_WIDTHS)
-        for rows in range(1, TILE_ROWS[vectors or TILE_VECTORS] + 1)
+        for rows in range(1 if vectors else LOWEST_SKIPPING, TILE_ROWS[vectors or TILE_VECTORS] + 1)
     ]
     shape = builder.add(builder.mul(height, INT64(_WIDTHS)), builder.select(skips, INT64(_SKIPPING), width))
     emit.switch(builder, shape, [PACKING * _WIDTHS + TILE_VECTORS, *shapes], emit_case)
