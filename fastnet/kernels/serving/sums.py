@@ -127,4 +127,5 @@ def add_nonzeros(
 @primitive
 def add_term(builder: Any, value: Real, weight: Real, total: Real) -> Real:
     """total + value · weight, rounded as in a vector's lane."""
-    return emit.call(builder, f"llvm.fmuladd.f{8 * REAL.get().itemsize}", total.type, value, weight, total)
+    real = REAL.get()
+    return emit.call(builder, f"llvm.fmuladd.f{8 * real.itemsize}", emit.scalar_type(real), value, weight, total)
