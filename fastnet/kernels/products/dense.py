@@ -8,18 +8,25 @@ from ..jit.types import Matrix, Real, Reals
 from ..job import Batch
 from .tile import multiply_tiles
 
-# Terms summed in one pass of a tile. Its strip of B must stay in L1; each pass costs a round trip of C.
+# Terms summed in one pass of a tile. Each pass costs a round trip of C.
 _DEPTH_BLOCK = 256 if TILE_VECTORS == 2 else 128
-# Rows that pass over one strip of B. Their block of A must stay in L2.
-_ROW_BLOCK = 144
 # The widest strip, in vectors.
 _WIDEST = TILE_VECTORS + 1
-# An operand is first copied together if a tile would reach over this many bytes of it, and so miss the TLB,
-_SCATTERED_BYTES = 2**17
+# The usual one. Sixteen registers hold as many sums at three vectors as at two, with fewer loads.
+_USUAL = _WIDEST if _WIDEST * TILE_ROWS[_WIDEST] == TILE_VECTORS * TILE_ROWS[TILE_VECTORS] else TILE_VECTORS
+# A large B is packed a panel at a time: its strips one after another, in this many bytes, which must stay in L2.
+_PANEL_BYTES = 9 * 2**14
+# Rows of A that cross a panel together. They share L2 with it.
+_BAND_ROWS = 6 * TILE_ROWS[_USUAL]
+# Rows of a transposed A that are packed at a time.
+_PACKED_ROWS = 256
+# An operand is packed if a tile would reach over this many bytes of it, and so miss the TLB,
+_SCATTERED_BYTES = 2**16
 # and if this many tiles will use the copy.
 _REUSES = 6
+_AHEAD = 6  # rows, when packing
 
-SCRATCH_BYTES = _DEPTH_BLOCK * _WIDEST * VECTOR_BYTES + _ROW_BLOCK * (8 * _DEPTH_BLOCK + CACHE_LINE)
+SCRATCH_BYTES = _PANEL_BYTES + _PACKED_ROWS * (8 * _DEPTH_BLOCK + CACHE_LINE)
 
 
 @inline
@@ -28,9 +35,16 @@ def _is_scattered(terms: int, step: int) -> bool:
 
 
 @inline
+def _repays_panels(rows: int, terms: int, stride: int) -> bool:
+    return _is_scattered(terms, stride) and rows >= _REUSES * TILE_ROWS[TILE_VECTORS]
+
+
+@inline
 def _strip_width(vectors_left: int) -> int:
-    """A last single vector joins the strip before it: alone it would be bound by loads."""
-    return vectors_left if vectors_left <= _WIDEST else TILE_VECTORS
+    """No strip is left with a single vector, which would be bound by loads."""
+    if vectors_left <= _WIDEST:
+        return vectors_left
+    return TILE_VECTORS if vectors_left == _USUAL + 1 else _USUAL
 
 
 @inline
@@ -69,11 +83,44 @@ def _transpose_block(source: Reals, stride: int, rows: int, columns: int, target
 
 
 @kernel
-def _copy_strip(source: Reals, stride: int, rows: int, target: Reals, span: int) -> None:
+def pack(source: Reals, stride: int, rows: int, columns: int, span: int, target: Reals) -> None:
+    """Lay out strips of `span` columns one after another, each with no gap between its rows. All are whole vectors."""
     for row in range(rows):
-        prefetch(source + (row * stride + 2 * span - 1))  # for the next strip
-        for j in range(0, span, lanes()):
-            store(target + (row * span + j), load(source + (row * stride + j)))
+        for j in range(0, columns, CACHE_LINE // real_bytes()):
+            prefetch(source + ((row + _AHEAD) * stride + j))
+        for left in range(0, columns, span):
+            width = min(span, columns - left)
+            _copy_vectors(source + (row * stride + left), width, target + (left * rows + row * width))
+
+
+@inline
+def _copy_vectors(source: Reals, columns: int, target: Reals) -> None:
+    for j in range(0, columns, lanes()):
+        store(target + j, load(source + j))
+
+
+@inline
+def _panel_columns(terms: int, columns_left: int) -> int:
+    """As many strips as fit a panel, or the rest of the columns with their padding."""
+    span = _USUAL * lanes()
+    most = _PANEL_BYTES // (terms * _USUAL * VECTOR_BYTES) * span
+    return min(most, (columns_left + lanes() - 1) // lanes() * lanes())
+
+
+@kernel
+def _multiply_panel(
+    rows: int, columns: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
+    panel: Reals, base: Reals, base_stride: int, c: Reals, c_stride: int,
+) -> None:  # fmt: skip
+    """`multiply` for a B that `pack` has laid out."""
+    for top in range(0, rows, _BAND_ROWS):
+        for left in range(0, columns, _USUAL * lanes()):
+            span = min(_USUAL * lanes(), columns - left)
+            _multiply_strip(
+                min(_BAND_ROWS, rows - top), span // lanes(), depth, alpha, a + top * a_stride, a_stride, a_step,
+                panel + left * depth, span, base + (top * base_stride + left), base_stride,
+                c + (top * c_stride + left), c_stride, _ahead(_USUAL, columns - left),
+            )  # fmt: skip
 
 
 @kernel
@@ -89,26 +136,35 @@ def multiply(
     pitch = _DEPTH_BLOCK + CACHE_LINE // real_bytes()
     for k in range(0, depth, _DEPTH_BLOCK):
         terms = min(_DEPTH_BLOCK, depth - k)
-        for top in range(0, rows, _ROW_BLOCK):
-            height = min(_ROW_BLOCK, rows - top)
+        for top in range(0, rows, _PACKED_ROWS):
+            height = min(_PACKED_ROWS, rows - top)
             block, block_stride, block_step = a + (top * a_stride + k * a_step), a_stride, a_step
             if _is_scattered(terms, a_step) and columns >= _REUSES * TILE_VECTORS * lanes():
-                packed = scratch + _DEPTH_BLOCK * _WIDEST * lanes()
+                packed = scratch + _PANEL_BYTES // real_bytes()
                 _transpose_block(block, a_step, terms, height, packed, pitch)
                 block, block_stride, block_step = packed, pitch, 1
             left = 0
             while left < columns:
-                width = _strip_width((columns - left + lanes() - 1) // lanes())
-                strip, strip_stride = b + (k * stride + left), stride
-                if _is_scattered(terms, stride) and height >= _REUSES * TILE_ROWS[TILE_VECTORS]:
-                    _copy_strip(strip, stride, terms, scratch, width * lanes())
-                    strip, strip_stride = scratch, width * lanes()
-                _multiply_strip(
-                    height, width, terms, alpha, block, block_stride, block_step, strip, strip_stride,
-                    base + (top * base_stride + left), base_stride, c + (top * stride + left), stride,
-                    _ahead(width, columns - left),
-                )  # fmt: skip
-                left += width * lanes()
+                strip, start, end = (
+                    b + (k * stride + left),
+                    base + (top * base_stride + left),
+                    c + (top * stride + left),
+                )
+                if _repays_panels(height, terms, stride):
+                    span = _panel_columns(terms, columns - left)
+                    pack(strip, stride, terms, span, _USUAL * lanes(), scratch)
+                    _multiply_panel(
+                        height, span, terms, alpha, block, block_stride, block_step, scratch,
+                        start, base_stride, end, stride,
+                    )  # fmt: skip
+                else:
+                    width = _strip_width((columns - left + lanes() - 1) // lanes())
+                    span = width * lanes()
+                    _multiply_strip(
+                        height, width, terms, alpha, block, block_stride, block_step, strip, stride,
+                        start, base_stride, end, stride, _ahead(width, columns - left),
+                    )  # fmt: skip
+                left += span
         base, base_stride = c, stride
 
 
@@ -137,12 +193,23 @@ def times_transpose(batch: Batch, A: Matrix, B: Matrix, C: Matrix) -> None:
         terms = min(_DEPTH_BLOCK, A.columns - k)
         left = 0
         while left < C.columns:
-            width = _strip_width((C.columns - left + lanes() - 1) // lanes())
-            span = width * lanes()
-            _transpose_block(B.data + (left * B.stride + k), B.stride, span, terms, batch.scratch, span)
-            _multiply_strip(
-                batch.rows, width, terms, 1.0, A.data + k, A.stride, 1, batch.scratch, span,
-                base + left, base_stride, C.data + left, C.stride, _ahead(width, C.columns - left),
-            )  # fmt: skip
+            strip, start, end = B.data + (left * B.stride + k), base + left, C.data + left
+            if _repays_panels(batch.rows, terms, C.stride):
+                span = _panel_columns(terms, C.columns - left)
+                for j in range(0, span, _USUAL * lanes()):
+                    part = min(_USUAL * lanes(), span - j)
+                    _transpose_block(strip + j * B.stride, B.stride, part, terms, batch.scratch + j * terms, part)
+                _multiply_panel(
+                    batch.rows, span, terms, 1.0, A.data + k, A.stride, 1, batch.scratch,
+                    start, base_stride, end, C.stride,
+                )  # fmt: skip
+            else:
+                width = _strip_width((C.columns - left + lanes() - 1) // lanes())
+                span = width * lanes()
+                _transpose_block(strip, B.stride, span, terms, batch.scratch, span)
+                _multiply_strip(
+                    batch.rows, width, terms, 1.0, A.data + k, A.stride, 1, batch.scratch, span,
+                    start, base_stride, end, C.stride, _ahead(width, C.columns - left),
+                )  # fmt: skip
             left += span
         base, base_stride = C.data, C.stride

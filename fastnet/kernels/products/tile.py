@@ -18,7 +18,7 @@ from ..rows.nonzeros import CODE_BITS, Encoding
 
 _PER_LINE = CACHE_LINE // VECTOR_BYTES  # vectors
 _WIDTHS = len(TILE_ROWS)
-_NARROW = 4  # vectors: half of the sums that two FMA units with a latency of four cycles need
+NARROW = 4  # vectors: half of the sums that two FMA units with a latency of four cycles need
 
 
 def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
@@ -130,22 +130,23 @@ def gather_strip(
         def add_item(chain: int, item: Any) -> None:
             column, value = _decode(builder, encoding, values, entries, builder.add(start, item))
             strip = [emit.load(builder, at) for at in _strip(builder, _at(builder, w, column, stride), vectors)]
-            _accumulate(builder, sums[chain % chains], value, strip)
+            _accumulate(builder, sums[chain], value, strip)
 
-        with hot_loop(builder, builder.lshr(count, INT64(1))) as pair:
-            for chain in (0, 1):
-                add_item(chain, builder.add(builder.shl(pair, INT64(1)), INT64(chain)))
-        with builder.if_then(builder.trunc(count, BOOL)):
-            add_item(0, builder.sub(count, INT64(1)))
+        with hot_loop(builder, builder.lshr(count, INT64(chains - 1))) as turn:
+            for chain in range(chains):
+                add_item(chain, builder.add(builder.mul(turn, INT64(chains)), INT64(chain)))
+        if chains == 2:
+            with builder.if_then(builder.trunc(count, BOOL)):
+                add_item(0, builder.sub(count, INT64(1)))
         scale = emit.splat(builder, alpha)
         ends = zip(_strip(builder, base, vectors), _strip(builder, z, vectors), *sums, strict=True)
         for source, target, *parts in ends:
             total = reduce(builder.fadd, map(builder.load, parts))
             emit.store(builder, target, emit.fma(builder, scale, total, emit.load(builder, source)))
 
-    is_narrow = builder.icmp_signed("<=", stride, INT64(_NARROW * vector_type().count))
+    is_narrow = builder.icmp_signed("<=", stride, INT64(NARROW * vector_type().count))
     case = builder.add(width, builder.select(is_narrow, INT64(WIDEST_STRIP), INT64(0)))
-    emit.switch(builder, case, range(1, WIDEST_STRIP + _NARROW + 1), emit_case)
+    emit.switch(builder, case, range(1, WIDEST_STRIP + NARROW + 1), emit_case)
 
 
 @primitive

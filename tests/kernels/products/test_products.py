@@ -67,6 +67,7 @@ def test_product(dtype, rows, columns, depth, transposed):
 @settings(max_examples=60)
 @given(sizes, sizes, sizes)
 @example(7, 65, 513)
+@example(75, 301, 259)  # several panels, and a last strip that is narrower
 def test_product_with_transpose(dtype, rows, columns, depth):
     arena = Arena()
     A, B = whole_numbers((rows, depth), (columns, depth))
