@@ -7,8 +7,6 @@ the shape, so the way a matrix is cut into tiles never changes a bit of the resu
 from functools import reduce
 from typing import Any
 
-from llvmlite import ir
-
 from ..jit import emit
 from ..jit.declare import primitive
 from ..jit.emit import BOOL, INT64, hot_loop, vector_type
@@ -23,12 +21,6 @@ NARROW = 4  # vectors: half of the sums that two FMA units with a latency of fou
 
 def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
     return builder.gep(base, [builder.mul(INT64(index) if isinstance(index, int) else index, stride)])
-
-
-def _opaque(builder: Any, value: Any) -> Any:
-    """The same integer, in a register of its own and from here on: LLVM cannot see through it, or move it."""
-    # The text must stay empty: Numba does not load LLVM's assembly parser.
-    return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], True)
 
 
 def _strip(builder: Any, start: Any, width: int) -> list[Any]:
@@ -69,9 +61,9 @@ def multiply_tiles(
     def emit_case(shape: int) -> None:
         rows, vectors = divmod(shape, _WIDTHS)
         # LLVM would chain the rows' addresses, one add after another.
-        offsets = [INT64(0), *(_opaque(builder, builder.mul(a_stride, INT64(row))) for row in range(1, rows))]
+        offsets = [INT64(0), *(emit.opaque(builder, builder.mul(a_stride, INT64(row))) for row in range(1, rows))]
         with hot_loop(builder, count) as tile:
-            top = _opaque(builder, builder.mul(tile, INT64(rows)))
+            top = emit.opaque(builder, builder.mul(tile, INT64(rows)))
             a_top, base_top = _at(builder, a, top, a_stride), _at(builder, base, top, base_stride)
             c_top = _at(builder, c, top, c_stride)
             sums = [_accumulators(builder, vectors) for _ in range(rows)]
@@ -81,7 +73,7 @@ def multiply_tiles(
                 builder.if_then(builder.icmp_signed("!=", ahead, INT64(0))),
                 hot_loop(builder, INT64(rows)) as row_number,
             ):
-                c_row = _at(builder, c_top, _opaque(builder, row_number), c_stride)
+                c_row = _at(builder, c_top, emit.opaque(builder, row_number), c_stride)
                 _prefetch_strip(builder, c_row, vectors, to_write=True)
                 _prefetch_strip(builder, builder.gep(c_row, [ahead]), vectors, to_write=True)
             with hot_loop(builder, depth) as k:
@@ -93,7 +85,7 @@ def multiply_tiles(
                     _accumulate(builder, sums[row], builder.gep(a_column, [offsets[row]]), b_row)
             scale = emit.splat(builder, alpha)
             # Or LLVM would work out the offsets for every shape, and spill them, before it knows which is wanted.
-            base_step, c_step = _opaque(builder, base_stride), _opaque(builder, c_stride)
+            base_step, c_step = emit.opaque(builder, base_stride), emit.opaque(builder, c_stride)
             for row in range(rows):
                 sources = _strip(builder, _at(builder, base_top, row, base_step), vectors)
                 targets = _strip(builder, _at(builder, c_top, row, c_step), vectors)
