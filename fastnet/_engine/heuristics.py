@@ -28,6 +28,7 @@ _MISS_CYCLES = 20  # for a vector from anywhere in memory
 _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more, but each pass has a cost.
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
 _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
+_INPUTS_PER_UNIT = 16  # the fewest that repay adding up a vector's lanes for each unit
 _BLOCK_BYTES = 16_384  # of the widest layer's activations in a block. Its deltas must stay in L1 beside them.
 _FEWEST_STRIPS, _MOST_STRIPS = 8, 16  # in a block. MBP4 adds up the lanes of each weight's sum once a block.
 _SHARD_CYCLES, _SHARD_STRIPS = 10_000, 8  # the least that repay a gradient of their own
@@ -74,6 +75,12 @@ def slice_count(settings: Settings, density: float, batch_size: int) -> int:
     wanted = layout.ceil_div(inputs * strip_bytes, _SLICE_BYTES) if density * batch_size >= 4 else 0
     count = min(max(wanted, 2 * is_large(settings, 1)), int(inputs * density / _SLICE_NONZEROS))
     return layout.round_up(count, 2) if count > 1 else 1
+
+
+def is_narrow(settings: Settings, layer: int) -> bool:
+    """Whether to hold a layer's weights transposed, so that a vector's lanes are its inputs and not its few units."""
+    inputs, units = settings.sizes[layer - 1 : layer + 1]
+    return layer > 1 and 2 * units <= layout.lanes(settings.dtype) and inputs >= _INPUTS_PER_UNIT * units
 
 
 def strip_rows(dtype: np.dtype) -> int:

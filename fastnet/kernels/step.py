@@ -1,8 +1,9 @@
 """One mini-batch: the forward pass and MBP1 to MBP4, with one example per row.
 
 Each kernel does its equation for one block of one layer, and `M[row, j]` is a vector of that row's items.
-fastnet/_engine/plan/ chooses the blocks and their order. For a first layer that skips zeros, it takes the
-kernels of the same names from products/sparse.py, and for a small network those of lanes/step.py.
+fastnet/_engine/plan/ chooses the blocks and their order. It takes the kernels of the same names from
+products/sparse.py for a first layer that skips zeros, from products/narrow.py for a layer of very few units, and from
+lanes/step.py for a small network on large batches.
 """
 
 from .activations import Activation

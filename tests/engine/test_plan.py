@@ -18,7 +18,7 @@ from fastnet._engine.threads.pace import Pace
 from fastnet.kernels import copies, dropout, jacobian, lazy, optimizers, softmax, step
 from fastnet.kernels.jit import linker
 from fastnet.kernels.lanes import shards
-from fastnet.kernels.products import sparse
+from fastnet.kernels.products import narrow, sparse
 from fastnet.kernels.rows import nonzeros, read
 
 # The arguments that each kernel may write. It may read all of them.
@@ -27,15 +27,16 @@ WRITES = {
     read.read_labels: ["Y"],
     nonzeros.check_rows: [],
     nonzeros.compress_rows: ["nonzeros"],
-    **dict.fromkeys([step.forward, sparse.forward], ("Z",)),
+    **dict.fromkeys([step.forward, narrow.forward, sparse.forward], ("Z",)),
     step.activate: ["A"],
     softmax.activate: ["Z", "A"],
     dropout.drop: ["target"],
     step.costs: [],
-    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2], ("delta",)),
+    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2, narrow.mbp2], ("delta",)),
     step.mbp3: ["nabla_b"],
     **dict.fromkeys([step.mbp4, sparse.mbp4, sparse.mbp4_by_input], ("nabla_W",)),
     copies.add_half: ["total", "second_half"],
+    narrow.mbp4: ["nabla_W_transposed"],
     shards.add_groups: ["nabla"],
     copies.store_rows: [],
     jacobian.start: ["delta"],
@@ -115,7 +116,7 @@ def has_race(workspace, phase):
     has_dropout=st.booleans(),
     is_lazy=st.booleans(),
 )
-@example([30, 784, 1], 500, 2, 0, False, False, True, False)
+@example([30, 784, 1], 500, 2, 0, False, False, True, False)  # a narrow layer
 @example([784, 30, 7], 10, 2, 6, True, False, True, True)
 def test_tasks_of_a_phase_do_not_race(name, sizes, rows, threads, slices, is_stored, sorts, has_dropout, is_lazy):
     if name == "jacobian":  # a task has ops for each output
@@ -157,7 +158,7 @@ def planned_in_lanes(sizes, rows, threads):
 
 @pytest.mark.parametrize("threads", [2, 3, 16])
 def test_threads_share_no_shard_and_no_buffer(threads):
-    workspace, program = planned_in_lanes([6, 64, 64, 3], 3001, threads)
+    workspace, program = planned_in_lanes([6, 64, 64, 3], 6001, threads)
     summing, stepping = program.phases
     shard_rows = summing[0][0].arguments[1]
     edges = [(op.rows.start, op.rows.stop) for op in chain(*summing)]

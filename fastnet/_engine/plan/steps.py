@@ -10,7 +10,7 @@ import numpy as np
 from ...kernels import copies, dropout, jacobian, lazy, softmax, step
 from ...kernels.activations import IDENTITY, SOFTMAX, Activation
 from ...kernels.lanes import shards
-from ...kernels.products import sparse
+from ...kernels.products import narrow, sparse
 from ...kernels.rows import nonzeros
 from ...kernels.serving.products import forward_sparse
 from ..data.tables import Reader
@@ -56,7 +56,10 @@ class Steps:
         return (below[block.rows, block.inputs],)
 
     def _weights(self, block: Block, plane: int) -> np.ndarray:
-        return self.layers[block.layer].W[plane, block.inputs, block.units]
+        """The block's weights, transposed if the layer holds them so."""
+        layer = self.layers[block.layer]
+        view = layer.W[plane, block.inputs, block.units]
+        return view.T if layer.is_narrow else view
 
     def _biases(self, block: Block, plane: int) -> np.ndarray:
         """The block's biases, if it has the first input. Any other block gets a matrix of no rows."""
@@ -86,7 +89,7 @@ class Steps:
             arguments = workspace.inputs, workspace.first_layer, layer.Z[block.rows]
             return [Op(forward_sparse, block.rows, arguments)]
         b, Z = (self.workspace.zeros, layer.delta) if block.inputs.start else (layer.b[PARAMETERS], layer.Z)
-        products = sparse if self._skips_zeros(block) else step
+        products = sparse if self._skips_zeros(block) else narrow if layer.is_narrow else step
         W = self._weights(block, PARAMETERS)
         return [
             Op(products.forward, block.rows, (*self._below(block), W, b[:, block.units], Z[block.rows, block.units]))
@@ -139,7 +142,7 @@ class Steps:
         above, below, rows = self.layers[block.layer], self.layers[block.layer - 1], block.rows
         Z, A, delta = (matrix[rows, block.inputs] for matrix in (below.Z, below.A, below.delta))
         arguments = below.function, above.delta[rows], self._weights(block, PARAMETERS), Z, A, delta
-        product = Op(step.mbp2, rows, arguments)
+        product = Op((narrow if above.is_narrow else step).mbp2, rows, arguments)
         return [product, *self._drop(block.layer - 1, rows, block.inputs.start, delta, delta)]
 
     def mbp3_and_4(self, block: Block, plane: int) -> list[Op]:
@@ -148,7 +151,7 @@ class Steps:
         if self._skips_zeros(block):
             mbp4: Callable[..., None] = sparse.mbp4_by_input if self.reading.sorts else sparse.mbp4
         else:
-            mbp4 = step.mbp4
+            mbp4 = narrow.mbp4 if layer.is_narrow else step.mbp4
         delta = layer.delta[block.rows, block.units]
         mbp3 = [] if block.inputs.start else [Op(step.mbp3, block.rows, (delta, self._biases(block, plane)))]
         ops = [*mbp3, Op(mbp4, block.rows, (*self._below(block), delta, self._weights(block, plane)))]

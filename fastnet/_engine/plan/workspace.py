@@ -21,7 +21,7 @@ from ...kernels.products import dense, sparse
 from ...kernels.rows.nonzeros import Counts, Nonzeros
 from ...kernels.rows.read import Table
 from ...kernels.serving.products import Weights
-from .. import layout
+from .. import heuristics, layout
 from ..data import tables
 from ..data.examples import Examples
 from ..pool import Pool
@@ -52,6 +52,7 @@ class Layer(NamedTuple):
     """Views of a layer's buffers, without their padding."""
 
     function: Activation
+    is_narrow: bool  # then W is the transpose of what is held: see products/narrow.py
     W: np.ndarray  # (planes, inputs, units)
     b: np.ndarray  # (planes, 1, units)
     Z: np.ndarray  # (rows, units), like the rest. It may be A itself.
@@ -114,13 +115,16 @@ class Workspace:
     def _layer(self, number: int, block: np.ndarray) -> Layer:
         settings, dtype = self.settings, self.settings.dtype
         inputs, units = settings.sizes[number - 1 : number + 1]
-        is_output, stride = number == settings.depth, layout.stride(units, dtype)
-        held = block[:, : inputs * stride].reshape(len(block), inputs, stride)[:, :, :units]
-        biases = layout.round_up(inputs, layout.lanes(dtype)) * stride
+        is_narrow = not self.shape.in_lanes and heuristics.is_narrow(settings, number)
+        rows, columns = (units, inputs) if is_narrow else (inputs, units)
+        is_output, stride = number == settings.depth, layout.stride(columns, dtype)
+        held = block[:, : rows * stride].reshape(len(block), rows, stride)[:, :, :columns]
+        biases = layout.round_up(inputs, layout.lanes(dtype)) * layout.stride(units, dtype)
         function, A = settings.functions[number - 1], self.batch_matrix(number)
         return Layer(
             function,
-            W=held,
+            is_narrow,
+            W=held.transpose(0, 2, 1) if is_narrow else held,
             b=block[:, None, biases : biases + units],
             Z=self.batch_matrix(number) if is_output or function.slope_uses_z else A,
             A=A,
