@@ -31,7 +31,7 @@ _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs m
 _INPUTS_PER_UNIT = 16  # the fewest that repay adding up a vector's lanes for each unit
 _BLOCK_BYTES = 16_384  # of the widest layer's activations in a block. Its deltas must stay in L1 beside them.
 _FEWEST_STRIPS, _MOST_STRIPS = 8, 16  # in a block. MBP4 adds up the lanes of each weight's sum once a block.
-_SHARD_CYCLES, _SHARD_STRIPS = 10_000, 8  # the least that repay a gradient of their own
+_SHARD_CYCLES, _SHARD_VECTORS = 10_000, 16  # the least that repay a gradient of their own
 _MOST_SHARDS = 64
 _LANES_PIECE_ROWS = 2**20  # a block's buffers serve any number
 _SMALL_PARAMETERS, _SMALL_INPUTS = 12_000, 128  # past these, lanes across rows gain nothing
@@ -96,8 +96,8 @@ def block_rows(settings: Settings, rows: int) -> int:
 
 def shard_rows(settings: Settings, rows: int) -> int:
     """The size of a batch's shards. Their number is near a power of 2, as numbers of cores are."""
-    strip = strip_rows(settings.dtype)
-    most = min(_MOST_SHARDS, lanes_cycles(settings, rows) // _SHARD_CYCLES, rows // (_SHARD_STRIPS * strip))
+    strip, vectors = strip_rows(settings.dtype), rows // layout.lanes(settings.dtype)
+    most = min(_MOST_SHARDS, lanes_cycles(settings, rows) // _SHARD_CYCLES, vectors // _SHARD_VECTORS)
     return layout.round_up(layout.ceil_div(rows, 2 ** (max(most, 1).bit_length() - 1)), strip)
 
 
