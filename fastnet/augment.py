@@ -131,9 +131,9 @@ class Distort:
         # Uniform draws are quicker than normal ones, and their sums are close to normal.
         bends = rng.random((len(images), 2, row_bumps.shape[1], row_bumps.shape[1]), np.float32)
         bends -= 0.5
-        column_bumps = self._bumps(width).T * (math.sqrt(12) * self.elastic)
+        bends *= math.sqrt(12) * self.elastic
         warped = _engine.warp(
-            images.reshape(-1, height, width), maps, row_bumps, bends, column_bumps, _result_dtype(images)
+            images.reshape(-1, height, width), maps, row_bumps, bends, self._bumps(width).T, _result_dtype(images)
         )
         return warped.reshape(images.shape)
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from catboost import Pool
 
 from bench.experiments.tables import CATBOOST, FASTNET, TABLES, path_of, prepared
 from bench.harness.isolation import fresh_process
@@ -42,6 +41,8 @@ def exact_shapley(predict: Callable[[pd.DataFrame], Any], X: pd.DataFrame, backg
 def explained(name: str, model: Any, X: pd.DataFrame) -> np.ndarray:
     if name == FASTNET:
         return model.explain(X)
+    from catboost import Pool
+
     pool = Pool(X, cat_features=model.get_cat_feature_indices())
     return model.get_feature_importance(pool, type="ShapValues", thread_count=1)
 

@@ -88,12 +88,12 @@ def _sample(rows: int, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _sort_keys(values: Values, name: str, sample: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """A float for each sampled cell. Gaps go after the numbers, and categories in the order of their mean targets."""
+    """A rank for each sampled cell. Gaps go after the numbers, and categories in the order of their mean targets."""
     if name in values.numbers:
-        return np.nan_to_num(values.numbers[name][sample].astype(np.float64), nan=np.inf)
+        return np.unique(values.numbers[name][sample], return_inverse=True)[1]
     codes = values.codes[name][sample]
     means = np.bincount(codes, y.ravel()) / np.bincount(codes).clip(1)
-    return rankdata(means, "ordinal")[codes].astype(np.float64)
+    return rankdata(means, "ordinal")[codes]
 
 
 def _levels(scores: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:

@@ -52,7 +52,10 @@ LIBRARIES = {
         lambda items: polars().Series(items),
         lambda column: polars().DataFrame({"a": FIRST, "b": column}).to_struct(),
     ),
-    "arrow": (lambda items: arrow().array(items), lambda column: arrow().record_batch({"a": FIRST, "b": column})),
+    "arrow": (
+        lambda items: arrow().array(items),
+        lambda column: arrow().RecordBatch.from_pydict({"a": FIRST, "b": column}),
+    ),
     "dictionary": (encoded, lambda column: arrow().table({"a": FIRST, "b": column})),
     "pandas on arrow": (
         lambda items: pd.Series(pd.arrays.ArrowExtensionArray(encoded(items))),

@@ -4,6 +4,7 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -20,6 +21,8 @@ def opened(request, tmp_path):
     def open_model(kind, name):
         if request.param == "file":
             return kind.load(FOLDER / f"{name}.npz")
+        if np.__version__.startswith("1."):
+            pytest.skip("these pickles hold NumPy 2's arrays")
         model = pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
         if request.param == "pickle":
             return model
