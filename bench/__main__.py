@@ -27,7 +27,7 @@ SPEED = {
     "reading": 0.5,
 }
 OTHERS = {
-    "accuracy": 1.5,
+    "accuracy": 0.3,
     "products": 0.3,
     "release": 1.5,
     "explain": 0.7,

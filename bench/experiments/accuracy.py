@@ -1,8 +1,9 @@
 """Train the published recipes on full MNIST, and score each on the 10,000 test images.
 
-The rates and the distortion were chosen by training on the first 50,000 rows and scoring the last 10,000.
+Their settings were chosen by training on the first 50,000 rows and scoring the last 10,000.
 """
 
+import statistics
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -16,79 +17,118 @@ from bench.harness.pages import DOCS
 from bench.harness.report import UsageError, figure, markdown_table, note
 from bench.harness.workloads import SEED
 from fastnet import Network, baselines, optim
-from fastnet.augment import Distort
+from fastnet.augment import Distort, deslant
 
 PAGE = DOCS / "training.md"
+HEADER = ["Recipe", "Training rows", "Right", "Seconds", "Known elsewhere"]
 TEXTBOOK_ROWS = 50_000
 WARM_UP_ROWS = 256
+SHAPE = (28, 28)
 
 
 class Recipe(NamedTuple):
     name: str
     known: str
-    run: Callable[[Pair, Pair], int]
+    run: Callable[[Pair, Pair, int], int]  # from the training data, the test data and a seed to the right answers
     rows: int = 60_000
+    seeds: int = 1
     on_request: bool = False
 
 
-def textbook(train_data: Pair, test_data: Pair) -> int:
+def unseeded(baseline: Callable[[Pair, Pair], int]) -> Callable[[Pair, Pair, int], int]:
+    return lambda train_data, test_data, _: baseline(train_data, test_data)
+
+
+def textbook(train_data: Pair, test_data: Pair, seed: int) -> int:
     """The best epoch, as the textbook reports it."""
-    net = Network([784, 30, 10], SEED, cost="cross_entropy", init="standard_normal")
+    net = Network([784, 30, 10], seed, cost="cross_entropy", init="standard_normal", threads=1)
     optimizer = optim.SGD(0.5, weight_decay=5 / TEXTBOOK_ROWS)
     history = net.fit(*train_data, epochs=30, batch_size=10, optimizer=optimizer, validation=test_data, progress=False)
     return round(max(history.val_accuracy) * len(test_data[1]))
 
 
-def modern(
-    hidden: list[int], epochs: int, optimizer: optim.Adam, augment: Distort | None, train_data: Pair, test_data: Pair
-) -> int:
-    net = Network([784, *hidden, 10], SEED, activation="relu", output="softmax", dtype=np.float32)
-    net.fit(*train_data, epochs=epochs, optimizer=optimizer, schedule=optim.Cosine(), augment=augment, progress=False)
+def modern(hidden: list[int], epochs: int, rate: float, train_data: Pair, test_data: Pair, seed: int) -> int:
+    net = Network([784, *hidden, 10], seed, activation="relu", output="softmax", dtype=np.float32, threads=1)
+    net.fit(*train_data, epochs=epochs, optimizer=optim.Adam(rate), schedule=optim.Cosine(), progress=False)
     return net.evaluate(test_data)
 
 
-RECIPES = [
-    Recipe("Random guess", "about 1,000", partial(baselines.random_guess, seed=SEED), TEXTBOOK_ROWS),
-    Recipe("Average darkness", "2,225", baselines.average_darkness, TEXTBOOK_ROWS),
-    Recipe("scikit-learn's `SVC`", "9,785", baselines.svm, TEXTBOOK_ROWS, on_request=True),
-    Recipe("784-30-10, sigmoid cross-entropy, SGD 0.5, best of 30 epochs", "9,649 (Nielsen)", textbook, TEXTBOOK_ROWS),
-    Recipe("784-256-10, 5 epochs, Adam 0.006", "9,826 in PyTorch", partial(modern, [256], 5, optim.Adam(6e-3), None)),
-    Recipe(
-        "Eight hidden layers of 100, 10 epochs, Adam 0.004",
-        "9,787 in PyTorch",
-        partial(modern, [100] * 8, 10, optim.Adam(4e-3), None),
+def deslanted(hidden: list[int], epochs: int, rate: float, train_data: Pair, test_data: Pair, seed: int) -> int:
+    """The distortions and the rate both ease off, so that training ends on digits much like the real ones."""
+    (X, Y), (X_test, y_test) = train_data, test_data
+    net = Network([784, *hidden, 10], seed, activation="gelu", output="softmax", dtype=np.float32, threads=1)
+
+    def easing(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        size = min(1, 0.3 + 1.75 * (1 - len(net.history) / epochs))
+        sizes = {"rotation": 12 * size, "scale": 0.15 * size, "shift": 0.7 * size, "elastic": 1.1 * size}
+        return Distort(SHAPE, smoothness=3.5, **sizes)(rows, rng)
+
+    net.fit(
+        deslant(X.astype(np.float32), SHAPE),
+        0.9 * Y + 0.01,  # smoothed labels
+        epochs=epochs,
+        batch_size=256,
+        optimizer=optim.AdamW(rate, weight_decay=0.1),
+        schedule=lambda epoch, *_: min(1, (1 - epoch / epochs) / 0.6),
+        augment=easing,
+        progress=False,
+    )
+    return net.evaluate((deslant(X_test, SHAPE), y_test))
+
+
+RECIPES = {
+    "random": Recipe("Random guess", "about 1,000", baselines.random_guess, TEXTBOOK_ROWS),
+    "darkness": Recipe("Average darkness", "2,225", unseeded(baselines.average_darkness), TEXTBOOK_ROWS),
+    "svm": Recipe("scikit-learn's `SVC`", "9,785", unseeded(baselines.svm), TEXTBOOK_ROWS, on_request=True),
+    "textbook": Recipe(
+        "784-30-10, sigmoid cross-entropy, SGD 0.5, best of 30 epochs", "9,649 (Nielsen)", textbook, TEXTBOOK_ROWS
     ),
-    Recipe(
-        "784-512-512-10, `Distort`, 40 epochs, AdamW 0.002, decay 0.05",
-        "9,942 in PyTorch",
-        partial(modern, [512, 512], 40, optim.AdamW(2e-3, weight_decay=0.05), Distort((28, 28))),
+    "shallow": Recipe("784-256-10, 5 epochs, Adam 0.006", "9,826 in PyTorch", partial(modern, [256], 5, 6e-3)),
+    "deep": Recipe(
+        "Eight hidden layers of 100, 10 epochs, Adam 0.004", "9,787 in PyTorch", partial(modern, [100] * 8, 10, 4e-3)
     ),
-    Recipe(
-        "784-1024-512-256-10, `Distort`, 120 epochs, AdamW 0.001, decay 0.05",
-        "9,965 (Cireşan and others)",
-        partial(modern, [1024, 512, 256], 120, optim.AdamW(1e-3, weight_decay=0.05), Distort((28, 28))),
+    "short": Recipe(
+        "Short: deslanted, 784-512-256-10, 34 epochs, AdamW 0.002",
+        "–",
+        partial(deslanted, [512, 256], 34, 2e-3),
+        seeds=3,
         on_request=True,
     ),
-]
+    "long": Recipe(
+        "Long: deslanted, 784-1024-512-256-10, 100 epochs, AdamW 0.0015",
+        "9,965 (Cireşan and others)",
+        partial(deslanted, [1024, 512, 256], 100, 1.5e-3),
+        seeds=3,
+        on_request=True,
+    ),
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help="add the SVM and the long run, as --publish does")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--all", action="store_true", help="add svm, short and long, as --publish does")
+    which.add_argument("--rows", nargs="+", choices=RECIPES, help="run just these recipes")
+
+
+def measure(recipe: Recipe) -> list[str]:
+    """A row of the table: each seed's score, and the median CPU time."""
+    (X, Y), test_data = mnist_at_hand()
+    recipe.run((X[:WARM_UP_ROWS], Y[:WARM_UP_ROWS]), test_data, SEED)  # so that no recipe pays for compiling
+    scores, seconds = [], []
+    for seed in range(SEED, SEED + recipe.seeds):
+        began = time.process_time()
+        scores.append(recipe.run((X[: recipe.rows], Y[: recipe.rows]), test_data, seed))
+        seconds.append(time.process_time() - began)
+        note(f"{recipe.name}, seed {seed}: {scores[-1]:,} right in {figure(seconds[-1])} s")
+    right = " / ".join(f"{score:,}" for score in scores)
+    return [recipe.name, f"{recipe.rows:,}", right, figure(statistics.median(seconds)), recipe.known]
 
 
 def run(options: Namespace) -> list[str]:
-    everything = options.all or options.publish
     if not full_mnist_at_hand():
         raise UsageError("this needs full MNIST, which fastnet.mnist.load_train_data() and load_test_data() download")
-    (X, Y), test_data = mnist_at_hand()
-
-    rows = []
-    for recipe in RECIPES:
-        if everything or not recipe.on_request:
-            recipe.run((X[:WARM_UP_ROWS], Y[:WARM_UP_ROWS]), test_data)  # so that no recipe pays for compiling
-            began = time.perf_counter()
-            score = recipe.run((X[: recipe.rows], Y[: recipe.rows]), test_data)
-            seconds = time.perf_counter() - began
-            rows.append([recipe.name, f"{recipe.rows:,}", f"{score:,}", figure(seconds), recipe.known])
-            note(" | ".join(rows[-1]))
-    return [markdown_table(["Recipe", "Training rows", "Right", "Seconds", "Known elsewhere"], rows)]
+    if options.publish and options.rows:
+        raise UsageError("--publish needs every recipe")
+    everything = options.all or options.publish
+    chosen = options.rows or [key for key, recipe in RECIPES.items() if everything or not recipe.on_request]
+    return [markdown_table(HEADER, [measure(RECIPES[key]) for key in chosen])]
