@@ -37,7 +37,7 @@ def _evaluate_networks(model: Network | Ensemble, options: Namespace) -> None:
         for level, share in zip(net.cost.levels, (model.predict(X) >= y).mean(axis=0), strict=True):
             print(f"Level {level:g}: {share:.1%} of the targets are at or below its output")
     elif data.is_regression:
-        print(f"Score: {_scores.of_regression(model.predict(X), y)}")
+        print(_scores.of_regression(model.predict(X), y))
     else:
         right = (model.classify(X) == y).sum()
         loss = f", loss {net.loss(X, y):.4f}" if model is net else ""

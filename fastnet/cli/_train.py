@@ -170,3 +170,5 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
     _print_speed(len(history) * len(X) * (1 - (options.validation or 0)), time.perf_counter() - began)
     if options.early_stopping:
         print(f"Kept epoch {np.nanargmin(history.val_loss)} : {_scores.of_network(net, *test)}")
+    if data.is_regression and data.outputs > 1:
+        print(_scores.of_regression(net.predict(test[0]), test[1]))

@@ -50,13 +50,29 @@ def test_an_identity_output_trains_a_regression_in_the_datas_units(run, y, flags
     out = run(f"train --data data.npz --seed 1 --output identity --save net.npz {flags}")
     Y = y[90:].reshape(30, -1)
     errors = (Network.load("net.npz").predict(TABLE[90:]) - Y) ** 2
-    expected = [np.sqrt(errors.mean()), 1 - np.mean(errors.mean(axis=0) / Y.var(axis=0))]
-    assert expected[1] > 0.9
+    expected = np.column_stack([np.sqrt(errors.mean(axis=0)), 1 - errors.mean(axis=0) / Y.var(axis=0)])
+    assert expected[:, 1].mean() > 0.9
     write_data(TABLE, y, x_train=None, y_train=None)
     for text in out, run("evaluate net.npz --data data.npz"):
-        score = re.findall(r"RMSE (\S+), R2 ([-.\d]+)", text)[-1]
-        assert list(map(float, score)) == pytest.approx(expected, rel=1e-3)
+        scores = re.findall(r"RMSE (\S+), R2 ([-.\d]+)", text)[-len(expected) :]
+        np.testing.assert_allclose(np.array(scores, float), expected, rtol=1e-3)
         assert not re.search("classes| / 30", text)
+
+
+@pytest.mark.parametrize("outputs", [2, 6])
+def test_each_output_is_scored_in_its_own_units(run, outputs):
+    Y = TABLE[:, np.arange(outputs) % 4] * 100.0 ** np.arange(outputs)
+    Y[:, 0] = 0.5
+    write_data(TABLE, Y)
+    out = run(f"{SMALL} --output identity --save net.npz")
+    squares = np.mean((Network.load("net.npz").predict(TABLE[90:]) - Y[90:]) ** 2, axis=0)
+    explained = 1 - squares[1:] / Y[90:, 1:].var(axis=0)
+    words = ["undefined", *(f"{each:.4f}" for each in explained)]
+    scores = [f"RMSE {np.sqrt(square):.5g}, R2 {word}" for square, word in zip(squares, words, strict=True)]
+    for text in out, run("evaluate net.npz --data data.npz"):
+        assert re.findall(r"Score of output (\d): (.*)", text) == [(str(j), each) for j, each in enumerate(scores)]
+    ends = f"R2 from {explained.min():.4f} for output {explained.argmin() + 1} to {explained.max():.4f}"
+    assert (f"output 0 {scores[0]}; output 1 {scores[1]}" if outputs == 2 else ends) in epoch_lines(out)[-1]
 
 
 def test_a_regression_learns_constant_targets(run):
