@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._input.values import finite_number
-from ._user_functions import UsersFunction
+from ._input.values import finite_number, whole_number
+from ._user_functions import UsersFunction, UsersRowFunction
 
-__all__ = ["Activation", "Cost", "Huber", "Quantile"]
+__all__ = ["Activation", "Cost", "Huber", "Quantile", "RowCost"]
 
 
 @dataclass(frozen=True)
@@ -76,4 +76,31 @@ class Cost(UsersFunction):
     def __init__(
         self, name: str, value: Callable[[float, float], float], slope: Callable[[float, float], float]
     ) -> None:
+        super().__init__(name, value, slope)
+
+
+class RowCost(UsersRowFunction):
+    """Your own cost of a whole row, which may couple its outputs. Making one compiles it.
+
+    Before a network trains with it, the slope is checked against finite differences on some of the training rows.
+
+    Args:
+        name: stands for it in saved files.
+        value: `value(a, y)` gives the cost of one row's outputs and targets, which are float64 vectors.
+            It is a plain function, in the Python that Numba compiles.
+        slope: `slope(a, y, out)` writes the derivative in each output into `out`, which starts as zeros.
+        targets: the width of y, if it is not that of a.
+
+    Raises:
+        TypeError: Numba cannot compile one of them.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        value: Callable[[np.ndarray, np.ndarray], float],
+        slope: Callable[[np.ndarray, np.ndarray, np.ndarray], object],
+        targets: int | None = None,
+    ) -> None:
+        vars(self).update(targets=None if targets is None else whole_number("targets", targets, least=1))
         super().__init__(name, value, slope)

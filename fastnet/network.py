@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,11 +15,12 @@ from ._engine import Trainer
 from ._fit import textbook
 from ._fit.loop import Fit
 from ._fit.options import Augment, Options, Schedule
+from ._fit.slope_check import awaits_check
 from ._history import EarlyStopping, History
 from ._input import arrays, targets
 from ._input.arrays import Matrix
 from ._input.expected import Expected
-from ._input.values import finite_number, whole_number
+from ._input.values import finite_number, flag, whole_number
 from ._model import pickles, storage
 from ._model.functions import Activation, Cost, checked_users
 from ._model.initial import draw_parameters
@@ -214,7 +215,11 @@ class Network:
         rate = finite_number("eta", eta) / whole_number("mini_batch_size", mini_batch_size, least=1)
         model = self._model_for("update_mini_batch")
         # The quick step looks at neither the range of the pixels nor that of the targets, so the first is never quick.
-        if model.pixel_range is not None and _engine.step(model, X_train, Y_train, rate):
+        if (
+            model.pixel_range is not None
+            and not awaits_check(model.settings)
+            and _engine.step(model, X_train, Y_train, rate)
+        ):
             return
         examples, expected = textbook.prepare(model, ("X_train", "Y_train"), X_train, Y_train)
         with model.claim(), Trainer(model, examples.count, examples) as trainer:
@@ -302,13 +307,25 @@ class Network:
         """The slope of each of `predict`'s outputs in each input: (rows, outputs, inputs), or one row's matrix."""
         return self._answer("jacobian", _inference.jacobian, X)
 
-    def compile(self) -> Callable[[Any], np.ndarray]:
+    @overload
+    def compile(self, jacobian: Literal[False] = False) -> Callable[[Any], np.ndarray]: ...
+
+    @overload
+    def compile(self, jacobian: Literal[True]) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]: ...
+
+    @overload
+    def compile(self, jacobian: bool) -> Callable[[Any], Any]: ...
+
+    def compile(self, jacobian: bool = False) -> Callable[[Any], Any]:
         """`predict` for one row, as a function that `@njit` code can call too, from any thread.
 
         It has a copy of the weights as they are now, which stays in memory until the process ends.
         It checks the row's length, but not its values.
+
+        Args:
+            jacobian: whether it returns `(outputs, slopes)`, with the matrix that `jacobian` gives for the row.
         """
-        return _engine.freeze(self._model_for("compile"))
+        return _engine.freeze(self._model_for("compile"), flag("jacobian", jacobian))
 
     def classify(self, X: ArrayLike) -> np.ndarray:
         """Each row's label: its largest output, or whether a single output is above 0.5."""
@@ -316,7 +333,7 @@ class Network:
         return self._answer("classify", _inference.classify, X) if labels is None else labels
 
     def loss(self, X: ArrayLike, y: ArrayLike) -> float:
-        """The mean cost per row, in y's own units. y is integer labels, or shaped like the output."""
+        """The mean cost per row, in y's own units. y is as in `fit`."""
         matrix, _ = _inference.inputs(self._model_for("loss"), "X", X)
         y = targets.targets(self._settings.outputs, "y", y, matrix.shape[0], "X", labels_too=True)
         return _inference.loss(self._model, "X", matrix, y)
@@ -345,7 +362,7 @@ class Network:
 
         Args:
             X: a matrix, dense or SciPy sparse.
-            y: integer labels, or targets shaped like the output.
+            y: integer labels, or targets shaped like the output, or as wide as a `RowCost`'s `targets`.
             optimizer: from `fastnet.optim`. By default the one last used, at first `Adam()`. Its state
                 carries over from the last call if it is of the same kind.
             schedule: a factor on the learning rate for each epoch; see `fastnet.optim`.

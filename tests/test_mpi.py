@@ -17,7 +17,7 @@ import pytest
 
 from fastnet import EarlyStopping, Network, _engine, optim
 from fastnet.augment import Distort
-from tests.support.functions import ROBUST, own_huber, own_silu
+from tests.support.functions import ROBUST, own_gaussian, own_huber, own_silu
 from tests.support.inside import machine
 from tests.support.networks import parameters
 
@@ -117,6 +117,7 @@ def regressions(fit, seed):
     """Two rows leave one of three ranks with none."""
     X, Y = examples()[0], np.random.default_rng(2).random((ROWS, 3))
     cases = [("gelu", output, cost) for output, cost, _ in ROBUST.values()] + [(own_silu(), "identity", own_huber())]
+    cases.append(("gelu", "identity", own_gaussian()))
     recipes = [
         (ROWS, {"batch_size": 25}),
         (ROWS, {"optimizer": optim.LBFGS(weight_decay=0.01), "validation": 0.1, "sample_weight": Y[:, 0]}),
@@ -125,7 +126,8 @@ def regressions(fit, seed):
     results = []
     for (activation, output, cost), (rows, options) in product(cases, recipes):
         net = Network([100, 9, 3], seed, activation=activation, output=output, cost=cost)
-        results += [fit(net, X[:rows], Y[:rows], epochs=3, **options).loss, parameters(net)]
+        y = Y[:rows, 0] if cost is own_gaussian() else Y[:rows]
+        results += [fit(net, X[:rows], y, epochs=3, **options).loss, parameters(net)]
     return np.concatenate(results)
 
 

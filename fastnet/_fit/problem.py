@@ -16,6 +16,7 @@ from .inputs import TrainingInputs
 from .interruptible import interruptible
 from .options import Options
 from .scaling import learn_scaling
+from .slope_check import check_slope
 from .validation import Fold, Validation
 from .weights import RowWeights
 
@@ -56,6 +57,7 @@ class Problem:
         if options.augment is None:
             self.examples = inputs.examples(model, self.y, self.batch_size, options.epochs, self.lazy, self.scaling)
         self.X = self.examples.X if self.examples else inputs.checked(model, self.scaling)
+        check_slope(model, self.X, self.y, self.scaling, again=not model.history)
 
     def _choose_scaling(self, inputs: TrainingInputs, is_shared: bool) -> Scaling | None:
         """The model's, or one learned from the rows that count. The folds of an ensemble learn one from all rows."""

@@ -14,6 +14,7 @@ from .._model.model import Model
 from .._model.scaling import scaled_targets
 from .groups import train_in_groups
 from .interruptible import interruptible
+from .slope_check import check_slope
 
 
 def prepare(
@@ -32,7 +33,9 @@ def prepare(
     if complaint := targets.out_of_reach(outputs, y_name, Y):
         warn(complaint)
     Y = scaled_targets(model.scaling, Y, outputs.dtype)
-    return Examples.for_training(model, x_name, matrix, Y, min(batch_size or rows, rows), epochs), expected
+    examples = Examples.for_training(model, x_name, matrix, Y, min(batch_size or rows, rows), epochs)
+    check_slope(model, examples.X, Y, model.scaling, again=epochs is not None and model.pixel_range is None)
+    return examples, expected
 
 
 def _announce(epochs: range) -> None:

@@ -105,7 +105,9 @@ class Validation:
         count = len(self.y if self.rows is None else self.rows)
         totals = np.zeros(3)
         gathered = 0 if self.rows is None else X.size // X.shape[0]  # a sparse matrix's size is its nonzeros
-        for part in _engine.windows(*ranks.share(0, count), max(gathered, settings.sizes[-1])):
+        for part in _engine.windows(
+            *ranks.share(0, count), max(gathered, settings.sizes[-1], settings.outputs.target_width)
+        ):
             rows = part if self.rows is None else self.rows[part]
             outputs, costs = _engine.predict(self.model, "validation", X[rows], (settings.depth,), self.y[rows])
             if self.answers is not None and self.model.scaling:

@@ -1,4 +1,4 @@
-"""Targets and labels. Checked targets are a matrix shaped like the output, or a vector of int64 labels."""
+"""Targets and labels. Checked targets are a matrix of the cost's `target_width`, or a vector of int64 labels."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ..kernels.activations import Activation
 from ..kernels.costs import Cost
+from ..kernels.row_costs import RowCost
 from . import arrays
 
 _SLACK = 1e-3  # by which targets may pass what an output can reach, as rounded ones do
@@ -19,7 +20,16 @@ class Outputs(NamedTuple):
     width: int
     dtype: np.dtype
     activation: Activation
-    cost: Cost
+    cost: Cost | RowCost
+
+    @property
+    def are_compared(self) -> bool:
+        """Whether each output aims at its own target. A `RowCost` may make anything of the targets."""
+        return not isinstance(self.cost, RowCost)
+
+    @property
+    def target_width(self) -> int:
+        return self.cost.target_width if isinstance(self.cost, RowCost) else self.width
 
     @property
     def classes(self) -> int:
@@ -32,13 +42,13 @@ class OneHot(NamedTuple):
     labels: np.ndarray
 
 
-def _by_row(outputs: Outputs, name: str, y: Any, rows: int, of: str) -> np.ndarray:
+def _by_row(width: int, name: str, y: Any, rows: int, of: str) -> np.ndarray:
     """A matrix with as many rows as the inputs."""
     array = arrays.numbers(name, y)
     if array.ndim == 3 and array.shape[2] == 1:  # as `mnist.vectorize` makes
         array = array[:, :, 0]
     if array.ndim < 2:
-        array = array.reshape((1, -1) if rows == 1 and array.size == outputs.width else (-1, 1))
+        array = array.reshape((1, -1) if rows == 1 and array.size == width else (-1, 1))
     if len(array) != rows:
         raise ValueError(f"{name} must have as many rows as {of}, {rows}, got {len(array)}")
     return array
@@ -56,10 +66,23 @@ def _as_labels(outputs: Outputs, name: str, column: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(column, np.int64)
 
 
+def _require_row_costs_width(outputs: Outputs, name: str, array: np.ndarray) -> None:
+    """Labels stand for one-hot rows only where the targets are as wide as the outputs."""
+    width, given = outputs.target_width, array.shape[1]
+    if given != width and not (given == 1 and width == outputs.width and np.isin(array, range(width)).all()):
+        raise ValueError(
+            f"{name} must have shape ({len(array)}, {width}), got {array.shape}. "
+            f"If the cost takes {given} for each row, make it with RowCost(..., targets={given})."
+        )
+
+
 def targets(outputs: Outputs, name: str, y: Any, rows: int, of: str, *, labels_too: bool) -> np.ndarray:
     if isinstance(y, OneHot):
         y, labels_too = y.labels, True
-    array, width = _by_row(outputs, name, y, rows, of), outputs.width
+    width = outputs.target_width
+    array = _by_row(width, name, y, rows, of)
+    if not outputs.are_compared:
+        _require_row_costs_width(outputs, name, array)
     is_column = array.shape == (rows, 1) and width > 1
     if is_column and outputs.cost.shares_target:
         array = array.repeat(width, axis=1)
@@ -76,7 +99,8 @@ def targets(outputs: Outputs, name: str, y: Any, rows: int, of: str, *, labels_t
     if not -largest <= low <= high <= largest:
         row = int((np.abs(matrix, dtype=np.float64) <= largest).all(axis=1).argmin())
         raise arrays.not_finite(outputs.dtype, name, array, row)
-    if labels_too and width == 1 and outputs.activation.name == "sigmoid" and (np.floor(matrix) == matrix).all():
+    is_yes_or_no = labels_too and outputs.are_compared and width == 1 and outputs.activation.name == "sigmoid"
+    if is_yes_or_no and (np.floor(matrix) == matrix).all():
         _as_labels(outputs, name, matrix[:, 0])  # classes −1 and 1, or 1 and 2, are out of a sigmoid's reach
     least, most = outputs.cost.targets
     if low < least or high > most:
@@ -91,7 +115,7 @@ def out_of_reach(outputs: Outputs, name: str, y: np.ndarray) -> str | None:
     """Why the output can never give these checked targets, if it cannot."""
     output = outputs.activation
     least, most = output.reach
-    if y.ndim == 1 or least == -np.inf:
+    if y.ndim == 1 or least == -np.inf or not outputs.are_compared:
         return None
     low, high = float(y.min()), float(y.max())
     if low < least - _SLACK or high > most + _SLACK:
@@ -122,9 +146,13 @@ def _one_hot_rows(matrix: np.ndarray) -> np.ndarray:
     return (np.count_nonzero(matrix, axis=1) == 1) & (matrix.max(axis=1) == 1)
 
 
+def _are_shares(matrix: np.ndarray) -> bool:
+    return bool(matrix.min() >= 0 and np.abs(matrix.sum(axis=1) - 1).max() <= _SLACK * matrix.shape[1])
+
+
 def labels(outputs: Outputs, name: str, y: Any, rows: int, of: str) -> np.ndarray:
     """From labels in a vector or a column, or from one-hot rows."""
-    array = _by_row(outputs, name, y, rows, of)
+    array = _by_row(outputs.width, name, y, rows, of)
     if array.shape == (rows, 1):
         return _as_labels(outputs, name, array[:, 0])
     if array.shape != (rows, outputs.classes):
@@ -146,8 +174,10 @@ def answers(outputs: Outputs, y: np.ndarray) -> np.ndarray | None:
     """What a prediction must match to be right: labels, a boolean matrix if multi-label, None for regression."""
     if y.ndim == 1:
         return y
+    if outputs.target_width != outputs.width:
+        return None
     if outputs.activation.name == "softmax":
-        return y.argmax(axis=1)
+        return y.argmax(axis=1) if outputs.are_compared or _are_shares(y) else None
     if y.shape[1] > 1 and _one_hot_rows(y).all():
         return y.argmax(axis=1)
     if outputs.activation.reach != (0, 1) or not ((y == 0) | (y == 1)).all():

@@ -8,7 +8,7 @@ from typing import Any
 from .. import functions
 from .._input.values import choice
 from .._user_functions import UsersFunction
-from ..kernels import activations, costs
+from ..kernels import activations, costs, row_costs
 from .scaling import Scaling
 
 ACTIVATIONS = tuple(name for name, each in activations.ACTIVATIONS.items() if each.can_be_hidden)
@@ -16,7 +16,7 @@ OUTPUTS = tuple(name for name, each in activations.ACTIVATIONS.items() if each.c
 COSTS = tuple(dict.fromkeys(each.name for each in costs.COSTS if each.name != "quantile"))  # that has no default levels
 
 Activation = str | functions.Activation
-Cost = str | functions.Cost | functions.Huber | functions.Quantile
+Cost = str | functions.Cost | functions.RowCost | functions.Huber | functions.Quantile
 
 
 class MissingFunctionError(ValueError):
@@ -33,7 +33,7 @@ def checked_activation(argument: str, given: Any, names: tuple[str, ...]) -> Act
 def checked_cost(given: Any, output: Activation, outputs: int) -> Cost:
     if isinstance(given, functions.Quantile) and len(given.levels) != outputs:
         raise ValueError(f"{given!r} needs an output for each of its {len(given.levels)} levels, got {outputs} outputs")
-    if isinstance(given, functions.Cost | functions.Huber | functions.Quantile):
+    if isinstance(given, functions.Cost | functions.RowCost | functions.Huber | functions.Quantile):
         return given
     if isinstance(given, str) and given == "quantile":
         raise ValueError("cost must say which quantiles to learn, as in functions.Quantile([0.1, 0.5, 0.9])")
@@ -48,7 +48,7 @@ def checked_cost(given: Any, output: Activation, outputs: int) -> Cost:
 def checked_users(given: Any) -> list[Any]:
     users = list(given) if isinstance(given, Iterable) else None
     if users is None or not all(isinstance(each, UsersFunction) for each in users):
-        raise TypeError(f"functions must be a list of functions.Activation and functions.Cost, got {given!r}")
+        raise TypeError(f"functions must be a list of functions.Activation, Cost and RowCost, got {given!r}")
     return users
 
 
@@ -65,7 +65,9 @@ def activation_kernel(given: Activation) -> activations.Activation:
     return activations.ACTIVATIONS[given] if isinstance(given, str) else given._definition
 
 
-def cost_kernel(given: Cost, output: Activation) -> costs.Cost:
+def cost_kernel(given: Cost, output: Activation, width: int) -> costs.Cost | row_costs.RowCost:
+    if isinstance(given, functions.RowCost):
+        return given._definition_for(width)
     if isinstance(given, functions.Cost):
         return given._definition
     name = given if isinstance(given, str) else "huber" if isinstance(given, functions.Huber) else "quantile"
@@ -83,6 +85,8 @@ def cost_parameter(given: Cost, scaling: Scaling | None = None) -> Any:
 
 def describe(given: Activation | Cost) -> Any:
     """As JSON."""
+    if isinstance(given, functions.RowCost):
+        return {"row_cost": given.name}
     if isinstance(given, UsersFunction):
         return {"function": given.name}
     if isinstance(given, functions.Huber):
@@ -94,14 +98,17 @@ def from_description(description: Any, kind: type[UsersFunction], users: Iterabl
     if not isinstance(description, dict):
         return description
     [(key, setting)] = description.items()
-    if key != "function":
+    if key == "row_cost" and kind is functions.Cost:
+        kind = functions.RowCost
+    elif key != "function":
         return {"huber": functions.Huber, "quantile": functions.Quantile}[key](setting)
     named = {each for each in users if isinstance(each, kind) and each.name == setting}
     if len(named) > 1:
         raise MissingFunctionError(f"a file tells functions apart by name, but {len(named)} are named {setting!r}")
     if not named:
+        noun = "activation" if kind is functions.Activation else "cost"
         raise MissingFunctionError(
-            f"the network needs its own {kind.__name__.lower()} {setting!r}, and a file holds no code: "
+            f"the network needs its own {noun} {setting!r}, and a file holds no code: "
             f"use Network.load(path, functions=[functions.{kind.__name__}({setting!r}, value, slope)])"
         )
     return named.pop()

@@ -68,7 +68,8 @@ class Settings:
 
     @cached_property
     def outputs(self) -> Outputs:
-        return Outputs(self.sizes[-1], self.dtype, self.functions[-1], cost_kernel(self.cost, self.output))
+        width = self.sizes[-1]
+        return Outputs(width, self.dtype, self.functions[-1], cost_kernel(self.cost, self.output, width))
 
     @cached_property
     def without_output_function(self) -> Settings:

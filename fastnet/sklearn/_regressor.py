@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
-from ..functions import Activation, Cost, Huber, Quantile
+from ..functions import Activation, Cost, Huber, Quantile, RowCost
 from ._base import BaseMLP
 from ._rows import Rows
 
@@ -29,7 +29,7 @@ _COSTS = {"squared_error": "quadratic", "absolute_error": "absolute"} | {
 class _LossFirst:
     """A dataclass orders its parameters by its last base first, and scikit-learn's regressor starts with this."""
 
-    loss: str | Huber | Quantile | Cost = "squared_error"
+    loss: str | Huber | Quantile | Cost | RowCost = "squared_error"
 
 
 @dataclass(repr=False, eq=False)
@@ -40,6 +40,7 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):
 
     Args:
         loss: may also be "absolute_error", "huber", or a `Huber`, `Quantile` or `Cost` from `fastnet.functions`.
+            So may a `RowCost` without `targets`.
             `Quantile` predicts a column for each level, and `score` takes the one nearest the median.
         activation: may also be "leaky_relu", "gelu", "silu", "softplus", a `fastnet.functions.Activation`, or a
             list with one for each hidden layer.
@@ -60,7 +61,7 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseMLP._parameter_constraints,
-        "loss": [StrOptions(set(_COSTS)), Huber, Quantile, Cost],
+        "loss": [StrOptions(set(_COSTS)), Huber, Quantile, Cost, RowCost],
     }
 
     def __sklearn_tags__(self) -> Tags:
@@ -105,6 +106,11 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):
             )
 
     def _learn_targets(self, y: np.ndarray, weights: np.ndarray | None, classes: Any, fresh: bool) -> None:
+        if isinstance(self.loss, RowCost) and self.loss.targets is not None:
+            raise ValueError(
+                f"MLPRegressor has an output for each column of y, but loss={self.loss!r} has "
+                f"targets={self.loss.targets}. Leave `targets` out, or use fastnet.Network, which takes any widths."
+            )
         if fresh:
             self.n_outputs_ = len(self.loss.levels) if isinstance(self.loss, Quantile) else y.size // len(y)
             self.out_activation_ = self._output_name()

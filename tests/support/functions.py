@@ -49,6 +49,21 @@ def huber_slope(a, y):
     return max(-1, min(1, a - y))
 
 
+def gaussian(a, y):
+    """Of a mean and the logarithm of a variance."""
+    return 0.5 * (a[1] + (y[0] - a[0]) ** 2 * math.exp(-a[1]))
+
+
+def gaussian_slope(a, y, out):
+    out[0] = (a[0] - y[0]) * math.exp(-a[1])
+    out[1] = 0.5 * (1 - (a[0] - y[0]) * out[0])
+
+
+@cache
+def own_gaussian():
+    return functions.RowCost("own gaussian", gaussian, gaussian_slope, targets=1)
+
+
 @cache
 def own_silu():
     return functions.Activation("own silu", silu, silu_slope)

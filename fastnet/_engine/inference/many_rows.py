@@ -180,6 +180,8 @@ def _sweep(
     for first in range(0, examples.count, span):
         for start, stop in short_spans(examples.uneven, None, first, min(first + span, examples.count)):
             program.run(start, stop, rows)
+            if losses is not None and not workspace.fault[0]:  # bad inputs are the caller's to report
+                workspace.raise_any_failure()
     for layer in results:
         workspace.layers[layer].results.set(data=None)
 

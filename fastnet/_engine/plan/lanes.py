@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.activations import IDENTITY, SOFTMAX
+from ...kernels.activations import SOFTMAX
 from ...kernels.lanes import rows as moves
 from ...kernels.lanes import step
+from ...kernels.row_costs import Strips
 from ...kernels.rows import read
 from ...kernels.rows.read import Table
 from .. import heuristics, layout
 from ..data.tables import Reader
 from ..threads.program import Op
+from .steps import CostSteps
 from .workspace import PARAMETERS, Workspace
 
 _READERS: dict[Any, Any] = {
@@ -35,7 +37,7 @@ class BlockSteps:
             for number, layer in self.layers.items()
             for keeps_z in [number == settings.depth or layer.function.slope_uses_z]
         }
-        self.Y = self._buffer(settings.sizes[-1])
+        self.Y = self._buffer(settings.outputs.target_width)
         self.delta = {number: self._buffer(settings.sizes[number]) for number in self.layers}
 
     def _buffer(self, units: int) -> np.ndarray:
@@ -62,19 +64,19 @@ class BlockSteps:
     def read_targets(self, reader: Reader) -> list[Op]:
         return [self._read(reader, self.workspace.targets, self.Y)]
 
-    def _ends(self) -> tuple[np.ndarray, ...]:
-        """What a cost takes: Zᴸ, Aᴸ, Y and its own numbers."""
-        return self.Z[self.settings.depth], self.A[-1], self.Y, self.workspace.cost_parameters
+    def _cost_steps(self) -> CostSteps:
+        strips = Strips(heuristics.strip_rows(self.settings.dtype))
+        return CostSteps(self.workspace, step, strips, self.rows, self.Z[self.settings.depth], self.A[-1], self.Y)
 
     def costs(self) -> list[Op]:
-        return [Op(step.costs, self.rows, (self.settings.outputs.cost, *self._ends()))]
+        return self._cost_steps().costs()
 
     def backward(self, plane: int) -> list[Op]:
         """MBP1 to MBP4, into a shard's plane."""
-        depth, cost, rows = self.settings.depth, self.settings.outputs.cost, self.rows
+        depth, rows = self.settings.depth, self.rows
         last, delta, ones = self.layers[depth].function, self.delta[depth], self._buffer(1)
         ones[:] = 1
-        ops = [Op(step.mbp1, rows, (cost, IDENTITY if cost.output else last, *self._ends(), delta))]
+        ops = self._cost_steps().mbp1(delta)
         ops += [Op(step.finish_mbp1, rows, (self.A[-1], delta))] if last is SOFTMAX else []
         for number in range(depth, 0, -1):
             layer, A = self.layers[number], self.A[number - 1]

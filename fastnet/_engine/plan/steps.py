@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels import copies, dropout, jacobian, lazy, softmax, step
+from ...kernels import copies, dropout, jacobian, lazy, row_costs, softmax, step
 from ...kernels.activations import IDENTITY, SOFTMAX, Activation
 from ...kernels.lanes import shards
 from ...kernels.products import narrow, sparse
+from ...kernels.row_costs import GIVEN_SLOPES, RowCost, Strips
 from ...kernels.rows import nonzeros
 from ...kernels.serving.products import forward_sparse
 from ..data.tables import Reader
@@ -34,6 +36,34 @@ def activation_kernel(function: Activation) -> Callable[..., None]:
 
 def activation_op(function: Activation, rows: slice, Z: np.ndarray, A: np.ndarray) -> Op:
     return Op(activation_kernel(function), rows, (function, Z[rows], A[rows]))
+
+
+class CostSteps(NamedTuple):
+    """The ops that apply the cost to some rows, in either layout."""
+
+    workspace: Workspace
+    kernels: ModuleType  # kernels/step.py or kernels/lanes/step.py
+    strips: Strips
+    rows: slice
+    Z: np.ndarray
+    A: np.ndarray
+    Y: np.ndarray
+
+    def costs(self) -> list[Op]:
+        workspace, cost = self.workspace, self.workspace.settings.outputs.cost
+        if isinstance(cost, RowCost):
+            return [Op(row_costs.costs, self.rows, (cost, self.strips, self.A, self.Y, workspace.failure))]
+        return [Op(self.kernels.costs, self.rows, (cost, self.Z, self.A, self.Y, workspace.cost_parameters))]
+
+    def mbp1(self, delta: np.ndarray) -> list[Op]:
+        workspace, outputs = self.workspace, self.workspace.settings.outputs
+        cost, Y, ops = outputs.cost, self.Y, []
+        if isinstance(cost, RowCost):
+            ops = [Op(row_costs.slopes, self.rows, (cost, self.strips, self.A, Y, workspace.failure, delta))]
+            cost, Y = GIVEN_SLOPES, delta
+        function = IDENTITY if cost.output else outputs.activation  # such a cost's slope has the activation's in it
+        arguments = cost, function, self.Z, self.A, Y, workspace.cost_parameters, delta
+        return [*ops, Op(self.kernels.mbp1, self.rows, arguments)]
 
 
 class Steps:
@@ -111,16 +141,15 @@ class Steps:
     def store(self, number: int, rows: slice) -> list[Op]:
         return [Op(copies.store_rows, rows, (self.layers[number].A[rows], self.layers[number].results))]
 
+    def _cost_steps(self, rows: slice) -> CostSteps:
+        last = self.layers[self.settings.depth]
+        return CostSteps(self.workspace, step, Strips(1), rows, last.Z[rows], last.A[rows], self.workspace.Y[rows])
+
     def costs(self, rows: slice) -> list[Op]:
-        last, Y, p = self.layers[self.settings.depth], self.workspace.Y, self.workspace.cost_parameters
-        return [Op(step.costs, rows, (self.settings.outputs.cost, last.Z[rows], last.A[rows], Y[rows], p))]
+        return self._cost_steps(rows).costs()
 
     def mbp1(self, rows: slice) -> list[Op]:
-        last, cost = self.layers[self.settings.depth], self.settings.outputs.cost
-        function = IDENTITY if cost.output else last.function  # such a cost's slope has the activation's in it
-        Z, A, Y, delta = (matrix[rows] for matrix in (last.Z, last.A, self.workspace.Y, last.delta))
-        arguments = cost, function, Z, A, Y, self.workspace.cost_parameters, delta
-        return [Op(step.mbp1, rows, arguments), *self._couple_outputs(rows)]
+        return self._cost_steps(rows).mbp1(self.layers[self.settings.depth].delta[rows]) + self._couple_outputs(rows)
 
     def _couple_outputs(self, rows: slice) -> list[Op]:
         last = self.layers[self.settings.depth]

@@ -10,7 +10,8 @@ import numpy as np
 from ..._cached import cached_property
 from ..._model.model import Model
 from ..._model.settings import Settings
-from ...kernels import copies
+from ...functions import RowCost
+from ...kernels import copies, row_costs
 from ...kernels.activations import Activation
 from ...kernels.jit import linker
 from ...kernels.jit.objects import ARRAY_TYPE
@@ -104,7 +105,9 @@ class Workspace:
             Counts(dtype),
         )
         self.first_layer = Weights(dtype)  # for rows that are read in place
-        scratch_size = layout.stride(_SCRATCH_BYTES // dtype.itemsize, dtype)
+        cost = self.settings.outputs.cost
+        row_bytes = 8 * cost.room if isinstance(cost, row_costs.RowCost) else 0
+        scratch_size = layout.stride(max(_SCRATCH_BYTES, row_bytes) // dtype.itemsize, dtype)
         self.scratch = layout.zeros(shape.threads * scratch_size, dtype).reshape(shape.threads, scratch_size)
         self._programs: dict[Hashable, Program] = {}
         self._batch_nonzeros: dict[tuple[int, ...], Nonzeros] = {}
@@ -147,7 +150,19 @@ class Workspace:
 
     @cached_property
     def Y(self) -> np.ndarray:
-        return self.batch_matrix(self.settings.depth)
+        return layout.matrix(self._rows, self.settings.outputs.target_width, self.settings.dtype)
+
+    @cached_property
+    def failure(self) -> row_costs.Failure:
+        outputs = self.settings.outputs
+        row = layout.zeros(outputs.width + outputs.target_width, np.float64)
+        return row_costs.Failure(outputs.dtype, count=layout.zeros(1, np.int64), row=row)
+
+    def raise_any_failure(self) -> None:
+        """Kernels cannot raise. So if a user's `RowCost` did, call it again here on the same row."""
+        if isinstance(cost := self.settings.cost, RowCost) and self.failure.target("count")[0]:
+            cost._raise_any_error(*np.split(self.failure.target("row"), [self.settings.sizes[-1]]))
+            raise ValueError(f"{cost!r} raised an exception, but not when it was called again on the same row")
 
     @cached_property
     def cost_parameters(self) -> np.ndarray:

@@ -43,6 +43,7 @@ def run(workspace: Workspace, work: Work, start: int, stop: int) -> None:
         program, end = workspace.program(phases.training, work, threads), min(start + rows * batches, stop)
         began = time.perf_counter()
         program.run(start, end, rows)
+        workspace.raise_any_failure()
         if end - start >= rows:
             pace.record(threads, (time.perf_counter() - began) * rows / (end - start))
         start = end

@@ -27,7 +27,7 @@ class _Stepper:
         dtype, sizes = model.settings.dtype, model.settings.sizes
         self.workspace = workspace = Workspace(Shape(model.settings, rows, 1))
         # Copying a batch in checks it, and is quicker than pointing new tables at it.
-        X, Y = layout.matrix(rows, sizes[0], dtype), layout.matrix(rows, sizes[-1], dtype)
+        X, Y = (layout.matrix(rows, width, dtype) for width in (sizes[0], model.settings.outputs.target_width))
         self.slots, examples = slots_of([(X, 2, 0), (Y, 2, 0)], dtype), Examples(model, X, Y, None)
         workspace.feed(examples)
         workspace.job.scale = 1.0
@@ -57,6 +57,7 @@ def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
         workspace.load(model)
         workspace.job.gradient_scale = -rate
         stepper.program.run(0, rows, rows)
+        workspace.raise_any_failure()
         flat = workspace.get(PARAMETERS)
         if flat is None:
             return False

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from .types import ONE_LANE, REAL, REGISTERS, Constant, Vector
+from .types import ONE_LANE, REAL, REGISTERS, Constant, Float64s, Vector
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -20,12 +20,13 @@ class Role(Enum):
     KERNEL = auto()
     ENTRY = auto()
     LANEWISE = auto()
+    ROWWISE = auto()
 
 
 roles: dict[Callable[..., Any], Role] = {}
 entry_options: dict[Callable[..., Any], dict[str, bool]] = {}
 _widths: dict[Callable[..., Any], int] = {}
-lanewise_calls: dict[Callable[..., Any], tuple[Any, tuple[int, ...]]] = {}
+users_calls: dict[Callable[..., Any], tuple[Any, tuple[int, ...]]] = {}
 
 
 def primitive(function: Callable[Concatenate[Any, Arguments], Result]) -> Callable[Arguments, Result]:
@@ -54,8 +55,21 @@ def lanewise(compiled: Any, *picks: int) -> Any:
     def on_vectors(*vectors: Vector) -> Vector:
         raise NotImplementedError("only kernels can call this")
 
-    roles[on_vectors], lanewise_calls[on_vectors] = Role.LANEWISE, (compiled, picks)
+    roles[on_vectors], users_calls[on_vectors] = Role.LANEWISE, (compiled, picks)
     return on_vectors
+
+
+def rowwise(compiled: Any, *lengths: int) -> Any:
+    """Calls a compiled function on arrays of these lengths, and says whether it returned or raised.
+
+    If it takes just a and y, its result goes to `out[0]`.
+    """
+
+    def on_row(a: Float64s, y: Float64s, out: Float64s) -> bool:
+        raise NotImplementedError("only kernels can call this")
+
+    roles[on_row], users_calls[on_row] = Role.ROWWISE, (compiled, lengths)
+    return on_row
 
 
 def kernel(function: Function) -> Function:

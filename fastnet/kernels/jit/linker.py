@@ -82,12 +82,27 @@ class NotCompilableError(Exception):
 
 def scalar_function(function: Callable[..., Any], arguments: int) -> Callable[..., float]:
     """A user's function of some floats, compiled for `declare.lanewise`. Python can call it too."""
+    signature = numba.float64(*[numba.float64] * arguments)
+    return _users_function(lambda: scalar.with_stand_ins(function, arguments), signature)
 
+
+def row_function(function: Callable[..., Any], arguments: int) -> Callable[..., Any]:
+    """A user's function of (a, y) or (a, y, out), compiled for `declare.rowwise`. Python can call it too."""
+    signature = (numba.float64 if arguments == 2 else numba.void)(*[numba.float64[::1]] * arguments)
+    with _locks[0]:
+        setting = numba.config.BOUNDSCHECK
+        try:
+            numba.config.BOUNDSCHECK = setting or None  # NUMBA_BOUNDSCHECK=0 would overrule `boundscheck=True`
+            return _users_function(lambda: scalar.for_rows(function, arguments), signature)
+        finally:
+            numba.config.BOUNDSCHECK = setting
+
+
+def _users_function(copy: Callable[[], Any], signature: Any) -> Callable[..., Any]:
     def compile_it() -> Any:
         _backend()[1].teach_all()
-        compile_now = numba.njit(numba.float64(*[numba.float64] * arguments), no_cfunc_wrapper=True, **scalar.OPTIONS)
         try:
-            return compile_now(scalar.with_stand_ins(function, arguments))
+            return numba.njit(signature, no_cfunc_wrapper=True, **scalar.OPTIONS)(copy())
         except Exception as error:  # Numba's errors have no common base
             return NotCompilableError(str(error))  # raised here, it could be blamed on an untested Numba
 

@@ -331,8 +331,11 @@ class Compiler:
     def _teach(self, function: Callable[..., Any]) -> None:
         role = declare.roles[function]
         if role is Role.LANEWISE:
-            emit_lanes = partial(_emit_lanewise, *declare.lanewise_calls[function])
+            emit_lanes = partial(_emit_lanewise, *declare.users_calls[function])
             _define(function, lambda *vectors: VectorType()(*vectors), (types.VarArg(types.Any),), emit_lanes)
+        elif role is Role.ROWWISE:
+            emit_row = partial(_emit_rowwise, *declare.users_calls[function])
+            _define(function, lambda *_: _signature(function), (types.VarArg(types.Any),), emit_row)
         elif role is not Role.ENTRY:
             prepare = {Role.INLINE: self._compile_inline, Role.KERNEL: self._link}.get(role)
 
@@ -384,6 +387,22 @@ def _emit_lanewise(compiled: Any, picks: Sequence[int], context: Any, builder: A
         item = builder.select(status.is_error, item.type(math.nan), item)
         builder.store(context.cast(builder, item, double, real), builder.gep(output, [lane]))
     return emit.load(builder, output)
+
+
+def _emit_rowwise(compiled: Any, lengths: Sequence[int], context: Any, builder: Any, call: Any, values: Any) -> Any:
+    [result] = compiled.overloads.values()
+    context.add_linking_libs([result.library])
+    arrays, size = [], emit.INT64(8)
+    for kind, data, length in zip(result.signature.args, values, lengths, strict=False):
+        array = context.make_array(kind)(context, builder)
+        context.populate_array(
+            array, data=data, shape=[emit.INT64(length)], strides=[size], itemsize=size, meminfo=None
+        )
+        arrays.append(array._getvalue())
+    status, number = context.call_internal_no_propagate(builder, result.fndesc, result.signature, arrays)
+    if len(arrays) < len(values):
+        builder.store(number, values[-1])
+    return builder.not_(status.is_error)
 
 
 def external_names(code: Code) -> list[str]:
