@@ -32,7 +32,8 @@ OTHERS = {
     "release": 1.5,
     "explain": 0.7,
     "table_predict": 0.7,
-    "surrogate": 1.5,
+    "export": 0.3,
+    "surrogate": 4,
     "tables": 13,
 }
 

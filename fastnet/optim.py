@@ -17,7 +17,7 @@ from typing import Any
 from ._history import History
 from ._input.values import finite_number, flag, whole_number
 
-__all__ = ["LBFGS", "SGD", "Adam", "AdamW", "Cosine", "Plateau", "Step"]
+__all__ = ["LBFGS", "SGD", "Adam", "AdamW", "Cosine", "LevenbergMarquardt", "Plateau", "Step"]
 
 
 def _settle(settings: object, **checked: Any) -> None:
@@ -102,6 +102,25 @@ class LBFGS:
             history=whole_number("history", self.history, least=1),
             weight_decay=finite_number("weight_decay", self.weight_decay, least=0),
         )
+
+
+@dataclass(frozen=True)
+class LevenbergMarquardt:
+    """Damped Gauss–Newton steps on all the rows at once: the most accurate way to fit a small network to a function.
+
+    It needs the quadratic cost, at most 6,000 parameters or else that many residuals (rows times outputs), and the
+    extra `lm`. An epoch is one iteration, and `fit` ends early once no step helps. The damping belongs to the network,
+    and carries over to the next call.
+
+    Args:
+        weight_decay: times w, is added to the gradient. At 0, a network with a hidden layer gets as much decay as the
+            noise in its targets calls for, which for exact targets falls away with the error.
+    """
+
+    weight_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        _settle(self, weight_decay=finite_number("weight_decay", self.weight_decay, least=0))
 
 
 @dataclass(frozen=True)

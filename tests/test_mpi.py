@@ -128,6 +128,10 @@ def regressions(fit, seed):
         net = Network([100, 9, 3], seed, activation=activation, output=output, cost=cost)
         y = Y[:rows, 0] if cost is own_gaussian() else Y[:rows]
         results += [fit(net, X[:rows], y, epochs=3, **options).loss, parameters(net)]
+    for rows in ROWS, 2:  # more residuals than parameters, and fewer
+        net = Network([5, 4, 3], seed, activation="gelu", output="identity")
+        options = {"optimizer": optim.LevenbergMarquardt(), "sample_weight": Y[:rows, 0]}
+        results += [fit(net, X[:rows, :5] + Y[:rows, :1], Y[:rows], epochs=3, **options).loss, parameters(net)]
     return np.concatenate(results)
 
 
@@ -136,7 +140,7 @@ def fit_regressions(fit, rank):
 
 
 @under_mpiexec
-def test_robust_costs_users_functions_and_lbfgs_match_one_process(tmp_path):
+def test_robust_costs_users_functions_and_solvers_match_one_process(tmp_path):
     alone = regressions(Network.fit, seed=0)
     succeed(3, fit_regressions, tmp_path)
     first, *others = (np.load(tmp_path / f"{rank}.npy") for rank in range(3))

@@ -15,6 +15,7 @@ from .threads.ranks import ALONE, Ranks
 from .threads.sharing import own_claim, share_of_threads, unclaimed_cores
 from .threads.side_by_side import run_each
 from .training.gradient import FullBatch, gradient
+from .training.linearised import LayerSlopes, Linearised
 from .training.stepper import step
 from .training.trainer import Trainer
 
@@ -24,6 +25,8 @@ __all__ = [
     "CodedNetworks",
     "Examples",
     "FullBatch",
+    "LayerSlopes",
+    "Linearised",
     "Lookup",
     "Ranks",
     "SharedInputs",

@@ -3,60 +3,34 @@
 from __future__ import annotations
 
 import math
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._engine import FullBatch
 from .._extras import require
-from .full_batch import Accept, Objective
+from .blas import one_blas_thread
+from .full_batch import OVERFLOWED, Accept, Objective
 
 _UNLIMITED = 2**31 - 1
 
 
-@cache
-def _libraries() -> tuple[Any, Any]:
-    """SciPy's `minimize`, and a controller of BLAS. SciPy is imported first, so that threadpoolctl finds its BLAS."""
-    minimize = require("scipy.optimize", "scipy").minimize
-    return minimize, require("threadpoolctl", "threadpoolctl").ThreadpoolController().select(user_api="blas")
+class _Evaluation(NamedTuple):
+    cost: float  # the weighted mean over the rows
+    value: float  # the cost and the penalty
+    gradient: np.ndarray  # of the value
 
 
-class _OneBlasThread:
-    """A context that holds BLAS to one thread, until the last of any overlapping runs ends.
-
-    More would spin on the kernels' cores, and make the bits depend on their number.
-    threadpoolctl cannot reach Apple's Accelerate, which is left as it is.
-    """
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock, self._runs, self._limit = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        blas = _libraries()[1]
-        with self._lock:
-            if not self._runs:
-                self._limit.enter_context(blas.limit(limits=1))
-            self._runs += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._runs -= 1
-                if not self._runs:
-                    self._limit.close()
-
-
-_one_blas_thread = _OneBlasThread()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_one_blas_thread.reset)
+def _evaluate(objective: Objective, batch: FullBatch, flat: np.ndarray) -> _Evaluation | None:
+    """None where the value or its gradient overflows."""
+    problem = objective.problem
+    costs = np.zeros(problem.count)  # by position; those of other processes stay zero
+    with np.errstate(all="ignore"):
+        batch.move_to(flat.astype(problem.model.settings.dtype, copy=False))
+        gradient, decay = batch.gradient(costs), problem.optimizer.weight_decay * objective.is_weight * flat
+        cost = problem.ranks.total(float(costs @ objective.row_scales))
+        value = cost + decay @ flat / 2
+    return _Evaluation(cost, value, gradient + decay) if gradient is not None and math.isfinite(value) else None
 
 
 class Lbfgs:
@@ -74,27 +48,29 @@ class Lbfgs:
 
         def value_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal cost, ceiling
-            if (found := objective.evaluate(flat)) is not None:
+            if (found := _evaluate(objective, batch, flat)) is not None:
                 cost = found.cost
                 if ceiling is None:
                     ceiling = found.value + abs(found.value) + 1
                 return found.value, found.gradient
             if ceiling is None:
-                raise FloatingPointError("the cost or its gradient overflowed. Scale the data or the weights down.")
+                raise FloatingPointError(OVERFLOWED)
             # The line search comes back from a point that is merely worse. At an infinite one it would give up.
             return ceiling, np.zeros_like(flat)
 
         def callback(flat: np.ndarray) -> None:
             try:
-                stop = accept(flat, cost)
+                stop = accept(flat, cost, ())
             except StopIteration as error:
                 raised.append(error)
                 raise
             if stop:
                 raise StopIteration
 
-        minimize, options = _libraries()[0], {**self._options, "maxiter": iterations}
-        with _one_blas_thread():
+        minimize, options = require("scipy.optimize", "scipy").minimize, {**self._options, "maxiter": iterations}
+        problem = objective.problem
+        assert problem.examples is not None
+        with one_blas_thread(), FullBatch(problem.examples, problem.rows, objective.row_scales, problem.ranks) as batch:
             self.result = minimize(value_and_gradient, start, (), "L-BFGS-B", True, callback=callback, options=options)
         if raised:
             raise raised[0]

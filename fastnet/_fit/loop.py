@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import optim
@@ -11,6 +13,7 @@ from .._model.model import Model
 from .descent import descending
 from .full_batch import Solver, solving
 from .lbfgs import Lbfgs
+from .marquardt import Marquardt
 from .monitor import Monitor
 from .options import Options
 from .problem import Problem
@@ -35,13 +38,17 @@ class Fit(Problem):
         """Train until the epochs run out or something says to stop. `solver` replaces a full-batch optimizer's own."""
         with self.model.claim():
             monitor = Monitor(self, self.owner, self.history, self.stopper, show)
-            if isinstance(self.optimizer, optim.LBFGS):
-                method = solving(self, monitor, solver or Lbfgs(self.optimizer.history))
-            else:
-                method = descending(self, monitor, self.optimizer)
-            with method as advance:
+            with self._method(monitor, solver) as advance:
                 while monitor.epochs_left and not monitor.has_stopped:
                     advance()
             if self.stopper:
                 self.stopper.restore()
         return self.history
+
+    def _method(self, monitor: Monitor, solver: Solver | None) -> AbstractContextManager[Callable[[], None]]:
+        """A context that gives a function, which trains for one epoch or more."""
+        if isinstance(self.optimizer, optim.LBFGS):
+            return nullcontext(solving(self, monitor, solver or Lbfgs(self.optimizer.history)))
+        if isinstance(self.optimizer, optim.LevenbergMarquardt):
+            return nullcontext(solving(self, monitor, solver or Marquardt()))
+        return descending(self, monitor, self.optimizer)

@@ -48,10 +48,17 @@ class Options:
             raise ValueError(f"scale must be 'auto', True or False, got {self.scale!r}")
         if self.progress is not None:
             flag("progress", self.progress)
-        if type(self.optimizer) not in (type(None), optim.SGD, optim.Adam, optim.AdamW, optim.LBFGS):
+        if type(self.optimizer) not in (
+            type(None),
+            optim.SGD,
+            optim.Adam,
+            optim.AdamW,
+            optim.LBFGS,
+            optim.LevenbergMarquardt,
+        ):
             raise TypeError(
-                "optimizer must be optim.SGD(...), optim.Adam(...), optim.AdamW(...) or optim.LBFGS(...), "
-                f"got {self.optimizer!r}"
+                "optimizer must be optim.SGD(...), optim.Adam(...), optim.AdamW(...), optim.LBFGS(...) "
+                f"or optim.LevenbergMarquardt(...), got {self.optimizer!r}"
             )
         if not isinstance(self.early_stopping, EarlyStopping | None):
             raise TypeError(f"early_stopping must be EarlyStopping(...), got {self.early_stopping!r}")
@@ -65,8 +72,8 @@ class Options:
         for callback in self.callbacks:
             function("each of callbacks", callback, "callback(net, history)")
 
-    def refuse_for_lbfgs(self, rows: int) -> None:
-        """Its line search needs a cost that stays the same."""
+    def refuse_for_full_batch(self, optimizer: Optimizer, rows: int) -> None:
+        """Comparing steps needs a cost that stays the same."""
         senseless = {
             "batch_size": self.batch_size < rows and self.batch_size != Options.batch_size,
             "schedule": self.schedule is not None,
@@ -76,6 +83,6 @@ class Options:
         for name, is_given in senseless.items():
             if is_given:
                 raise ValueError(
-                    f"optim.LBFGS takes no {name}, since it sizes its own steps on one cost over all the rows. "
-                    f"Got {name}={getattr(self, name)!r}."
+                    f"optim.{type(optimizer).__name__} takes no {name}, since it sizes its own steps on one cost "
+                    f"over all the rows. Got {name}={getattr(self, name)!r}."
                 )

@@ -12,6 +12,7 @@ from .._engine import ALONE, Examples, Ranks
 from .._input import columns, targets
 from .._model.model import Model, is_lazy
 from .._model.scaling import Scaling, scaled_targets
+from .._model.settings import Settings
 from .inputs import TrainingInputs
 from .interruptible import interruptible
 from .options import Options
@@ -19,6 +20,23 @@ from .scaling import learn_scaling
 from .slope_check import check_slope
 from .validation import Fold, Validation
 from .weights import RowWeights
+
+_MOST_UNKNOWNS = 6000  # for Levenberg–Marquardt. Their matrix takes 288 MB, and seconds to factorise.
+
+
+def _require_least_squares(settings: Settings, rows: int) -> None:
+    if settings.cost != "quadratic":
+        raise ValueError(
+            f"optim.LevenbergMarquardt needs the quadratic cost, got {settings.cost!r}. "
+            "For other costs use Adam or L-BFGS (optim.Adam(), optim.LBFGS())."
+        )
+    parameters, residuals = settings.parameter_count, rows * settings.sizes[-1]
+    if min(parameters, residuals) > _MOST_UNKNOWNS:
+        raise ValueError(
+            f"this network is too large for optim.LevenbergMarquardt, which needs at most {_MOST_UNKNOWNS:,} "
+            f"parameters or else that many residuals (rows times outputs), got {parameters:,} and {residuals:,}. "
+            "Use a smaller network, or Adam or L-BFGS (optim.Adam(), optim.LBFGS())."
+        )
 
 
 class Problem:
@@ -39,9 +57,11 @@ class Problem:
         self.count = len(self.y if self.rows is None else self.rows)
         self.optimizer = options.optimizer or (state.optimizer if state else optim.Adam())
         self.batch_size = min(options.batch_size, self.count)
-        if isinstance(self.optimizer, optim.LBFGS):
-            options.refuse_for_lbfgs(self.count)
+        if isinstance(self.optimizer, optim.LBFGS | optim.LevenbergMarquardt):
+            options.refuse_for_full_batch(self.optimizer, self.count)
             self.batch_size = self.count
+        if isinstance(self.optimizer, optim.LevenbergMarquardt):
+            _require_least_squares(model.settings, self.count)
         self.weights: RowWeights | None = None
         if options.sample_weight is not None or options.class_weight is not None:
             weigh = partial(RowWeights, outputs, self.y, options.sample_weight, options.class_weight, self.rows)

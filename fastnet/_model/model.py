@@ -17,7 +17,7 @@ from .scaling import Scaling
 from .settings import Parameter, Settings
 
 Stepwise = optim.SGD | optim.Adam
-Optimizer = Stepwise | optim.LBFGS
+Optimizer = Stepwise | optim.LBFGS | optim.LevenbergMarquardt
 
 
 def moment_names(optimizer: Optimizer) -> tuple[str, ...]:
@@ -25,6 +25,11 @@ def moment_names(optimizer: Optimizer) -> tuple[str, ...]:
     if isinstance(optimizer, optim.Adam):
         return "mean", "square"
     return ("velocity",) if isinstance(optimizer, optim.SGD) and optimizer.momentum else ()
+
+
+def scalar_names(optimizer: Optimizer) -> tuple[str, ...]:
+    """The single numbers that it keeps. None is negative."""
+    return ("damping", "effective_parameters") if isinstance(optimizer, optim.LevenbergMarquardt) else ()
 
 
 def is_lazy(optimizer: Optimizer) -> bool:
@@ -35,6 +40,7 @@ class OptimizerState(NamedTuple):
     optimizer: Optimizer
     steps: int
     moments: np.ndarray  # a flat vector of the parameters for each of `moment_names`
+    scalars: tuple[float, ...] = ()  # one for each of `scalar_names`
 
 
 _locks: dict[int, threading.Lock] = {}  # by the model's id, so that models stay plain to copy and pickle

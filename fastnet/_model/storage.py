@@ -20,7 +20,7 @@ from .._history import HISTORY_LISTS, History
 from .._input import pixels
 from .._input.values import finite_number, whole_number
 from .functions import MissingFunctionError, describe, from_description
-from .model import Model, OptimizerState, moment_names
+from .model import Model, OptimizerState, moment_names, scalar_names
 from .scaling import Scaling, checked_scaling
 from .settings import Parameter, Settings, make_settings
 
@@ -32,7 +32,7 @@ _LOADERS = {
     "table_classifier": "fastnet.table.TableClassifier",
     "table_regressor": "fastnet.table.TableRegressor",
 }
-_OPTIMIZERS = {"SGD": optim.SGD, "Adam": optim.Adam, "AdamW": optim.AdamW, "LBFGS": optim.LBFGS}
+_OPTIMIZERS = {name: getattr(optim, name) for name in ("SGD", "Adam", "AdamW", "LBFGS", "LevenbergMarquardt")}
 _GENERATORS = {name: getattr(np.random, name) for name in ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")}
 _SCALING_VECTORS = ("input_shift", "input_factor", "output_shift", "output_factor")
 # `save` does not compress, and weights hardly shrink if another tool does. So a small file cannot ask for gigabytes.
@@ -47,7 +47,8 @@ def _entry(parameter: Parameter) -> str:
 
 
 def _describe(state: OptimizerState) -> dict[str, Any]:
-    return {"name": type(state.optimizer).__name__, "settings": asdict(state.optimizer), "steps": state.steps}
+    scalars = dict(zip(scalar_names(state.optimizer), state.scalars, strict=True))
+    return {"name": type(state.optimizer).__name__, "settings": asdict(state.optimizer), "steps": state.steps} | scalars
 
 
 def _history_columns(lists: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -178,7 +179,9 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
         optimizer = _OPTIMIZERS[saved["name"]](**saved["settings"])
         shape = (len(moment_names(optimizer)), settings.parameter_count)
         moments = _finite_array(arrays, "moments", settings.dtype, shape)
-        model.optimizer_state = OptimizerState(optimizer, whole_number("steps", saved["steps"], least=0), moments)
+        scalars = tuple(finite_number(name, saved[name], least=0) for name in scalar_names(optimizer))
+        steps = whole_number("steps", saved["steps"], least=0)
+        model.optimizer_state = OptimizerState(optimizer, steps, moments, scalars)
     return model
 
 

@@ -117,9 +117,12 @@ def build() -> argparse.ArgumentParser:
     _add_file_format(predict.add_argument)
     _add_threads(predict)
 
-    export = command("export", _export.export, "convert a saved model to ONNX")
+    export = command("export", _export.export, "convert a saved model to ONNX or C")
     _add_model(export)
-    export.add_argument("file", metavar="FILE", help="the ONNX file to write")
+    export.add_argument(
+        "file", metavar="FILE", help="the .onnx file to write, or the .c file, which gets a .h beside it"
+    )
+    export.add_argument("--name", help="what the names in C start with (default: the file's stem)")
 
     command("info", _info.info, "show versions, CPU, threads and cache folder, for a bug report")
     return parser
@@ -222,8 +225,9 @@ def _add_fit_only(add: Callable[..., argparse.Action]) -> list[argparse.Action]:
     return [
         add(
             "--optimizer",
-            choices=("sgd", "adam", "adamw"),
-            help="default: sgd, or adam for a regression without --momentum",
+            choices=("sgd", "adam", "adamw", "lm"),
+            help="lm is Levenberg-Marquardt, for a small network with the quadratic cost; "
+            "default: sgd, or adam for a regression without --momentum",
         ),
         add("--momentum", type=_fraction, metavar="FRACTION", help="for sgd (default: 0)"),
         add("--nesterov", **switch, help="use Nesterov's form of --momentum"),

@@ -37,9 +37,11 @@ def sgd_rate(net: Network, data: Data, options: Namespace) -> float:
     return options.eta or float(f"{usual * (1 - (options.momentum or 0)):.6g}")
 
 
-def optimizer(net: Network, data: Data, options: Namespace) -> optim.SGD | optim.Adam:
+def optimizer(net: Network, data: Data, options: Namespace) -> optim.SGD | optim.Adam | optim.LevenbergMarquardt:
     name = options.optimizer or ("adam" if data.is_regression and options.momentum is None else "sgd")
     decay = {} if options.weight_decay is None else {"weight_decay": options.weight_decay}
+    if name == "lm":
+        return optim.LevenbergMarquardt(**decay)
     if name == "sgd":
         return optim.SGD(sgd_rate(net, data, options), options.momentum or 0.0, bool(options.nesterov), **decay)
     usual = _regression_rate(net, REGRESSION_ADAM_RATE) if data.is_regression else ADAM_RATE

@@ -52,7 +52,8 @@ def _train_network(options: Namespace) -> None:
         (_train_with_fit if data.is_regression or _fit_flags(options) else _train_with_sgd)(net, data, options)
     except FloatingPointError as error:
         cause = str(error).partition(". ")[0]  # the rest is for callers who still hold the network
-        raise FloatingPointError(f"{cause}. Lower --eta.") from error
+        advice = "Scale the data" if options.optimizer == "lm" else "Lower --eta"
+        raise FloatingPointError(f"{cause}. {advice}.") from error
 
     if net.scaling:
         print("The network has learned a scaling, so it takes and gives the data's own units.")
@@ -86,7 +87,14 @@ def _refuse_idle_options(options: Namespace) -> None:
     """Refuse an option that the others would leave without effect, or that would let the test rows steer training."""
     _data.refuse_table_flags(options)
     has_hidden_layer = options.sizes is None or len(options.sizes) > 2
+    takes_batches = options.optimizer != "lm"
+    batches = "an optimizer that steps on batches, and --optimizer lm sizes its own steps on all the rows"
     for flag, is_given, need, is_met in (
+        ("--eta", options.eta, batches, takes_batches),
+        ("--batch-size", "--batch-size" in options.network_flags, batches, takes_batches),
+        ("--schedule", options.schedule, batches, takes_batches),
+        ("--dropout", options.dropout, batches, takes_batches),
+        ("--augment", options.augment, batches, takes_batches),
         ("--activation", options.activation, "a hidden layer in --sizes", has_hidden_layer),
         ("--dropout", options.dropout, "a hidden layer in --sizes", has_hidden_layer),
         ("--momentum", options.momentum is not None, "--optimizer sgd", options.optimizer in (None, "sgd")),
@@ -141,13 +149,16 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
     optimizer, augment = _recipe.optimizer(net, data, options), _recipe.distortion(data) if options.augment else None
     cause = "the regression" if data.is_regression else ", ".join(_fit_flags(options))
     validation = f"{options.validation} of the training rows" if options.validation else "the test rows"
+    is_lm = options.optimizer == "lm"
+    batch_size = len(X) if is_lm else options.batch_size
+    digits = ".4g" if is_lm else ".4f"  # its losses go far below 0.0001
     print(
         f"Training with fit, because of {cause}: epochs {options.epochs}, "
-        f"batch size {options.batch_size}, {optimizer}, validating on {validation}"
+        f"batch size {batch_size}, {optimizer}, validating on {validation}"
     )
 
     def print_epoch(net: Network, history: History) -> None:
-        losses = f"loss {history.loss[-1]:.4f}, validation loss {history.val_loss[-1]:.4f}"
+        losses = f"loss {history.loss[-1]:{digits}}, validation loss {history.val_loss[-1]:{digits}}"
         print(f"Epoch {len(history) - 1} : {_scores.of_network(net, *test)}, {losses}")
 
     began = _start_clock(net)
@@ -155,7 +166,7 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
         X,
         y,
         epochs=options.epochs,
-        batch_size=options.batch_size,
+        batch_size=batch_size,
         optimizer=optimizer,
         schedule=_SCHEDULES[options.schedule],
         dropout=options.dropout or 0.0,
@@ -168,7 +179,7 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
         progress=False,
     )
     _print_speed(len(history) * len(X) * (1 - (options.validation or 0)), time.perf_counter() - began)
-    if options.early_stopping:
+    if options.early_stopping and history:
         print(f"Kept epoch {np.nanargmin(history.val_loss)} : {_scores.of_network(net, *test)}")
     if data.is_regression and data.outputs > 1:
         print(_scores.of_regression(net.predict(test[0]), test[1]))

@@ -27,6 +27,7 @@ from ..functions import Activation
 from ..network import Network
 from ._jobs import thread_limit
 from ._lbfgs import fit_lbfgs
+from ._marquardt import MarquardtRun
 from ._rows import Rows, checked_weights, hold_out
 from ._run import Run
 
@@ -86,6 +87,7 @@ class BaseMLP(BaseEstimator, ABC):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **neural_network.MLPRegressor._parameter_constraints,
         "activation": [StrOptions(set(_ACTIVATIONS)), Activation, list, tuple],
+        "solver": [StrOptions({"adam", "sgd", "lbfgs", "lm"})],
         "scoring": [None, StrOptions({"loss", *get_scorer_names()}), callable],
         "epsilon": [Interval(Real, 1e-30, None, closed="left")],
         "dropout": [Interval(Real, 0, 1, closed="left")],
@@ -192,12 +194,14 @@ class BaseMLP(BaseEstimator, ABC):
             if self.solver == "lbfgs":
                 fit_lbfgs(self, training)
             else:
-                Run(self, training, validation).fit(is_fresh)
+                (MarquardtRun if self.solver == "lm" else Run)(self, training, validation).fit(is_fresh)
         return self
 
     def _is_stochastic(self) -> bool:
-        if self.solver == "lbfgs":
-            raise AttributeError("partial_fit is only available for stochastic optimizers, and lbfgs is not one")
+        if self.solver in ("lbfgs", "lm"):
+            raise AttributeError(
+                f"partial_fit is only available for stochastic optimizers, and {self.solver} is not one"
+            )
         return True
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
@@ -227,8 +231,13 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _validate_params(self) -> None:
         super()._validate_params()
-        if self.solver == "lbfgs" and self.dropout:
-            raise ValueError(f"solver='lbfgs' needs a repeatable loss, so dropout must be 0, got {self.dropout}")
+        if self.solver in ("lbfgs", "lm") and self.dropout:
+            raise ValueError(
+                f"solver={self.solver!r} needs a repeatable loss, so dropout must be 0, got {self.dropout}"
+            )
+        if self.solver == "lm" and (is_classifier(self) or self._cost() != "quadratic"):
+            came = "a classifier" if is_classifier(self) else f"loss={self.get_params()['loss']!r}"
+            raise ValueError(f"solver='lm' is for regression with squared error, got {came}. Use 'lbfgs' or 'adam'.")
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, fresh: bool, classes: Any = None) -> Rows:
         """Check the parameters and the training data, and have a network ready for them."""

@@ -44,6 +44,8 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):
             `Quantile` predicts a column for each level, and `score` takes the one nearest the median.
         activation: may also be "leaky_relu", "gelu", "silu", "softplus", a `fastnet.functions.Activation`, or a
             list with one for each hidden layer.
+        solver: may also be "lm", for Levenberg–Marquardt on a small network with squared error. `tol` is then a share
+            of the loss, and `alpha` the least penalty: noisy targets get more. For exact ones, set it to 0.
         dropout: the fraction of each hidden layer's outputs to drop in training.
         n_jobs: the most threads to use; -1 is every core, and -2 all but one. By default what the machine
             allows, but one inside a joblib or Dask worker. Results never depend on it.

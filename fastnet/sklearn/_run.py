@@ -28,13 +28,7 @@ class Run(Watcher):
         self.model, self.training = model, training
         self.validation = None if validation is None else Validation(model, validation)
         self.epochs, self.converged = 0, False
-        self.batch_size = min(_AUTO_BATCH_SIZE if model.batch_size == "auto" else int(model.batch_size), training.size)
-        if model.batch_size not in ("auto", self.batch_size):
-            warn_as_sklearn(
-                "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped "
-                f"from {model.batch_size} to {training.size}",
-                UserWarning,
-            )
+        self.batch_size = self._batch_size()
         self.batches = math.ceil(training.size / self.batch_size)
 
         self.squares = self.measure(model.network_.weights)
@@ -43,6 +37,17 @@ class Run(Watcher):
         self.best = Best(model.tol, math.inf if model.best_loss_ is None else model.best_loss_, model._stalled_epochs)
         self.reported_loss = model._loss_report(training)
         self.penalty_scale = 0.5 * model.alpha * self.batches / training.total_weight
+
+    def _batch_size(self) -> int:
+        model, training = self.model, self.training
+        size = min(_AUTO_BATCH_SIZE if model.batch_size == "auto" else int(model.batch_size), training.size)
+        if model.batch_size not in ("auto", size):
+            warn_as_sklearn(
+                "Got `batch_size` less than 1 or larger than sample size. It is going to be clipped "
+                f"from {model.batch_size} to {training.size}",
+                UserWarning,
+            )
+        return size
 
     def fit(self, is_fresh: bool) -> None:
         """Train until it stops or reaches `max_iter`, and warn if it has not converged."""
@@ -58,11 +63,14 @@ class Run(Watcher):
             warn_as_sklearn(f"{self._divergence(self.epochs)} The best epoch is kept.", ConvergenceWarning)
             return
         if not self.converged:
-            warn_as_sklearn(
-                f"Stochastic Optimizer: Maximum iterations ({model.max_iter}) reached and the optimization hasn't "
-                "converged yet.",
-                ConvergenceWarning,
-            )
+            self._warn_unconverged()
+
+    def _warn_unconverged(self) -> None:
+        warn_as_sklearn(
+            f"Stochastic Optimizer: Maximum iterations ({self.model.max_iter}) reached and the optimization hasn't "
+            "converged yet.",
+            ConvergenceWarning,
+        )
 
     def _divergence(self, iteration: int) -> str:
         return (
@@ -71,29 +79,33 @@ class Run(Watcher):
         )
 
     def train(self, epochs: int) -> None:
-        model, net = self.model, self.model.network_
-        weights = self.training.sample_weights if self.training.class_weights else self.training.weights
+        net = self.model.network_
         try:
-            net.fit(
-                self.training.X,
-                self.training.targets,
-                sample_weight=None if weights is None else WithinBatch(weights),
-                class_weight=self.training.class_weights,
-                epochs=epochs,
-                batch_size=self.batch_size,
-                optimizer=self._optimizer(),
-                schedule=self._rate_factor if model.solver == "sgd" and model.learning_rate != "constant" else None,
-                dropout=model.dropout,
-                shuffle=bool(model.shuffle),
-                callbacks=[self],
-                progress=False,
-                scale=False,
-            )
+            self._fit_network(epochs)
         except FloatingPointError as error:
             raise DivergenceError(f"{self._divergence(self.epochs + 1)} {DIVERGED}") from error
         finally:
             if self.early:
                 net.weights, net.biases = self.early.best_parameters
+
+    def _fit_network(self, epochs: int) -> None:
+        model, net = self.model, self.model.network_
+        weights = self.training.sample_weights if self.training.class_weights else self.training.weights
+        net.fit(
+            self.training.X,
+            self.training.targets,
+            sample_weight=None if weights is None else WithinBatch(weights),
+            class_weight=self.training.class_weights,
+            epochs=epochs,
+            batch_size=self.batch_size,
+            optimizer=self._optimizer(),
+            schedule=self._rate_factor if model.solver == "sgd" and model.learning_rate != "constant" else None,
+            dropout=model.dropout,
+            shuffle=bool(model.shuffle),
+            callbacks=[self],
+            progress=False,
+            scale=False,
+        )
 
     def _optimizer(self) -> optim.SGD | optim.Adam:
         model, rows = self.model, self.training
@@ -135,13 +147,16 @@ class Run(Watcher):
         if self.early:
             self.early.observe(held_out)
         else:
-            self.best.observe(loss)
-            model.best_loss_ = self.best.score
+            self._observe(loss)
         model._stalled_epochs = (self.early or self.best).waited
         self.converged = model._stalled_epochs > model.n_iter_no_change and not self._cut_rate(rate)
         if self.converged and model.verbose:
             print(f"Stopping: {model._stalled_epochs} iterations in a row gained less than tol={model.tol}")
         return self.converged
+
+    def _observe(self, loss: float) -> None:
+        self.best.observe(loss)
+        self.model.best_loss_ = self.best.score
 
     def _penalty(self, squares: float) -> float:
         """The epoch's mean L2 term. The weights are seen only between epochs, so their squares are interpolated."""

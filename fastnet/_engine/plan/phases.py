@@ -212,7 +212,7 @@ def _each_thread(workspace: Workspace, task: Callable[[slice], Task]) -> Program
     return Program(take_whole_batches, [tasks], workspace.job, workspace.scratch)
 
 
-def _forward_ops(workspace: Workspace, work: Work, rows: slice) -> tuple[Steps, list[Op]]:
+def forward_ops(workspace: Workspace, work: Work, rows: slice) -> tuple[Steps, list[Op]]:
     planner = _Planner(workspace, work, 1, rows)
     planner.add_by_rows(planner.steps.check_inputs)
     planner.forward_pass()
@@ -223,7 +223,7 @@ def inference(workspace: Workspace, work: Work, stored: tuple[int, ...]) -> Prog
     """Store the activations of some layers, and each row's cost if the work asks for it."""
 
     def in_rows(rows: slice) -> Task:
-        steps, ops = _forward_ops(workspace, work, rows)
+        steps, ops = forward_ops(workspace, work, rows)
         ops += [op for layer in stored for op in steps.store(layer, rows)]
         return ops + (steps.read_targets(rows) + steps.costs(rows) if work.with_costs else [])
 
@@ -240,7 +240,7 @@ def jacobian(workspace: Workspace, work: Work) -> Program:
     workspace.allow_input_slopes()
 
     def task(rows: slice) -> Task:
-        steps, ops = _forward_ops(workspace, work, rows)
+        steps, ops = forward_ops(workspace, work, rows)
         return ops + [op for output in range(workspace.settings.sizes[-1]) for op in steps.slopes(output, rows)]
 
     return _each_thread(workspace, task)

@@ -155,14 +155,20 @@ class Steps:
         last = self.layers[self.settings.depth]
         return [Op(softmax.finish_mbp1, rows, (last.A[rows], last.delta[rows]))] if last.function is SOFTMAX else []
 
-    def slopes(self, output: int, rows: slice) -> list[Op]:
-        """Store one output's slope in each input. The batch's inputs are overwritten."""
-        depth, X = self.settings.depth, self.workspace.X[rows]
-        first, last = self.layers[1], self.layers[depth]
+    def deltas(self, output: int, rows: slice) -> list[Op]:
+        """Make each layer's Δ the slope of one output, and not of the cost."""
+        depth = self.settings.depth
+        last = self.layers[depth]
         ops = [Op(jacobian.start, rows, (last.function, output, last.Z[rows], last.A[rows], last.delta[rows]))]
         ops += self._couple_outputs(rows)
         for layer in range(depth, 1, -1):
             ops += self.mbp2(self.whole(layer, rows))
+        return ops
+
+    def slopes(self, output: int, rows: slice) -> list[Op]:
+        """Store one output's slope in each input. The batch's inputs are overwritten."""
+        X, first, last = self.workspace.X[rows], self.layers[1], self.layers[self.settings.depth]
+        ops = self.deltas(output, rows)
         ops.append(Op(step.mbp2, rows, (IDENTITY, first.delta[rows], first.W[PARAMETERS], X, X, X)))
         return [*ops, Op(jacobian.store, rows, (output, self.settings.sizes[-1], X, last.results))]
 

@@ -47,6 +47,7 @@ class FullBatch:
         batches.sum_gradient(workspace, work, examples, self._rows, span, 1.0, self._ranks)
         if (flat := workspace.get(GRADIENT)) is None:
             self._workspace = Workspace(workspace.shape)  # the old one's padding may hold NaN
+            self._workspace.planes[PARAMETERS] = workspace.planes[PARAMETERS]
             return None
         return flat[0]
 
