@@ -1,6 +1,7 @@
 """Fast training of fully connected neural networks on a CPU."""
 
 from . import augment, functions, mnist, optim
+from . import c as c
 from ._ensemble import Ensemble
 from ._history import EarlyStopping, History
 from .network import Network

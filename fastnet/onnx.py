@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import os
-from typing import Protocol, runtime_checkable
+from pathlib import Path
 
-import numpy as np
-
-from ._ensemble import Ensemble, _different_columns, _output_dtype
-from ._onnx_graph import Graph
+from ._ensemble import Ensemble
+from ._export import graph, onnx
 from .network import Network
 
 __all__ = ["export"]
 
-
-@runtime_checkable
-class _TableEstimator(Protocol):
-    """Known by its method, since importing its class would import scikit-learn."""
-
-    def _write_onnx(self, path: str | os.PathLike[str]) -> None: ...
+# Any other name is taken, such as a temporary file's.
+_OTHER_FORMATS = dict.fromkeys((".c", ".h", ".cc", ".cpp", ".cxx", ".hpp"), "fastnet.c.export") | {".npz": "save"}
 
 
-def export(net: Network | Ensemble | _TableEstimator, path: str | os.PathLike[str]) -> None:
+def export(net: Network | Ensemble | graph.TableEstimator, path: str | os.PathLike[str]) -> None:
     """Write an ONNX model that computes `net.predict`. The file appears whole or not at all.
 
     The model's "input" is (batch, inputs) and its "output" is (batch, outputs), both of the network's dtype,
@@ -33,24 +27,7 @@ def export(net: Network | Ensemble | _TableEstimator, path: str | os.PathLike[st
     (seconds since 1970 in UTC) are float64, with NaN for a missing one. The outputs are "label" and float32
     "probabilities", or a float64 "prediction". An output whose name a column has taken ends in "_1".
     """
-    if isinstance(net, _TableEstimator):
-        net._write_onnx(path)
-    else:
-        _export(net, path)
-
-
-def _export(net: Network | Ensemble, path: str | os.PathLike[str]) -> None:
-    if not isinstance(net, Network | Ensemble):
-        raise TypeError(
-            f"net must be a fastnet.Network or Ensemble, or an estimator of fastnet.table, got a {type(net).__name__}"
-        )
-    if isinstance(net, Ensemble) and (difference := _different_columns(net._models("predict"))):
-        raise ValueError(f"{difference}, but an ONNX model has one order of columns. Export each network alone.")
-    networks = net.networks if isinstance(net, Ensemble) else [net]
-    dtype, sizes = networks[0].dtype, networks[0].sizes
-    graph = Graph(dtype)
-    input_dtype = np.result_type(dtype, *{each.scaling.input_dtype(dtype) for each in networks if each.scaling})
-    output_dtype = _output_dtype([each._model for each in networks])
-    outputs = graph.mean_of(networks, graph.input("input", input_dtype, sizes[:1]), input_dtype, output_dtype)
-    graph.output("output", outputs, output_dtype, sizes[-1:])
-    graph.write(path)
+    described, path = graph.describe("net", net), Path(path)
+    if writer := _OTHER_FORMATS.get(path.suffix.lower()):
+        raise ValueError(f"cannot write {path}: {path.suffix!r} is no suffix for ONNX. Use .onnx, or call {writer}.")
+    onnx.write(described, path)

@@ -7,12 +7,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from skl2onnx import update_registered_converter
 from skl2onnx._parse import _parse_sklearn_simple_model
 from skl2onnx._supported_operators import sklearn_operator_name_map
 from skl2onnx.common import data_types as types
 from sklearn.base import is_classifier
+
+from .._export.graph import chain_of
+from .._export.onnx.activations import add_activation
 
 
 def parser_for(model: Any) -> Callable[..., list[Any]] | None:
@@ -20,9 +23,7 @@ def parser_for(model: Any) -> Callable[..., list[Any]] | None:
     alias = f"Fastnet{'Classifier' if is_classifier(model) else 'Regressor'}"
     if sklearn_operator_name_map.get(type(model), alias) != alias:
         return None
-    for function in model.network_.activation:
-        if not isinstance(function, str):
-            raise TypeError(f"{function!r} is Python code, which cannot be exported to ONNX")
+    chain_of(model.network_)  # refuses what cannot be exported, before anything is registered
     options = {"zipmap": [True, False]} if is_classifier(model) else None
     update_registered_converter(type(model), alias, _set_shapes, _convert, parser=_as_unregistered, options=options)
     return partial(_declare_outputs, model, alias)
@@ -84,6 +85,7 @@ class _Graph:
 
     def __init__(self, scope: Any, container: Any, element: int) -> None:
         self._scope, self._container, self._element = scope, container, element
+        self.dtype = helper.tensor_dtype_to_np_dtype(element)
         self.is_last = False  # whether the output layer is being added
 
     def constant(self, values: Any, element: int | None = None) -> str:
@@ -104,13 +106,12 @@ class _Graph:
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, [X] = operator.raw_operator, operator.inputs
     element = types.guess_proto_type(_real_type(X)())
-    graph, settings, parameters = _Graph(scope, container, element), model.network_._settings, model.network_._model
-    arrays = parameters.finite_arrays()
+    graph, layers = _Graph(scope, container, element), chain_of(model.network_).layers
     value = graph("Cast", X.full_name, to=element)
-    for i, function in enumerate(settings.functions):
-        graph.is_last = i == settings.depth - 1
-        Z = graph("Add", graph("MatMul", value, arrays[i]), arrays[settings.depth + i])
-        value = function.onnx(graph, Z)
+    for i, (weights, biases, function) in enumerate(layers):
+        graph.is_last = i == len(layers) - 1
+        Z = graph("Add", graph("MatMul", value, weights), biases)
+        value = add_activation(graph, function, Z)
     if is_classifier(model):
         _classify(graph, model, Z, value, *operator.outputs)
     else:
@@ -121,7 +122,7 @@ def _classify(graph: _Graph, model: Any, Z: str, A: str, label: Any, probabiliti
     is_text, classes = _label_type(model) is types.StringTensorType, _labels(model)
     if model.n_outputs_ == 1:
         Z = graph("Concat", graph("Neg", Z), Z, axis=1)
-        A = model.network_._settings.functions[-1].onnx(graph, Z)
+        A = add_activation(graph, model.network_._settings.functions[-1], Z)
     if model._is_multi_label:
         graph("Cast", graph("Greater", Z, 0), to=TensorProto.INT64, into=label.full_name)
     else:

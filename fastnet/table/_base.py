@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _engine
 from .._ensemble import Ensemble
+from .._export import graph
 from .._fit.weights import _sample_weights
 from .._model import storage
-from .._onnx_graph import Graph
 from ..sklearn._jobs import thread_limit
 from . import _saved
 from ._background import Background
@@ -27,7 +27,7 @@ from ._encoding import windows
 from ._explain import Explanations
 from ._folds import Folds, Split, choose_folds, given_splits, read_groups
 from ._forecast import Forecast, rehearse
-from ._onnx import add_committee
+from ._graph import graph_of
 from ._recipe import recipe_for
 from ._scores import Latest, Scores, scores_from_header, scores_to_header
 from ._training import Training, train
@@ -229,11 +229,9 @@ class TableEstimator(Explanations, BaseEstimator):
             _saved.upgrade_format_2_pickle(self.__dict__)
             self.oof_scores_, self.latest_ = {}, None
 
-    def _write_onnx(self, path: str | os.PathLike[str]) -> None:
+    def _graph(self) -> graph.Table:
         check_is_fitted(self)
-        graph = Graph(np.dtype(np.float32))
-        self._add_answers(graph, add_committee(graph, self._schema, self._committee))
-        graph.write(path)
+        return graph_of(self._schema, self._committee, self._graph_answer())
 
     def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         """The keys, members and arrays that this kind of estimator adds to its file."""
@@ -245,8 +243,8 @@ class TableEstimator(Explanations, BaseEstimator):
         """Restore the attributes that `_own_parts` gave, and return the committee's members."""
         raise NotImplementedError
 
-    def _add_answers(self, graph: Graph, outputs: str) -> None:
-        """Give an ONNX graph its outputs, from the committee's."""
+    def _graph_answer(self) -> graph.Amount | graph.Classes:
+        """How an exported model turns the committee's outputs into its answer."""
         raise NotImplementedError
 
 

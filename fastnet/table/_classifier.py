@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._onnx_graph import Graph
+from .._export.graph import Classes
 from ._base import TableEstimator, checked_weights
 from ._committee import Member
 from ._scores import Scores, class_scores, class_shares
@@ -123,15 +123,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             raise ValueError("its classes and its networks' outputs disagree")
         return members
 
-    def _add_answers(self, graph: Graph, outputs: str) -> None:
-        if len(self.classes_) == 2:
-            outputs = graph("Concat", graph("Sub", 1, outputs), outputs, axis=1)
-        dtype = np.dtype(
-            {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}.get(self.classes_.dtype.kind, object)
-        )
-        classes = graph.constant("classes", self.classes_.tolist(), dtype)
-        graph.output("label", graph("Gather", classes, graph("ArgMax", outputs, axis=1, keepdims=0)), dtype, [])
-        graph.output("probabilities", outputs, graph.dtype, [len(self.classes_)])
+    def _graph_answer(self) -> Classes:
+        return Classes(self.classes_)
 
 
 def _saved_classes(classes: list[Any], dtype: np.dtype) -> np.ndarray:

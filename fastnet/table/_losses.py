@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._input.values import choice, finite_number
-from .._onnx_graph import Graph
 from ..network import Network
-from ._onnx import cast, double, shift
 from .read.counts import are_counts, is_skewed
 
 # The networks' output and cost for each loss
@@ -72,15 +70,6 @@ class Loss:
             np.maximum(answers, self.least, out=answers)
         if self.most is not None:
             np.minimum(answers, self.most, out=answers)
-        return answers
-
-    def add_answers(self, graph: Graph, outputs: str) -> str:
-        """`answers` as ONNX nodes, from float32 (rows, 1) to float64 (rows,)."""
-        standard = cast(graph, graph("Squeeze", outputs, graph.constant("axes", [1], np.int64)), np.float64)
-        answers = shift(graph, graph("Mul", standard, double(graph, self.scale)), self.offset)
-        for operator, limit in ("Max", self.least), ("Min", self.most):
-            if limit is not None:
-                answers = graph(operator, answers, double(graph, limit))
         return answers
 
     def to_header(self) -> dict[str, Any]:

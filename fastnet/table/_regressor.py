@@ -11,9 +11,9 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _engine
+from .._export.graph import Amount
 from .._input.values import finite_number
 from .._input.warn import warn
-from .._onnx_graph import Graph
 from ._base import Data, TableEstimator, checked_weights
 from ._committee import Member
 from ._intervals import Intervals, Spread, fit_intervals
@@ -176,8 +176,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
             self._set_loss(Loss.from_header(saved))
             self._drifts, self._often_new, self.wild_rows_ = [], [], np.arange(0)
 
-    def _add_answers(self, graph: Graph, outputs: str) -> None:
-        graph.output("prediction", self._loss.add_answers(graph, outputs), np.dtype(np.float64), [])
+    def _graph_answer(self) -> Amount:
+        return Amount(self._loss.scale, self._loss.offset, self._loss.least, self._loss.most)
 
 
 def _without_wild(data: Data, numbers: np.ndarray) -> tuple[Data, np.ndarray]:

@@ -30,7 +30,10 @@ def count_spellings(cells: Cells) -> Counter[str]:
 
 
 def meaning(text: str) -> str | Decimal:
-    """Equal for spellings that differ in letter case, spacing or Unicode width, and for "007" and "7.0"."""
+    """Equal for spellings that differ in letter case, spacing or Unicode width, and for "007" and "7.0".
+
+    `_export/c/templates/words.c` has the same rules in C.
+    """
     plain = _IDLE_DECIMALS.sub("", "".join(unicodedata.normalize("NFKC", text).casefold().split()).strip(INVISIBLE))
     plain = {"true": "1", "false": "0"}.get(plain, plain)
     return Decimal(plain) if len(plain) <= _LONGEST_NUMBER and _PLAIN_NUMBER.fullmatch(plain) else plain
@@ -62,20 +65,20 @@ class Vocabulary:
         return len(self.categories) + (self.rare_share > 0)
 
     @cached_property
-    def _by_spelling(self) -> dict[str, int]:
+    def by_spelling(self) -> dict[str, int]:
         own = {text: code for code, text in enumerate(self.categories)}
         # Readers differ on whether "NA" is a word, so any spelling of a missing value stands for the one seen.
         blank = own.get("", min((own[text] for text in BLANKS if text in own), default=None))
         return own if blank is None else dict.fromkeys(BLANKS, blank) | own
 
     @cached_property
-    def _by_meaning(self) -> dict[str | Decimal, int]:
+    def by_meaning(self) -> dict[str | Decimal, int]:
         return {meaning(text): code for code, text in reversed(list(enumerate(self.categories)))}
 
     def read(self, cells: Cells) -> np.ndarray:
         """The code of each cell."""
         if cells.is_text and len(cells) <= _FEW_ROWS:
-            known = self._by_spelling
+            known = self.by_spelling
             texts = as_numpy(cells.values).tolist()
             return np.array([known[text] if text in known else self._code(text or "") for text in texts], np.int32)
         words, positions = cells.distinct
@@ -87,13 +90,13 @@ class Vocabulary:
 
     def _code(self, text: str) -> int:
         for candidate in text, text.strip():
-            if (code := self._by_spelling.get(candidate)) is not None:
+            if (code := self.by_spelling.get(candidate)) is not None:
                 return code
-        return self._by_meaning.get(meaning(text), len(self.categories))
+        return self.by_meaning.get(meaning(text), len(self.categories))
 
     def likely_spellings(self) -> dict[str, int]:
         """The codes of the usual ways to write each category, for a reader that can only compare exact text."""
-        spellings = sorted({"", *self._by_spelling, *(each for text in self.categories for each in _variants(text))})
+        spellings = sorted({"", *self.by_spelling, *(each for text in self.categories for each in _variants(text))})
         return dict(zip(spellings, self.codes(spellings).tolist(), strict=True))
 
 

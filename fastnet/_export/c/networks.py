@@ -1,0 +1,46 @@
+"""A network or an ensemble in C: `predict` and `jacobian`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._model.scaling import Scaling
+from ...kernels.activations import SOFTMAX
+from ..graph import Chain, Networks
+from .layers import Layers
+from .names import quoted
+from .source import DOUBLE, TYPES, Code, Source, braces
+
+
+def networks_code(source: Source, graph: Networks) -> Code:
+    layers = Layers(graph)
+    units = max(sum(len(layer.biases) for layer in chain.layers) for chain in graph.chains)
+    scalings = [chain.scaling for chain in graph.chains if chain.scaling]
+    scales_inputs = any(scaling.changes_inputs for scaling in scalings)
+    scales_outputs = any(scaling.changes_outputs for scaling in scalings)
+    types = {"input": TYPES[graph.input_dtype], "output": TYPES[graph.output_dtype], "real": TYPES[layers.dtype]}
+
+    def definitions() -> Iterator[str]:
+        yield from layers.code(source)
+        if scales_inputs or scales_outputs:
+            yield source.fill("scaling.c")
+        for side, is_scaled in ("input", scales_inputs), ("output", scales_outputs):
+            if is_scaled:
+                yield from source.array(f"net_unit net_{side}_units", _units(graph.chains, side, layers))
+        yield source.fill(
+            "networks.c", **types, units=units, scales_inputs=int(scales_inputs), scales_outputs=int(scales_outputs),
+            is_softmax=int(graph.chains[0].layers[-1].function is SOFTMAX),
+        )  # fmt: skip
+
+    columns = "".join(f"\n     {i}  {quoted(name)}" for i, name in enumerate(graph.column_names or ()))
+    order = f"The inputs are:{columns}" if columns else "The inputs are in the training order."
+    declarations = source.fill("networks.h", **types, inputs=layers.inputs, outputs=layers.outputs, order=order)
+    stack_bytes = (3 * layers.room + units) * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
+    return Code(declarations, definitions(), stack_bytes)
+
+
+def _units(chains: list[Chain], side: str, layers: Layers) -> Iterator[str]:
+    """Each chain's shift and factor for each input, or for each output."""
+    none = Scaling(np.zeros(layers.inputs), np.ones(layers.inputs), np.zeros(layers.outputs), np.ones(layers.outputs))
+    for chain in chains:
+        yield from map(braces, *(getattr(chain.scaling or none, f"{side}_{part}") for part in ("shift", "factor")))

@@ -1,0 +1,84 @@
+/* Columns of y, a block at a time. The width is a constant, so that the compiler keeps the sums in registers. */
+#define NET_ADD_BLOCKS(block)                                                                     \
+    for (; j + (block) <= width; j += (block)) {                                                  \
+        net_real sums[block];                                                                     \
+        for (size_t k = 0; k < (block); k++) sums[k] = y[j + k];                                  \
+        for (size_t i = 0; i < count; i++) {                                                      \
+            const net_real *row = matrix + i * stride + j;                                        \
+            for (size_t k = 0; k < (block); k++) sums[k] = net_fma(x[i], row[k], sums[k]);        \
+        }                                                                                         \
+        for (size_t k = 0; k < (block); k++) y[j + k] = sums[k];                                  \
+    }
+
+/* y[j] += the sum over i of x[i] * matrix[i][j] */
+static void net_add_rows(
+    const net_real *x, size_t count, const net_real *matrix, size_t stride, net_real *y, size_t width)
+{
+    size_t j = 0;
+#if NET_ROOM >= 8 * NET_LANES
+    NET_ADD_BLOCKS(8 * NET_LANES)
+#endif
+#if NET_ROOM >= 2 * NET_LANES
+    NET_ADD_BLOCKS(2 * NET_LANES)
+#endif
+    for (size_t i = 0; i < count && j < width; i++) {
+        for (size_t k = j; k < width; k++) y[k] = net_fma(x[i], matrix[i * stride + k], y[k]);
+    }
+}
+
+/* y[j] += the sum over i of x[i] * matrix[j][i]. Each lane has a sum of its own, since C may not reorder one. */
+static void net_add_dots(
+    const net_real *x, size_t count, const net_real *matrix, size_t stride, net_real *y, size_t width)
+{
+    for (size_t j = 0; j < width; j++) {
+        const net_real *row = matrix + j * stride;
+        net_real total = 0;
+        size_t i = 0;
+#if NET_ROOM >= 2 * NET_LANES
+        net_real sums[2 * NET_LANES] = {0};
+        for (; i + 2 * NET_LANES <= count; i += 2 * NET_LANES) {
+            for (size_t k = 0; k < 2 * NET_LANES; k++) sums[k] = net_fma(x[i + k], row[i + k], sums[k]);
+        }
+        for (size_t k = 0; k < NET_LANES; k++) total += sums[k] + sums[k + NET_LANES];
+#endif
+        for (; i < count; i++) total = net_fma(x[i], row[i], total);
+        y[j] += total;
+    }
+}
+
+static const net_real *net_weights(const net_layer *layer)
+{
+    return net_parameters + layer->start + layer->outputs;
+}
+
+static void net_start_with_biases(const net_layer *layer, net_real *z)
+{
+    memcpy(z, net_parameters + layer->start, layer->outputs * sizeof *z);
+}
+
+/* Add to z what `count` of the layer's inputs give, from `first` on. x has their values. */
+static void net_forward(const net_layer *layer, size_t first, size_t count, const net_real *x, net_real *z)
+{
+    if (layer->is_transposed) {
+        net_add_dots(x, count, net_weights(layer) + first, layer->inputs, z, layer->outputs);
+    } else {
+        net_add_rows(x, count, net_weights(layer) + first * layer->outputs, layer->outputs, z, layer->outputs);
+    }
+}
+
+/* From the z of a network's first layer to its outputs, which end up in one of the two arrays. */
+static const net_real *net_finish(size_t member, net_real *values, net_real *spare)
+{
+    const net_layer *layer = net_layers + net_first_layers[member];
+    for (size_t i = net_first_layers[member] + 1; i < net_first_layers[member + 1]; i++) {
+        net_real *const activations = values;
+        net_activate(layer->function, activations, layer->outputs);
+        layer = net_layers + i;
+        values = spare;
+        spare = activations;
+        net_start_with_biases(layer, values);
+        net_forward(layer, 0, layer->inputs, activations, values);
+    }
+    net_activate(layer->function, values, layer->outputs);
+    return values;
+}

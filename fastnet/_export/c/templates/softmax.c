@@ -1,0 +1,14 @@
+/* Subtract the largest, so that no exponential overflows. */
+static void net_lower(net_real *values, size_t count)
+{
+    net_real largest = values[0];
+    for (size_t j = 1; j < count; j++) largest = largest < values[j] ? values[j] : largest;
+    for (size_t j = 0; j < count; j++) values[j] -= largest;
+}
+
+static void net_normalise(net_real *values, size_t count)
+{
+    net_real total = 0;
+    for (size_t j = 0; j < count; j++) total += values[j];
+    for (size_t j = 0; j < count; j++) values[j] /= total;
+}

@@ -1,0 +1,8 @@
+/* Exported by fastnet. The header says how to call it. */
+
+$header
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>

@@ -1,0 +1,175 @@
+"""What a model computes, from raw inputs to the answer. The writers see this, and never the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from .._ensemble import Ensemble, _different_columns, _output_dtype
+from .._model.scaling import Scaling
+from ..kernels.activations import Activation
+from ..network import Network
+
+
+class Layer(NamedTuple):
+    weights: np.ndarray  # (inputs, outputs)
+    biases: np.ndarray
+    function: Activation
+
+
+class Chain(NamedTuple):
+    """One network. Its scaling is applied in float64."""
+
+    layers: list[Layer]
+    scaling: Scaling | None
+
+
+class Networks(NamedTuple):
+    """A network or an ensemble: the mean of the chains' outputs for one row of numbers."""
+
+    chains: list[Chain]
+    input_dtype: np.dtype
+    output_dtype: np.dtype
+    column_names: tuple[str, ...] | None
+
+
+class Vocabulary(Protocol):
+    """Texts and their codes. A text that is none of them has the code `len(categories)`."""
+
+    @property
+    def categories(self) -> list[str]: ...
+
+    @property
+    def by_spelling(self) -> dict[str, int]: ...
+
+    @property
+    def by_meaning(self) -> dict[str | Decimal, int]: ...
+
+    def likely_spellings(self) -> dict[str, int]: ...
+
+
+class Field(NamedTuple):
+    """One of a table's inputs. A column of numbers with words among them has a field for each, the number first."""
+
+    column: str
+    kind: str  # "number", "boolean", "date", "category" or "word"
+    vocabulary: Vocabulary | None  # of the last two, which are text
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}_word" if self.kind == "word" else self.column
+
+
+class Number(Protocol):
+    """A number's features, in order: itself scaled and smoothly clipped, a ramp for each bin, a level and a flag."""
+
+    median: float  # a missing value is replaced by it
+    scale: float
+    clip: float
+    period: float  # unless it is 0, the number is first taken modulo it
+    edges: list[float]
+    code_scale: float  # the height of a ramp
+    steps: list[float]
+    levels: list[float]  # before the first step, and after each
+    flags_missing: bool
+
+    @property
+    def bins(self) -> int: ...
+
+    @property
+    def ramps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+
+
+class Features(NamedTuple):
+    """What a network sees of one field: the features of some numbers, or else `width` one-hot features."""
+
+    field: int  # its position in `Table.fields`
+    numbers: Sequence[Number]
+    width: int
+    factor: float  # on them all
+
+
+class Amount(NamedTuple):
+    """A regressor's answer: `output * scale + offset`, kept between `least` and `most`."""
+
+    scale: float
+    offset: float
+    least: float | None
+    most: float | None
+
+
+class Classes(NamedTuple):
+    """A classifier's answer. There is an output for each label, or with two labels only for the second."""
+
+    labels: np.ndarray
+
+
+class Table(NamedTuple):
+    """A table's model: the answer from the mean of float32 chains, each behind features of its own."""
+
+    fields: list[Field]
+    encodings: list[list[Features]]  # one for each chain
+    chains: list[Chain]
+    answer: Amount | Classes
+
+    @property
+    def used_fields(self) -> list[int]:
+        return sorted({features.field for encoding in self.encodings for features in encoding})
+
+
+Graph = Networks | Table
+
+
+@runtime_checkable
+class TableEstimator(Protocol):
+    """Known by its method, since importing its class would import scikit-learn."""
+
+    def _graph(self) -> Table: ...
+
+
+def describe(argument: str, model: Any) -> Graph:
+    """The graph of `model.predict`. `argument` is what the caller calls the model."""
+    if isinstance(model, TableEstimator):
+        return model._graph()
+    if not isinstance(model, Network | Ensemble):
+        raise TypeError(
+            f"{argument} must be a fastnet.Network or Ensemble, or an estimator of fastnet.table, "
+            f"got a {type(model).__name__}"
+        )
+    if isinstance(model, Ensemble):
+        _require_own_predict(model, Ensemble)
+        if difference := _different_columns(model._models("predict")):
+            raise ValueError(f"{difference}, but an export has one order of columns. Export each network alone.")
+    networks = model.networks if isinstance(model, Ensemble) else [model]
+    chains, models, dtype = list(map(chain_of, networks)), [net._model for net in networks], networks[0].dtype
+    input_dtype = np.result_type(dtype, *{each.scaling.input_dtype(dtype) for each in chains if each.scaling})
+    names = next((each.column_names for each in models if each.column_names), None)
+    return Networks(chains, input_dtype, _output_dtype(models), names)
+
+
+def chain_of(net: Network) -> Chain:
+    """The network's layers, unless it has Python code in them or parameters that are not finite."""
+    for function in (*net.activation, net.output):
+        if not isinstance(function, str):
+            raise TypeError(f"{function!r} is Python code, which cannot be exported")
+    _require_own_predict(net, Network)
+    model = net._model_for("predict")
+    arrays, depth = model.finite_arrays(), model.settings.depth
+    return Chain(list(map(Layer, arrays[:depth], arrays[depth:], model.settings.functions)), model.scaling)
+
+
+def _require_own_predict(model: Any, base: Any) -> None:
+    if getattr(model.predict, "__func__", None) is not base.predict:
+        raise TypeError(f"{type(model).__name__} overrides predict, and Python code cannot be exported")
+
+
+def parameter_count(graph: Graph) -> int:
+    return sum(layer.weights.size + layer.biases.size for chain in graph.chains for layer in chain.layers)
+
+
+def dtype_of(graph: Graph) -> np.dtype:
+    """The dtype that the layers work in."""
+    return graph.chains[0].layers[0].weights.dtype

@@ -1,0 +1,28 @@
+"""Export a model as plain C, to run it with nothing but the standard library."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ._ensemble import Ensemble
+from ._export import c, graph
+from .network import Network
+
+__all__ = ["export"]
+
+
+def export(
+    model: Network | Ensemble | graph.TableEstimator, path: str | os.PathLike[str], name: str | None = None
+) -> None:
+    """Write C99 that computes `model.predict` for one row, in the training data's own units.
+
+    A network or an ensemble gets `NAME_predict(inputs, outputs)` and `NAME_jacobian(inputs, slopes)`. A
+    `TableRegressor` or `TableClassifier` gets a `NAME_predict` that takes a struct with a field for each column.
+    The header describes them. The two files appear whole, or neither does.
+
+    Args:
+        path: the .c file. A .h file of the same stem is written beside it.
+        name: what every name in the code starts with. By default the file's stem, made into an identifier.
+    """
+    c.write(graph.describe("model", model), Path(path), name)
