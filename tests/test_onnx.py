@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from fastnet import Network
+from fastnet.kernels import activations
 from fastnet.onnx import export
 from tests.support.functions import SMOOTH
 from tests.support.inside.model import ACTIVATIONS, OUTPUTS
@@ -50,6 +51,13 @@ def test_onnx_runtime_agrees_with_predict(path, activation, output, dtype):
 )
 def test_no_hidden_layer_and_mixed_ones(path, sizes, activation, dtype):
     assert_matches_predict(Network(sizes, 0, activation=activation, init="scaled", dtype=dtype), path)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_an_activation_without_an_onnx_form_is_written_from_its_formula(path, dtype, monkeypatch):
+    for name in ACTIVATIONS:
+        monkeypatch.setitem(vars(activations.ACTIVATIONS[name]), "onnx", None)
+        assert_matches_predict(Network([9, 17, 4], 0, activation=name, init="scaled", dtype=dtype), path)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -19,7 +19,7 @@ def _operator(operation: str, is_reflected: bool = False) -> Callable[[Term, Any
     return lambda term, other: Term(operation, (other, term) if is_reflected else (term, other))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Term:
     """An operation on terms and numbers: an arithmetic sign, or the name of a function in `kernels/jit`."""
 

@@ -1,6 +1,7 @@
 """An entry in kernels/activations.py is all that a new activation takes."""
 
 import copy
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastnet import Network, onnx, optim
 from fastnet.cli import main
+from tests.support.c import run_networks
 from tests.support.child import copy_package, run
 from tests.support.networks import blobs, finite_differences, parameters, random_data
 
@@ -21,7 +23,6 @@ SQUAREPLUS = """\
         "squareplus",
         value=lambda z: 0.5 * (z + sqrt(z * z + 4.0)),
         slope=lambda z, a: a / sqrt(z * z + 4.0),
-        onnx=lambda graph, z: graph("Mul", graph("Add", z, graph("Sqrt", graph("Add", graph("Mul", z, z), 4))), 0.5),
         slope_uses_z=True,
     ),
 """
@@ -104,6 +105,18 @@ def test_it_is_exported(with_squareplus):
     pytest.importorskip("onnx")
     pytest.importorskip("onnxruntime")
     assert_allclose(*with_squareplus(exported), rtol=0, atol=1e-14)
+
+
+def in_c_and_in_python(folder):
+    net, X = network(), random_data([3], 5)[0]
+    [in_c] = run_networks(Path(folder), [(net, X)])
+    return [[each.tolist() for each in results] for results in (in_c, (net.predict(X), net.jacobian(X)))]
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+def test_it_is_exported_to_c_with_its_slope(with_squareplus):
+    for in_c, in_python in zip(*with_squareplus(in_c_and_in_python), strict=True):
+        assert_allclose(in_c, in_python, rtol=0, atol=1e-14)
 
 
 def in_estimators(_):

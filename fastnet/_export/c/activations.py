@@ -6,7 +6,6 @@ from ...kernels.activations import SOFTMAX, Activation
 from ..formulas import Term, Z, traced
 from .source import DOUBLE, Source, literal
 
-_OFFSET = Term("exponent_offset")
 # The primitives of kernels/jit/simd.py: in the standard library, or as helpers with these parameters and bodies.
 _STANDARD = {"sqrt": "sqrt", "with_sign_of": "copysign"}
 _HELPERS = {
@@ -21,6 +20,10 @@ _HELPERS = {
     # From the bits, since -ffast-math would cancel the subtraction against the addition that rounds.
     "without_offset": ("net_real offset_n", "return (net_real)((int32_t)(net_bits_of(offset_n) & 0xFFFu) - {bias});"),
 }
+
+
+def _is_offset(term: Term | float) -> bool:
+    return isinstance(term, Term) and term.operation == "exponent_offset"
 
 
 class _Formulas:
@@ -39,10 +42,10 @@ class _Formulas:
         def name_of(term: Term | float) -> str:
             if not isinstance(term, Term):
                 return literal(term, self._dtype)
-            if term == _OFFSET:
+            if _is_offset(term):
                 return literal(1.5 * 2.0 ** self._format["mantissa"] + self._format["bias"], self._dtype)
             if term not in names:
-                is_rounded = term.operation == "-" and term.operands[1] == _OFFSET
+                is_rounded = term.operation == "-" and _is_offset(term.operands[1])
                 own = Term("without_offset", term.operands[:1]) if is_rounded else term
                 expression = self._expression(own.operation, list(map(name_of, own.operands)))
                 names[term] = f"t{len(names)}"

@@ -29,8 +29,10 @@ def add_activation(nodes: Any, function: Activation, z: str) -> str:
 
     @cache
     def add(term: Term | float) -> Any:
-        if term == Z or not isinstance(term, Term):
-            return z if term == Z else term
+        if not isinstance(term, Term):
+            return term
+        if term is Z:
+            return z
         if term.operation in _OPERATORS:
             return nodes(_OPERATORS[term.operation], *map(add, term.operands))
         if term.operation in _COMPOUNDS:
