@@ -17,6 +17,8 @@ from .._input.arrays import Matrix, is_dense
 _CAUTION = 3.0  # times the rule's decay. A network bends to fit noise better than the linear model behind the rule.
 _FIRST_CAP, _LAST_CAP = 1e-3, 0.1  # on the decay for targets of unit variance, with none of that explained, and all
 _FEWEST_SPARE = 0.25  # of the residuals. A fit that leaves fewer to tell of noise is let through its rows.
+_FEWEST_ROWS = 20  # that can tell noise from a pattern
+_OPPOSITE = 1.8  # on the scale of `_unlikeness`
 _SAMPLE_ROWS = 1024  # among which neighbours are sought
 _BLOCK_ROWS = 1024
 
@@ -34,16 +36,23 @@ class Evidence:
         self._rows, scales = rows[sample], scales[sample]
         nearest = _nearest_others(network.inputs(self._rows))
         self._neighbours, self._pair_scales = self._rows[nearest], np.minimum(scales, scales[nearest])
+        # Noise does not make neighbours' targets opposite, as parity does.
+        opposition = self._unlikeness(targets - row_scales @ targets)
+        self._may_be_noisy = len(rows) >= _FEWEST_ROWS and opposition < _OPPOSITE and self._variance > 0
+
+    def _unlikeness(self, values: np.ndarray) -> float:
+        """0 if neighbouring rows have the same values, about 1 if they are unrelated, and 2 if they are opposite."""
+        own, near = values[self._rows], values[self._neighbours]
+        apart, total = (float(self._pair_scales @ each.sum(axis=1)) for each in ((own - near) ** 2, own**2 + near**2))
+        return apart / total if total else 0.0
 
     def decay_rule(self, errors: np.ndarray, cost: float, weight_squares: float) -> Callable[[float], float]:
         """The decay as a function of γ, given the (rows, outputs) errors and their weighted mean cost."""
-        own, near = errors[self._rows], errors[self._neighbours]
-        apart, total = (float(self._pair_scales @ each.sum(axis=1)) for each in ((own - near) ** 2, own**2 + near**2))
-        if not (total and weight_squares and self._variance):
+        if not (self._may_be_noisy and weight_squares):
             return lambda _: 0.0
         explained = max(0.0, 1 - 2 * cost / self._variance)
         cap = min(1.0, self._variance) * (_FIRST_CAP + _LAST_CAP * explained**3)
-        ratio = _CAUTION * min(1.0, apart / total) ** 2 * 2 * cost / weight_squares
+        ratio = _CAUTION * min(1.0, self._unlikeness(errors)) ** 2 * 2 * cost / weight_squares
         count = self.residual_count
         return lambda effective: min(cap, ratio * effective / max(count - effective, _FEWEST_SPARE * count))
 

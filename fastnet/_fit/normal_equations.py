@@ -15,9 +15,11 @@ from .. import _engine
 from .._engine import Linearised
 from .._extras import require
 from .._input.arrays import is_dense
+from . import gram
 from .full_batch import Objective
 
-_BLOCK_RESIDUALS = 1024  # rows of J at a time. Fewer would not repay adding up their product.
+_THREAD_FLOPS = 2e8  # the least in a block that pays for a thread
+_MOST_ITEMS = 2**27  # in the products that threads hold at one time
 
 
 class NormalEquations(ABC):
@@ -87,34 +89,23 @@ class ByParameters(NormalEquations):
 
     def _form(self) -> None:
         problem, network = self._problem, self._network
-        rows, (start, stop) = (
-            max(1, _BLOCK_RESIDUALS // network.settings.sizes[-1]),
-            problem.ranks.share(0, problem.count),
-        )
-        blocks = [slice(first, min(first + rows, stop)) for first in range(start, stop, rows)]
-        threads = _engine.allowed_threads(problem.model.threads)
-        self._gram = np.zeros((self.size, self.size))
-        for first in range(0, len(blocks), threads):
-            products = [partial(self._product, part, network.slopes(part)) for part in blocks[first : first + threads]]
-            for product in _engine.run_each(products, threads):  # in order, so the threads change no bit
-                self._gram += product
-        problem.ranks.add_up(self._gram)
-        self.trace = float(self._gram.trace())
+        way, (start, stop) = gram.quicker_way(network.settings.sizes), problem.ranks.share(0, problem.count)
+        blocks = [slice(first, min(first + way.block_rows, stop)) for first in range(start, stop, way.block_rows)]
+        threads = min(_engine.allowed_threads(problem.model.threads), max(1, _MOST_ITEMS // way.items))
+        threads = threads if way.row_flops * way.block_rows > _THREAD_FLOPS else 1
+        total = np.zeros(way.items)
 
-    def _product(self, part: slice, layers: list[_engine.LayerSlopes]) -> np.ndarray:
-        """JᵀJ for one block."""
-        outputs, rows, _ = layers[0].deltas.shape
-        transpose, start = np.empty((self.size, outputs, rows)), 0
-        with np.errstate(all="ignore"):
-            for below, deltas in layers:
-                inputs, units = below.shape[1], deltas.shape[2]
-                layer = transpose[start : start + (inputs + 1) * units].reshape(inputs + 1, units, outputs, rows)
-                np.multiply(deltas.transpose(2, 0, 1), self._roots[part, 0], out=layer[-1])
-                columns = np.ascontiguousarray((below if is_dense(below) else below.toarray()).T)
-                np.multiply(columns[:, None, None], layer[-1], out=layer[:-1])
-                start += (inputs + 1) * units
-            matrix = transpose.reshape(self.size, -1)
-            return matrix @ matrix.T  # NumPy calls syrk for this, without the GIL
+        def product(part: slice, layers: list[_engine.LayerSlopes]) -> np.ndarray:
+            with np.errstate(all="ignore"):  # each thread has its own
+                return way.product(layers, self._roots[part, 0])
+
+        for first in range(0, len(blocks), threads):
+            runs = [partial(product, part, network.slopes(part)) for part in blocks[first : first + threads]]
+            for each in _engine.run_each(runs, threads):  # in order, so the threads change no bit
+                total += each
+        problem.ranks.add_up(total)
+        self._gram = way.matrix(total)
+        self.trace = float(self._gram.trace())
 
     def _fill_factor(self) -> None:
         self._factor[:] = self._gram

@@ -63,10 +63,10 @@ def test_it_ends_at_weighted_ridge_regression(dtype, tolerance, rows, density, d
 
 
 @pytest.mark.parametrize("output", ["identity", "sigmoid", "softmax"])
-@pytest.mark.parametrize("rows", [6, 400])
-def test_a_short_step_is_the_damped_gauss_newton_step(output, rows):
-    """With targets this near, the network is as good as linear."""
-    net = small([4, 5, 4, 3], output=output, cost="quadratic")
+@pytest.mark.parametrize(("rows", "sizes"), [(6, [4, 5, 4, 3]), (600, [4, 5, 4, 2]), (300, [4, 10, 9, 12])])
+def test_a_short_step_is_the_damped_gauss_newton_step(output, rows, sizes):
+    """With targets this near, the network is as good as linear. Each shape forms its equations in another way."""
+    net = small(sizes, output=output, cost="quadratic")
     X, noise = random_data(net.sizes, rows)
     Y, start = net.predict(X) + 1e-6 * (noise - noise.mean(axis=1, keepdims=True)), parameters(net)
     J = finite_differences(net, lambda: net.predict(X).ravel()).T / np.sqrt(rows)
@@ -77,6 +77,7 @@ def test_a_short_step_is_the_damped_gauss_newton_step(output, rows):
 
 
 @pytest.mark.parametrize("rows", FEW_AND_MANY)
+@pytest.mark.slow
 def test_a_given_decay_ends_where_its_gradient_cancels_the_costs(rows):
     net = small([2, 8, 1])
     solved(net, X[:rows], Y[:rows], 500, optim.LevenbergMarquardt(0.003))
@@ -99,6 +100,7 @@ def test_labels_count_as_one_hot_rows():
 
 
 @pytest.mark.parametrize("rows", [100, 300])
+@pytest.mark.slow
 def test_noise_is_fitted_no_more_than_adam_fits_it(rows):
     noisy = Y[:rows] + 0.1 * np.random.default_rng(1).standard_normal((rows, 1))
     net, by_adam, unguarded = small(), small(), small()
@@ -109,10 +111,19 @@ def test_noise_is_fitted_no_more_than_adam_fits_it(rows):
     assert np.diff(history.loss).max() < 0
 
 
+@pytest.mark.slow
 def test_fine_detail_is_not_taken_for_noise():
     net, line = small([1, 8, 8, 1]), X[:, :1]
     solved(net, line, np.sin(20 * line), 150)
     assert error(net, line, lambda X: np.sin(20 * X)) < 0.01
+
+
+@pytest.mark.parametrize("bits", [2, 5])
+def test_parity_is_not_taken_for_noise(bits):
+    corners = np.arange(2**bits)[:, None] >> np.arange(bits) & 1
+    net, parity = Network([bits, 2 * bits, 1], 0), corners.sum(axis=1) % 2
+    solved(net, corners, parity, 100)
+    assert net.loss(corners, parity) < 1e-9
 
 
 @pytest.mark.parametrize("rows", [1, *FEW_AND_MANY])
@@ -225,11 +236,12 @@ def test_ctrl_c_leaves_the_last_iteration():
     assert_array_equal(solved(net, epochs=3), solved(small()))
 
 
+@pytest.mark.slow
 def test_threads_change_no_bit():
     many = np.random.default_rng(3).uniform(-1, 1, (3500, 2))
-    alone = solved(small([2, 16, 16, 1], threads=1), many, waves(many), 2)
+    alone = solved(small([2, 24, 24, 1], threads=1), many, waves(many), 2)
     with threadpoolctl.threadpool_limits(2, "blas"):
-        assert_array_equal(solved(small([2, 16, 16, 1]), many, waves(many), 2), alone)
+        assert_array_equal(solved(small([2, 24, 24, 1]), many, waves(many), 2), alone)
 
 
 def test_an_ensembles_members_train_as_they_would_alone():
@@ -239,6 +251,7 @@ def test_an_ensembles_members_train_as_they_would_alone():
         assert_array_equal(parameters(member), solved(alone))
 
 
+@pytest.mark.slow
 def test_memory_does_not_hold_the_jacobian():
     def peak(rows):
         many = np.random.default_rng(3).uniform(-1, 1, (rows, 2))
@@ -254,6 +267,7 @@ def test_memory_does_not_hold_the_jacobian():
     assert (peak(40_000) - peak(10_000)) / 30_000 < 8 * 20  # a row of the Jacobian has 105 numbers
 
 
+@pytest.mark.slow
 def test_a_large_network_on_few_rows_passes_through_them():
     net = small([2, 100, 100, 1])
     solved(net, X[:20], Y[:20], 99)
