@@ -1,7 +1,7 @@
 """Fast training of fully connected neural networks on a CPU."""
 
 from . import augment, functions, mnist, optim
-from . import c as c
+from . import c as c  # not in __all__, since a star import would replace a user's own c
 from ._ensemble import Ensemble
 from ._history import EarlyStopping, History
 from .network import Network

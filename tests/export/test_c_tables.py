@@ -95,6 +95,7 @@ def test_spellings_match_as_in_predict(tmp_path):
     assert len(np.unique(expected.round(4))) > len(known)
     _, outputs = run_table(tmp_path, model, {"town": [*texts, b"\xf0\x9f", b"\x80\xff", b"\xc3"]})
     assert [texts[i] for i in np.flatnonzero(abs(outputs[:, 0] - expected) > 2e-5)] == []
+    compile_in(tmp_path, C99, "-O2", "-c", "table.c")  # some warnings need the optimiser
 
 
 def test_names_categories_and_labels_stay_text(tmp_path):

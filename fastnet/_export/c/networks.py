@@ -35,7 +35,7 @@ def networks_code(source: Source, graph: Networks) -> Code:
     columns = "".join(f"\n     {i}  {quoted(name)}" for i, name in enumerate(graph.column_names or ()))
     order = f"The inputs are:{columns}" if columns else "The inputs are in the training order."
     declarations = source.fill("networks.h", **types, inputs=layers.inputs, outputs=layers.outputs, order=order)
-    stack_bytes = (3 * layers.room + units) * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
+    stack_bytes = (4 * layers.room + units) * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
     return Code(declarations, definitions(), stack_bytes)
 
 

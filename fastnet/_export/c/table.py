@@ -10,7 +10,7 @@ from ..graph import Amount, Classes, Features, Field, Table
 from .layers import Layers
 from .names import field_names, quoted
 from .source import DOUBLE, Code, Source, Texts, braces, lines_of, literal
-from .words import EXPONENT_OFFSET, Words
+from .words import EXPONENT_OFFSET, WORD_BYTES, Words
 
 _REMARKS = {
     "number": "",
@@ -64,6 +64,7 @@ def table_code(source: Source, graph: Table) -> Code:
         declarations += source.fill("classifier.h", count=len(answer.labels), labels=listed)
     declarations += source.fill("date.h") if has_dates else ""
     stack_bytes = (2 * layers.room + layers.outputs) * layers.dtype.itemsize + len(members) * DOUBLE.itemsize
+    stack_bytes += WORD_BYTES * any(field.vocabulary for field in graph.fields)
     return Code(declarations, definitions(), stack_bytes)
 
 
@@ -77,7 +78,7 @@ def _member(name: str, field: Field, is_used: bool) -> str:
 
 def _encodings(source: Source, encodings: list[list[Features]]) -> Iterator[str]:
     """The arrays that `net_code` describes."""
-    codes, knots = [], [0.0]  # C has no empty array
+    codes, knots = [], [0.0, 0.0]  # with fewer, GCC warns of reads past the end in code that never runs
     for features in (features for encoding in encodings for features in encoding):
         start = features.field, float(features.factor)
         if not features.numbers:

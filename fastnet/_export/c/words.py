@@ -12,6 +12,7 @@ from .source import Source, Texts, braces
 _LAST_FOLDED = 0x30000  # no code point from here on has a case or a decomposition
 _IN_NUMBERS = frozenset("0123456789+-.,)]truefalse")  # what a text may hold that its meaning no longer shows
 EXPONENT_OFFSET = 5000  # so that every exponent has four digits
+WORD_BYTES = 210  # of stack, for a text that may be a number and for its one form
 
 
 class Words:

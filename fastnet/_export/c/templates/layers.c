@@ -37,6 +37,9 @@ static void net_add_dots(
 #if NET_ROOM >= 2 * NET_LANES
         net_real sums[2 * NET_LANES] = {0};
         for (; i + 2 * NET_LANES <= count; i += 2 * NET_LANES) {
+#if defined(__GNUC__) && __GNUC__ >= 8 /* GCC would unroll this loop first, and then vectorise it badly */
+#pragma GCC unroll 1
+#endif
             for (size_t k = 0; k < 2 * NET_LANES; k++) sums[k] = net_fma(x[i + k], row[i + k], sums[k]);
         }
         for (size_t k = 0; k < NET_LANES; k++) total += sums[k] + sums[k + NET_LANES];
