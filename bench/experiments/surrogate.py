@@ -58,7 +58,8 @@ def marquardt(data: Data, seconds: float) -> Result:
 
 def adam(data: Data, epochs: int) -> Network:
     net = Network([data.X.shape[1], 32, 32, 1], SEED, activation="gelu", output="identity", dtype=np.float32)
-    options = {"optimizer": optim.Adam(0.01, betas=(0.9, 0.99)), "schedule": optim.Cosine(), "progress": False}
+    optimizer = optim.AdamW(7e-3, betas=(0.9, 0.99), weight_decay=0.004)
+    options = {"optimizer": optimizer, "schedule": optim.Cosine(), "progress": False}
     net.fit(data.X, data.y, epochs=epochs, batch_size=64, scale=True, **options)
     return net
 
