@@ -76,6 +76,17 @@ def splat(builder: Any, value: Any) -> Any:
     return shuffle(builder, first, first, [0] * kind.count)
 
 
+def strided(builder: Any, base: Any, index: Any, stride: Any) -> Any:
+    """The address `index` times `stride` items on. Each is an IR value or a Python integer."""
+    index, stride = (INT64(each) if isinstance(each, int) else each for each in (index, stride))
+    return builder.gep(base, [builder.mul(index, stride)])
+
+
+def side_by_side(builder: Any, start: Any, width: int) -> list[Any]:
+    """The addresses of `width` vectors of reals."""
+    return [builder.gep(start, [INT64(i * vector_type().count)]) for i in range(width)]
+
+
 def load(builder: Any, address: Any, kind: Any = None) -> Any:
     """A vector of reals, or a value of another `kind`, from any address."""
     return builder.load(builder.bitcast(address, (kind or vector_type()).as_pointer()), align=1)

@@ -6,7 +6,7 @@ from llvmlite import ir
 
 from ..jit import emit
 from ..jit.declare import primitive
-from ..jit.emit import INT64, hot_loop, shuffle, vector_type
+from ..jit.emit import INT64, hot_loop, shuffle, side_by_side, strided, vector_type
 from ..jit.target import TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import REAL, Reals
 
@@ -24,15 +24,9 @@ def strip_rows(builder: Any) -> int:
     return INT64(_strip_rows())
 
 
-def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
-    index, stride = (INT64(each) if isinstance(each, int) else each for each in (index, stride))
-    return builder.gep(base, [builder.mul(index, stride)])
-
-
 def _vectors(builder: Any, strip: Any, unit: Any) -> list[Any]:
     """The addresses of one unit's vectors in a strip."""
-    start = _at(builder, strip, unit, _strip_rows())
-    return [_at(builder, start, i, vector_type().count) for i in range(TILE_VECTORS)]
+    return side_by_side(builder, strided(builder, strip, unit, _strip_rows()), TILE_VECTORS)
 
 
 def _variable(builder: Any, start: Any) -> Any:
@@ -55,12 +49,15 @@ def sum_units(
     def emit_case(count: int) -> None:
         offsets = [INT64(0), *(emit.opaque(builder, builder.mul(unit_step, INT64(j))) for j in range(1, count))]
         with hot_loop(builder, strips) as strip:
-            starts = [emit.splat(builder, builder.load(_at(builder, bias, j, 1))) for j in range(count)]
+            starts = [emit.splat(builder, builder.load(strided(builder, bias, j, 1))) for j in range(count)]
             sums = [[_variable(builder, start) for _ in range(TILE_VECTORS)] for start in starts]
-            below, above = _at(builder, source, strip, source_stride), _at(builder, target, strip, target_stride)
+            below, above = (
+                strided(builder, source, strip, source_stride),
+                strided(builder, target, strip, target_stride),
+            )
             with hot_loop(builder, terms) as i:
                 values = [emit.load(builder, address) for address in _vectors(builder, below, i)]
-                weights = _at(builder, w, i, term_step)
+                weights = strided(builder, w, i, term_step)
                 for offset, totals in zip(offsets, sums, strict=True):
                     weight = emit.splat(builder, builder.load(builder.gep(weights, [offset])))
                     for total, value in zip(totals, values, strict=True):
@@ -101,9 +98,9 @@ def add_dots(
         height, width = divmod(shape, DOT_UNITS + 1)
         with hot_loop(builder, tiles) as tile:
             sums = [[_variable(builder, vector_type()(None)) for _ in range(width)] for _ in range(height)]
-            deltas = _at(builder, delta, tile, width * _strip_rows())
+            deltas = strided(builder, delta, tile, width * _strip_rows())
             with hot_loop(builder, strips) as strip:
-                below, above = _at(builder, a, strip, a_stride), _at(builder, deltas, strip, delta_stride)
+                below, above = strided(builder, a, strip, a_stride), strided(builder, deltas, strip, delta_stride)
                 for part in range(TILE_VECTORS):
                     values = [emit.load(builder, _vectors(builder, below, i)[part]) for i in range(height)]
                     for j in range(width):
@@ -111,7 +108,7 @@ def add_dots(
                         for totals, value in zip(sums, values, strict=True):
                             _add_product(builder, totals[j], value, factor)
             for i, totals in enumerate(sums):
-                address = _at(builder, _at(builder, nabla, tile, width), i, stride)
+                address = strided(builder, strided(builder, nabla, tile, width), i, stride)
                 before = emit.load(builder, address, ir.VectorType(vector_type().element, width))
                 emit.store(builder, address, builder.fadd(before, _lane_sums(builder, list(map(builder.load, totals)))))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..jit import emit
 from ..jit.declare import primitive
-from ..jit.emit import BOOL, INT64, hot_loop, vector_type
+from ..jit.emit import BOOL, INT64, hot_loop, side_by_side, strided, vector_type
 from ..jit.target import CACHE_LINE, TILE_ROWS, VECTOR_BYTES, WIDEST_STRIP
 from ..jit.types import Int32s, Real, Reals
 from ..rows.nonzeros import CODE_BITS, Encoding
@@ -17,15 +17,6 @@ from ..rows.nonzeros import CODE_BITS, Encoding
 _PER_LINE = CACHE_LINE // VECTOR_BYTES  # vectors
 _WIDTHS = len(TILE_ROWS)
 NARROW = 4  # vectors: half of the sums that two FMA units with a latency of four cycles need
-
-
-def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
-    return builder.gep(base, [builder.mul(INT64(index) if isinstance(index, int) else index, stride)])
-
-
-def _strip(builder: Any, start: Any, width: int) -> list[Any]:
-    """The addresses of `width` vectors side by side."""
-    return [builder.gep(start, [INT64(i * vector_type().count)]) for i in range(width)]
 
 
 def _accumulators(builder: Any, width: int) -> list[Any]:
@@ -42,7 +33,7 @@ def _accumulate(builder: Any, sums: list[Any], factor: Any, vectors: list[Any]) 
 
 
 def _prefetch_strip(builder: Any, start: Any, width: int, to_write: bool = False) -> None:
-    for address in _strip(builder, start, width)[::-_PER_LINE]:
+    for address in side_by_side(builder, start, width)[::-_PER_LINE]:
         emit.prefetch(builder, address, to_write)
 
 
@@ -64,8 +55,8 @@ def multiply_tiles(
         offsets = [INT64(0), *(emit.opaque(builder, builder.mul(a_stride, INT64(row))) for row in range(1, rows))]
         with hot_loop(builder, count) as tile:
             top = emit.opaque(builder, builder.mul(tile, INT64(rows)))
-            a_top, base_top = _at(builder, a, top, a_stride), _at(builder, base, top, base_stride)
-            c_top = _at(builder, c, top, c_stride)
+            a_top, base_top = strided(builder, a, top, a_stride), strided(builder, base, top, base_stride)
+            c_top = strided(builder, c, top, c_stride)
             sums = [_accumulators(builder, vectors) for _ in range(rows)]
             # Another core may share these lines, and stores would win them back one slow trip at a time.
             # The strip before has asked for the last one, and a lone strip is too little work to repay it.
@@ -73,22 +64,22 @@ def multiply_tiles(
                 builder.if_then(builder.icmp_signed("!=", ahead, INT64(0))),
                 hot_loop(builder, INT64(rows)) as row_number,
             ):
-                c_row = _at(builder, c_top, emit.opaque(builder, row_number), c_stride)
+                c_row = strided(builder, c_top, emit.opaque(builder, row_number), c_stride)
                 _prefetch_strip(builder, c_row, vectors, to_write=True)
                 _prefetch_strip(builder, builder.gep(c_row, [ahead]), vectors, to_write=True)
             with hot_loop(builder, depth) as k:
-                b_start = _at(builder, b, k, b_stride)
+                b_start = strided(builder, b, k, b_stride)
                 _prefetch_strip(builder, builder.gep(b_start, [ahead]), vectors)
-                b_row = [emit.load(builder, address) for address in _strip(builder, b_start, vectors)]
-                a_column = _at(builder, a_top, k, a_step)
+                b_row = [emit.load(builder, address) for address in side_by_side(builder, b_start, vectors)]
+                a_column = strided(builder, a_top, k, a_step)
                 for row in range(rows):
                     _accumulate(builder, sums[row], builder.gep(a_column, [offsets[row]]), b_row)
             scale = emit.splat(builder, alpha)
             # Or LLVM would work out the offsets for every shape, and spill them, before it knows which is wanted.
             base_step, c_step = emit.opaque(builder, base_stride), emit.opaque(builder, c_stride)
             for row in range(rows):
-                sources = _strip(builder, _at(builder, base_top, row, base_step), vectors)
-                targets = _strip(builder, _at(builder, c_top, row, c_step), vectors)
+                sources = side_by_side(builder, strided(builder, base_top, row, base_step), vectors)
+                targets = side_by_side(builder, strided(builder, c_top, row, c_step), vectors)
                 for total, source, target in zip(sums[row], sources, targets, strict=True):
                     result = emit.fma(builder, scale, builder.load(total), emit.load(builder, source))
                     emit.store(builder, target, result)
@@ -121,7 +112,9 @@ def gather_strip(
 
         def add_item(chain: int, item: Any) -> None:
             column, value = _decode(builder, encoding, values, entries, builder.add(start, item))
-            strip = [emit.load(builder, at) for at in _strip(builder, _at(builder, w, column, stride), vectors)]
+            strip = [
+                emit.load(builder, at) for at in side_by_side(builder, strided(builder, w, column, stride), vectors)
+            ]
             _accumulate(builder, sums[chain], value, strip)
 
         with hot_loop(builder, builder.lshr(count, INT64(chains - 1))) as turn:
@@ -131,7 +124,7 @@ def gather_strip(
             with builder.if_then(builder.trunc(count, BOOL)):
                 add_item(0, builder.sub(count, INT64(1)))
         scale = emit.splat(builder, alpha)
-        ends = zip(_strip(builder, base, vectors), _strip(builder, z, vectors), *sums, strict=True)
+        ends = zip(side_by_side(builder, base, vectors), side_by_side(builder, z, vectors), *sums, strict=True)
         for source, target, *parts in ends:
             total = reduce(builder.fadd, map(builder.load, parts))
             emit.store(builder, target, emit.fma(builder, scale, total, emit.load(builder, source)))
@@ -150,11 +143,11 @@ def scatter_strip(
 
     def emit_case(vectors: int) -> None:
         scale = emit.splat(builder, alpha)
-        steps = [builder.fmul(scale, emit.load(builder, at)) for at in _strip(builder, delta, vectors)]
+        steps = [builder.fmul(scale, emit.load(builder, at)) for at in side_by_side(builder, delta, vectors)]
         with hot_loop(builder, builder.sub(stop, start)) as item:
             column, value = _decode(builder, encoding, values, entries, builder.add(start, item))
             factor = emit.splat(builder, builder.load(value))
-            strip = _strip(builder, _at(builder, w, column, stride), vectors)
+            strip = side_by_side(builder, strided(builder, w, column, stride), vectors)
             weights = [emit.load(builder, address) for address in strip]
             for address, step, weight in zip(strip, steps, weights, strict=True):
                 emit.store(builder, address, emit.fma(builder, factor, step, weight))

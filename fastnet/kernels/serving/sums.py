@@ -8,7 +8,7 @@ from typing import Any
 
 from ..jit import emit
 from ..jit.declare import primitive
-from ..jit.emit import INT64, hot_loop, vector_type
+from ..jit.emit import INT64, hot_loop, side_by_side, strided, vector_type
 from ..jit.target import CACHE_LINE, STRIP_VECTORS, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import REAL, Int32s, Real, Reals
 
@@ -20,17 +20,9 @@ UNROLLED = 4  # terms in one turn of a tile's loop
 PACKING = 0  # in place of a height: the tallest tile of the full width, which also copies its strip of W to the panel
 
 
-def _at(builder: Any, base: Any, index: Any, stride: Any) -> Any:
-    return builder.gep(base, [builder.mul(index, stride)])
-
-
-def _vectors(builder: Any, start: Any, width: int) -> list[Any]:
-    return [builder.gep(start, [INT64(i * vector_type().count)]) for i in range(width)]
-
-
 def _resume(builder: Any, start: Any, width: int) -> list[Any]:
     sums = [emit.variable(builder, vector_type()) for _ in range(width)]
-    for total, address in zip(sums, _vectors(builder, start, width), strict=True):
+    for total, address in zip(sums, side_by_side(builder, start, width), strict=True):
         builder.store(emit.load(builder, address), total)
     return sums
 
@@ -42,7 +34,7 @@ def _add(builder: Any, sums: list[Any], address: Any, weights: list[Any]) -> Non
 
 
 def _store(builder: Any, start: Any, vectors: list[Any]) -> None:
-    for address, vector in zip(_vectors(builder, start, len(vectors)), vectors, strict=True):
+    for address, vector in zip(side_by_side(builder, start, len(vectors)), vectors, strict=True):
         emit.store(builder, address, vector)
 
 
@@ -68,15 +60,15 @@ def add_tiles(
         unrolled = UNROLLED if is_usual else 1
         with hot_loop(builder, count) as tile:
             top = emit.opaque(builder, builder.mul(tile, INT64(rows)))
-            a_top, base_top = _at(builder, a, top, a_stride), _at(builder, base, top, base_stride)
+            a_top, base_top = strided(builder, a, top, a_stride), strided(builder, base, top, base_stride)
             step = emit.opaque(builder, base_stride)
-            sums = [_resume(builder, _at(builder, base_top, INT64(row), step), vectors) for row in range(rows)]
+            sums = [_resume(builder, strided(builder, base_top, INT64(row), step), vectors) for row in range(rows)]
 
             def add_input(term: Any) -> None:
                 k = builder.zext(builder.load(builder.gep(listed, [term])), INT64) if is_listed else term
-                held = _at(builder, panel, k, INT64(vectors * vector_type().count))
-                source = _at(builder, w, k, w_stride) if packs else held
-                weights = [emit.load(builder, address) for address in _vectors(builder, source, vectors)]
+                held = strided(builder, panel, k, INT64(vectors * vector_type().count))
+                source = strided(builder, w, k, w_stride) if packs else held
+                weights = [emit.load(builder, address) for address in side_by_side(builder, source, vectors)]
                 if packs:
                     _store(builder, held, weights)
                 if is_listed:  # or LLVM would load all the rows' factors first, and spill sums to make room
@@ -86,17 +78,17 @@ def add_tiles(
 
             turns, a_rows = builder.udiv(depth, INT64(unrolled)), [builder.gep(a_top, [at]) for at in offsets]
             with hot_loop(builder, turns) as turn:
-                ahead = _at(builder, w, builder.add(turn, INT64(_AHEAD * packs)), w_stride)
-                for address in _vectors(builder, ahead, vectors)[::-_PER_LINE]:
+                ahead = strided(builder, w, builder.add(turn, INT64(_AHEAD * packs)), w_stride)
+                for address in side_by_side(builder, ahead, vectors)[::-_PER_LINE]:
                     emit.prefetch(builder, address)
                 for i in range(unrolled):
                     add_input(builder.add(builder.mul(turn, INT64(unrolled)), INT64(i)))
             if is_usual:
                 with hot_loop(builder, builder.urem(depth, INT64(unrolled))) as i:
                     add_input(builder.add(builder.mul(turns, INT64(unrolled)), i))
-            z_top, step = _at(builder, z, top, z_stride), emit.opaque(builder, z_stride)
+            z_top, step = strided(builder, z, top, z_stride), emit.opaque(builder, z_stride)
             for row in range(rows):
-                _store(builder, _at(builder, z_top, INT64(row), step), list(map(builder.load, sums[row])))
+                _store(builder, strided(builder, z_top, INT64(row), step), list(map(builder.load, sums[row])))
 
     shapes = [
         rows * _WIDTHS + vectors
@@ -116,8 +108,8 @@ def add_nonzeros(
     def emit_case(vectors: int) -> None:
         sums = _resume(builder, z, vectors)
         with hot_loop(builder, count) as item:
-            row = _at(builder, w, builder.zext(builder.load(builder.gep(columns, [item])), INT64), stride)
-            weights = [emit.load(builder, address) for address in _vectors(builder, row, vectors)]
+            row = strided(builder, w, builder.zext(builder.load(builder.gep(columns, [item])), INT64), stride)
+            weights = [emit.load(builder, address) for address in side_by_side(builder, row, vectors)]
             _add(builder, sums, builder.gep(values, [item]), weights)
         _store(builder, z, list(map(builder.load, sums)))
 
