@@ -39,6 +39,7 @@ def model(regressor):
     return regressor
 
 
+@pytest.mark.slow
 def test_roles_reach_the_estimator(run, regressor):
     VISITS.assign(note=["1", "oops", *"12" * 59]).to_csv("visits.csv", index=False)
     out = run(f"{TRAIN} --drop NOTE --weights years --groups patient --loss absolute")
@@ -48,6 +49,7 @@ def test_roles_reach_the_estimator(run, regressor):
     assert "Top columns: age" in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "task"),
     [([70, 30, 14, 6], "regression"), ([30, 30, 30, 30], "classification"), ([70, 5, 40, 5], "classification")],
@@ -59,11 +61,13 @@ def test_counts_are_told_from_labels(run, rows, task):
     assert ("Loss: poisson, since the target looks like counts" if task == "regression" else "recall of 3") in out
 
 
+@pytest.mark.slow
 def test_a_date_adds_the_latest_rows(run):
     VISITS.assign(day=pd.date_range("2024-01-01", periods=ROWS)).to_csv("visits.csv", index=False)
     assert "rows, with 'day' from 2024-0" in run(TRAIN)
 
 
+@pytest.mark.slow
 def test_many_columns_and_classes_fit_a_screen(run):
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 30))).add_prefix("pixel")
     wide.assign(blank=0, cost=[f"c{i % 30}" for i in range(ROWS)]).to_csv("visits.csv", index=False)

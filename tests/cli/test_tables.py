@@ -56,6 +56,7 @@ def write_target(values):
     X[["area"]].assign(price=np.resize(values, ROWS)).to_csv("houses.csv", index=False)
 
 
+@pytest.mark.slow
 def test_train_gives_the_estimators_model_and_says_how(run, regressor):
     out = run(TRAIN)
     np.testing.assert_array_equal(TableRegressor.load("model.npz").predict(X), regressor.predict(X))

@@ -31,6 +31,7 @@ def examples(density, dtype, rows=ROWS):
     return (rng.random((rows, WIDTH), np.float32) < density).astype(dtype), rng.integers(0, 3, rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("density", [0.1, 0.9])
 @pytest.mark.parametrize("stored", [np.float64, np.float32, np.uint8])
 def test_a_mapped_file_is_not_copied_and_gives_the_same_bits(stored, density, tmp_path):
@@ -45,6 +46,7 @@ def test_a_mapped_file_is_not_copied_and_gives_the_same_bits(stored, density, tm
     np.testing.assert_array_equal(net.predict(mapped), in_memory.predict(X))
 
 
+@pytest.mark.slow
 def test_validation_and_augmentation_work_in_bounded_memory():
     def peak(rows):
         X, y = examples(0.2, np.float32, rows)
@@ -55,6 +57,7 @@ def test_validation_and_augmentation_work_in_bounded_memory():
     assert peak(3 * ROWS // 2) - peak(ROWS // 2) < 100 * ROWS  # indices, where a row has 1,600 bytes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("density", [0.05, 0.3, 0.6, 1.0])
 @pytest.mark.parametrize("stored", [np.float64, np.float32, np.uint8])
 def test_extra_memory_stays_below_the_input(stored, density):

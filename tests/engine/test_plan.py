@@ -104,6 +104,7 @@ def has_race(workspace, phase):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PLANS)
 @settings(max_examples=40)
 @given(

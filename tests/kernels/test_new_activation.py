@@ -62,6 +62,7 @@ def test_it_predicts(with_squareplus):
 def steps_and_differences(_):
     net = network()
     X, Y = random_data(net.sizes, 6)
+    Y /= Y.sum(axis=1, keepdims=True)
 
     def step(dropout):  # copies share the generator's state, and so drop the same neurons
         trained = copy.deepcopy(net)

@@ -63,4 +63,5 @@ def bits(dtype="float64"):
         "loss": history.loss,
         "predict": digest(modern.predict(X)),
         "long predict": digest(modern.predict(np.tile(X, (3, 1)))),  # enough for 16 threads on the widest vectors
+        "long distort": digest(augment.Distort((SIDE, SIDE))(np.tile(X, (3, 1)), np.random.default_rng(0))),
     }

@@ -76,6 +76,7 @@ def towns(rare):
     return X, y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rare", "expected"), [(0, 10), (1, 10), (5, 10), (100, 40)])
 def test_an_unseen_category_is_an_average_one_unless_many_were_rare(rare, expected, tmp_path):
     TableRegressor(random_state=0).fit(*towns(rare)).save(tmp_path / "model")

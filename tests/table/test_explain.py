@@ -57,6 +57,7 @@ def exact_shapley(model, row, background):
     return np.array([[weight(subset, j) for subset in subsets] for j in range(len(row.columns))]) @ worths
 
 
+@pytest.mark.slow
 def test_shares_are_near_the_exact_shapley_values(model):
     exact = np.array([exact_shapley(model, NEW[i : i + 1], X[:60]) for i in range(8)]).ravel()
     shares = model.explain(NEW[:8])[:, :-1].ravel()
@@ -79,6 +80,7 @@ def test_a_row_has_the_same_shares_in_any_company(model):
     assert_allclose(model.explain(NEW[35:36]), model.explain(NEW)[35:36], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_importances(model):
     importances = dict(zip(X, model.feature_importances_, strict=True))
     assert sum(importances.values()) == pytest.approx(1)
@@ -108,6 +110,7 @@ def test_a_background_that_does_not_fit_is_refused(model, tmp_path):
         type(model).load(tmp_path / "bad.npz")
 
 
+@pytest.mark.slow
 def test_columns_left_out_get_zero_and_a_new_fit_gets_new_importances():
     own = X[:200][["a", "c"]].assign(same=1)[["a", "same", "c"]]
     model = TableRegressor(random_state=0).fit(own, own.a.to_numpy() * 3 + 1)
@@ -128,12 +131,14 @@ def test_a_constant_answer_is_all_baseline(briefly):
     assert model.feature_importances_.sum() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
 def test_shares_add_up_under_a_floor_or_a_link(loss):
     model = TableRegressor(loss=loss, random_state=0).fit(X[:300], np.maximum(3 * X.a[:300].to_numpy(), 0))
     assert_allclose(model.explain(NEW).sum(axis=1), model.predict(NEW), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [TableRegressor, TableClassifier])
 def test_a_wide_table_has_the_same_shares_by_paths_as_by_walks(kind, monkeypatch):
     wide = np.random.default_rng(0).normal(size=(600, 40))

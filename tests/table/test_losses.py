@@ -23,6 +23,7 @@ def fitted(y, weights=None, **settings):
     return TableRegressor(random_state=0, **settings).fit(X, y, weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("y", "weights", "loss", "mean"),
     [
@@ -64,6 +65,7 @@ def test_refusals(loss, message):
         fitted(X["b"], loss=loss)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wild", [1e9, -999999])
 def test_a_wild_target_spoils_no_other_row(wild):
     with pytest.warns(UserWarning, match="in row 7"):

@@ -50,6 +50,7 @@ def test_a_label_that_is_no_class_is_wrong_and_an_absent_class_has_no_recall(bri
     assert scores["accuracy"].constant == 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [TableClassifier, TableRegressor])
 def test_the_latest_rows_show_a_change_that_the_folds_hide(kind, tmp_path):
     rng = np.random.default_rng(0)

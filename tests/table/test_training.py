@@ -42,6 +42,7 @@ def test_edges_include_a_regression_trees(monkeypatch):
     assert abs(tree.threshold[tree.feature >= 0, None] - edges).min(axis=1).max() < 1e-6
 
 
+@pytest.mark.slow
 def test_one_unequal_weight_changes_little():
     X = normal(2400, 9)
     X, y = X[:, 1:], 0.5 * X[:, 1] + X[:, 0] > 0

@@ -93,6 +93,7 @@ def test_unix_times_in_float32(run, offset):
     assert np.mean(errors**2) < 0.01 * y.var()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top", [1, 255])
 @pytest.mark.parametrize("flags", ["--output identity", "--output identity --augment", "--cost poisson --augment"])
 def test_a_regression_on_images(run, top, flags):
