@@ -65,6 +65,7 @@ def test_shares_are_near_the_exact_shapley_values(model):
     assert np.polyfit(exact, shares, 1)[0] == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.slow
 def test_shares_add_up_with_gaps_new_categories_and_far_dates(model):
     new = NEW.copy()
     new.loc[1, "kind"], new.loc[2, "a"], new.loc[3, "day"], new.loc[4, "day"] = "w", None, None, pd.Timestamp("2040")
@@ -75,6 +76,7 @@ def test_shares_add_up_with_gaps_new_categories_and_far_dates(model):
     assert_allclose(shares[0, -1], answers(model, X).mean(axis=0), atol=0.2 * answers(model, X).std())
 
 
+@pytest.mark.slow
 def test_a_row_has_the_same_shares_in_any_company(model):
     assert_array_equal(model.explain(NEW), model.explain(NEW[NEW.columns[::-1]]))
     assert_allclose(model.explain(NEW[35:36]), model.explain(NEW)[35:36], atol=1e-5)

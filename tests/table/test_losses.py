@@ -46,6 +46,7 @@ def test_absolute_learns_the_median():
     assert fitted(y, loss="absolute").predict(X).mean() == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "tweedie"])
 def test_no_answer_is_negative_from_a_file_or_onnx(loss, tmp_path):
     model = fitted(np.maximum(X["a"], 0), loss=loss)

@@ -27,6 +27,7 @@ def model():
     return TableRegressor(random_state=0, n_jobs=1).fit(*sales(1000, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gaps", [["a"], ["a", "b"], ["a", "b", "town"]])
 def test_gaps_that_training_never_had(model, gaps):
     X, y = sales(600, 1)
