@@ -21,7 +21,7 @@ from ._model import storage
 from ._model.functions import checked_users
 from ._model.model import Model
 from ._model.settings import Settings
-from ._overrides import is_overridden, refuse_overrides
+from ._overrides import is_overridden, refuse_overrides_in_any
 from ._user_functions import UsersFunction
 from .network import Network
 
@@ -106,7 +106,7 @@ class Ensemble:
                 if is_overridden(net, "predict"):
                     raise TypeError(f"{type(net).__name__} overrides predict, which an Ensemble cannot call")
                 net._require_constructor()
-            refuse_overrides(net, caller)
+        refuse_overrides_in_any(self.networks, caller)
         models = [net._model for net in self.networks]
         _require_alike(tuple([model.settings for model in models]))
         return models

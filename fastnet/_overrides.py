@@ -1,5 +1,6 @@
 """Refusing overrides that the kernels would ignore."""
 
+from collections.abc import Sequence
 from typing import Any
 
 _ACTIVATION = ("sigmoid",)
@@ -31,6 +32,15 @@ def remember_members(cls: type) -> None:
 
 def is_overridden(net: object, name: str) -> bool:
     return getattr(type(net), name) is not _originals[name] or name in net.__dict__
+
+
+def refuse_overrides_in_any(nets: Sequence[object], caller: str) -> None:
+    """`refuse_overrides` for each, looking at a class only once."""
+    names, seen = frozenset(_REPLACED[caller]), None
+    for net in nets:
+        if type(net) is not seen or not names.isdisjoint(net.__dict__):
+            refuse_overrides(net, caller)
+            seen = type(net)
 
 
 def refuse_overrides(net: object, caller: str) -> None:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ._ensemble import Ensemble
-from ._export import c, graph
 from .network import Network
+
+if TYPE_CHECKING:
+    from ._export.graph import TableEstimator
 
 __all__ = ["export"]
 
 
-def export(
-    model: Network | Ensemble | graph.TableEstimator, path: str | os.PathLike[str], name: str | None = None
-) -> None:
+def export(model: Network | Ensemble | TableEstimator, path: str | os.PathLike[str], name: str | None = None) -> None:
     """Write C99 that computes `model.predict` for one row, in the training data's own units.
 
     A network or an ensemble gets `NAME_predict(inputs, outputs)` and `NAME_jacobian(inputs, slopes)`. A
@@ -25,4 +26,6 @@ def export(
         path: the .c file. A .h file of the same stem is written beside it.
         name: what every name in the code starts with. By default the file's stem, made into an identifier.
     """
+    from ._export import c, graph  # here, since `import fastnet` imports this module
+
     c.write(graph.describe("model", model), Path(path), name)

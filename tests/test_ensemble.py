@@ -154,6 +154,13 @@ def test_members_that_do_not_fit_together_are_refused(networks, error, message):
         Ensemble(networks)
 
 
+def test_an_override_on_a_later_member_is_refused():
+    ensemble = Ensemble([Network([2, 2]) for _ in range(3)])
+    ensemble.networks[2].feedforward = abs
+    with pytest.raises(TypeError, match="overrides feedforward"):
+        ensemble.predict(np.ones(2))
+
+
 @pytest.mark.parametrize(
     ("pick", "rows", "options", "message"),
     [

@@ -242,9 +242,12 @@ def predict_plain_by_each(models: list[Model], X: Any) -> np.ndarray | None:
         return None
     members, parameters = [], []
     for model in models:
-        if model.scaling is not None and not model.scaling.keeps_output_dtype:
+        if model.scaling is None:  # `_in_own_units`, without the call that would take as long as a small member
+            member, own = (model.settings, False, False), model.arrays()
+        elif model.scaling.keeps_output_dtype:
+            member, own = _in_own_units(model)
+        else:
             return None
-        member, own = _in_own_units(model)
         members.append(member)
         parameters.append(own)
     (server, idle), outputs = _take(tuple(members), X.dtype, rows <= FEW_ROWS), None
