@@ -40,6 +40,7 @@ def test_rows_come_in_bounded_runs_that_keep_their_targets_weights_and_dropout()
     assert net.history.loss == twin.history.loss
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hold", [np.asarray, csr_matrix])
 @pytest.mark.parametrize("first_density", [0.02, 1])
 def test_runs_of_rows_may_differ_from_the_first_in_their_zeros(hold, first_density):

@@ -74,6 +74,7 @@ def test_predict_is_the_references(result_of, contender):
     assert_allclose(result_of(contender, workload), expected, rtol=0, atol=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("contender", "task"),
     [(peer, task) for peer in (BATCH, JAX, TORCH, SKLEARN) for task in peer.tasks if task != "predict"],

@@ -39,6 +39,7 @@ def test_plans_for_any_number_of_threads(inputs, upper, batch_size, density, thr
     assert_array_equal(train(threads), train(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch_size", [10, 128, 300])
 @pytest.mark.parametrize("width", [4, 16, 30])
 def test_six_calls_of_one_epoch_equal_one_of_six_at_any_density(width, batch_size):

@@ -75,6 +75,7 @@ def test_the_augmented_inputs_decide_which_rows_step(form, rows, batch_size, den
     assert_allclose(mirrored, by_formula(X[:, ::-1], Y, batch_size, LAZY), rtol=0, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize(
     ("width", "batch_size", "density"), [(30, 10, 0.1), (130, 128, 0.1), (260, 32, 0.01), (40, 1100, 0.001)]

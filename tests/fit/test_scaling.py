@@ -55,6 +55,7 @@ def test_data_near_unit_size_trains_as_it_is():
     assert_allclose(trained(UNIT, UNIT**2, {"scale": True}).scaling.input_factor, 1 / UNIT.std(axis=0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("y", "settings", "cost"),
     [

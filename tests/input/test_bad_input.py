@@ -87,6 +87,7 @@ def test_bad_inputs(name, call, bad, cause):
     assert_refused(lambda net: call(net, bad), f"^{name} must .*{cause}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["sigmoid", "relu"])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e39])
 @pytest.mark.parametrize("rows", [1, 4, 5, 60_000])

@@ -70,6 +70,7 @@ def results(X, Y, labels, dtype=np.float64):
     return np.concatenate([np.ravel(part) for part in (*nabla_b, *nabla_w, parameters(net), *outputs, *scores)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("density", [0.9, 0.1])
 @pytest.mark.parametrize("form", FORMS)

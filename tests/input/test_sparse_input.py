@@ -29,6 +29,7 @@ def results(X, Y, dtype=np.float64):
     return np.concatenate([np.ravel(part) for part in (*nabla_b, *nabla_w, parameters(net), *outputs)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("density", [0.0, 0.05, 0.3, 1.0])
 @pytest.mark.parametrize("name", FORMATS)

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 both = pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
 
 
+@pytest.mark.slow
 @parametrize_with_checks([MLPClassifier(), MLPRegressor()])
 def test_estimator_checks(estimator, check):
     check(estimator)
