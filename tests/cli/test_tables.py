@@ -195,7 +195,7 @@ def test_a_failed_write_leaves_the_old_file(refuse, model, monkeypatch):
 
 
 def test_predict_says_that_blank_rows_get_no_answer(run, model):
-    Path("houses.csv").write_text(X[:2].to_csv() + ",,,\n" + X[2:4].to_csv(header=False) + "\n")
+    Path("houses.csv").write_text(X[:2].to_csv() + ",,,\n" + X[2:4].to_csv(header=False) + "\n", newline="")
     assert "no row in the output: 1 in all, from row 4" in run(PREDICT)
 
 

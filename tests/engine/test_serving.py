@@ -39,7 +39,7 @@ def by_numpy(net, X):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_outputs_are_numpys_and_nothing_is_read_past_an_array(rows, density, dtype):
     net, X = network(dtype=dtype), inputs(rows, density, dtype)
-    outputs = net.predict(X)  # and Numba starts up before NumPy is patched
+    outputs = net.predict(X)
     with poisoned_margins() as arena:
         net.weights, net.biases = list(map(arena.copy, net.weights)), list(map(arena.copy, net.biases))
         assert_array_equal(net.predict(arena.copy(X)), outputs)

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
+from numba.core.registry import cpu_target
 
 from fastnet._engine import layout
 from fastnet._engine.inference import direct
@@ -38,6 +39,7 @@ class Arena:
 @contextmanager
 def poisoned_margins():
     """Send the engine's buffers, and all other arrays that it makes for the kernels to fill, through an arena."""
+    cpu_target.target_context.refresh()  # or Numba might learn the stand-ins, and never NumPy's own functions
     arena = Arena()
 
     def zeros(shape, dtype=float, order="C"):
