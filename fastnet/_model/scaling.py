@@ -68,6 +68,10 @@ class Scaling:
         """The network's `dtype`, or float64 for outputs that float32 cannot tell apart."""
         return dtype if self.keeps_output_dtype else np.dtype(np.float64)
 
+    def scaled_inputs(self, X: np.ndarray) -> np.ndarray:
+        """Dense rows as the first layer sees them, in float64."""
+        return (X - self.input_shift) * self.input_factor
+
     def restored_outputs(self, outputs: np.ndarray) -> np.ndarray:
         """The last layer's activations in the targets' own units."""
         if not self.changes_outputs:

@@ -35,7 +35,7 @@ def _of_one_row(model: Model, X: np.ndarray) -> np.ndarray | None:
     """None if an input is not finite."""
     ready, scaling = _spares.take(model.settings) or _OneRow(model), model.scaling
     with np.errstate(all="ignore"):
-        ready.X[:] = X if scaling is None else (X - scaling.input_shift) * scaling.input_factor
+        ready.X[:] = X if scaling is None else scaling.scaled_inputs(X)
     ready.workspace.load(model)
     ready.program.run(0, 1, 1)
     if ready.workspace.fault[0]:

@@ -113,13 +113,18 @@ def chunked_shape(model: Model, settings: Settings, count: int, passes: int = 1)
     return Shape(settings, rows * threads, threads)
 
 
+def in_lanes_if_quicker(shape: Shape, count: int) -> Shape:
+    """A `chunked_shape` for so many rows, with a block in place of each chunk if the lanes should lie across them."""
+    if not heuristics.takes_lanes(shape.settings, count):
+        return shape
+    return shape._replace(rows=heuristics.block_rows(shape.settings, count) * shape.threads, in_lanes=True)
+
+
 def _run(
     model: Model, X: Matrix, results: dict[int, np.ndarray], y: np.ndarray | None, losses: np.ndarray | None
 ) -> None:
     settings, count, scaling = model.settings, X.shape[0], model.scaling
-    shape = chunked_shape(model, settings, count)
-    if heuristics.takes_lanes(settings, count):
-        shape = shape._replace(rows=heuristics.block_rows(settings, count) * shape.threads, in_lanes=True)
+    shape = in_lanes_if_quicker(chunked_shape(model, settings, count), count)
     density = 1.0 if shape.in_lanes else _density(X, scaling)
     is_readable = arrays.is_readable(X) if is_dense(X) else not len(tables.shifted_columns(scaling))
     window = count if is_readable else max(shape.rows, _WINDOW_BYTES // (8 * settings.sizes[0]))

@@ -15,7 +15,7 @@ from ...kernels.runtime.tasks import take_whole_batches
 from .. import heuristics, layout
 from ..data import tables
 from ..data.examples import Examples
-from ..inference.many_rows import chunked_shape
+from ..inference.many_rows import chunked_shape, in_lanes_if_quicker
 from ..plan import phases
 from ..plan.workspace import PARAMETERS, Shape, Workspace
 from ..threads.program import Program
@@ -53,8 +53,8 @@ class Linearised:
         work = phases.Work.on(examples)
 
         shape = chunked_shape(twin, settings, self.count)
-        if not work.reading.bounds and heuristics.takes_lanes(settings, self.count):
-            shape = shape._replace(rows=heuristics.block_rows(settings, self.count) * shape.threads, in_lanes=True)
+        if not work.reading.bounds:
+            shape = in_lanes_if_quicker(shape, self.count)
         self._trials = Workspace(shape)
         self._trials.feed(examples, rows)
         self._forward = phases.inference(self._trials, work, (settings.depth,))
@@ -96,7 +96,7 @@ class Linearised:
         X, scaling = self._X[part if self._rows is None else self._rows[part]], self._scaling
         if not is_dense(X):
             return X
-        return np.asarray(X, np.float64) if scaling is None else (X - scaling.input_shift) * scaling.input_factor
+        return np.asarray(X, np.float64) if scaling is None else scaling.scaled_inputs(X)
 
     def slopes(self, part: slice) -> list[LayerSlopes]:
         """Some rows of J, as its factors for each layer."""

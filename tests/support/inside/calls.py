@@ -21,15 +21,6 @@ def planned_for(thread_count):
 
 
 @contextmanager
-def on_all_threads():
-    """Train by the plan for as many threads as pay, however fast the others would be."""
-    pace.pace_of.cache_clear()
-    with patch.object(pace, "_MEETINGS_MATTER", 0):
-        yield
-    pace.pace_of.cache_clear()
-
-
-@contextmanager
 def batches_per_call(count):
     pace.pace_of.cache_clear()
     with patch.object(heuristics, "batches_per_call", return_value=count):
