@@ -4,16 +4,21 @@ A long step leaves the curved valley that a network's good fits lie along. So ea
 it really leaves go back into the same equations, whose factor is at hand. The first correction is geodesic
 acceleration, and later ones follow the valley to higher orders. Each costs two passes over the rows, far less than a
 new JᵀJ, and together they allow much less damping.
+
+A long step can also leave every row on one side of a rectifier's kink. No slope leads back from there, and the fit
+would end as a constant or a plane. So an iteration first revives such units.
 """
 
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from .._engine import Linearised
+from .._extras import require
 from .blas import one_blas_thread
 from .evidence import Evidence
 from .full_batch import OVERFLOWED, Accept, Objective
@@ -28,6 +33,8 @@ _ENOUGH = 0.95  # the share of the predicted fall that needs no correction
 _EASINGS = (0.7, 0.5, 0.3, 0.1)  # the shares of the noise's decay to try, if all of it would raise the cost
 _LEAST_SHARE = 0.5  # of that decay, under which an eased step must still be a gain
 _RECOUNT = 4  # iterations between counts of the effective parameters, which cost two factorisations
+_RECTIFIERS = ("relu", "leaky_relu")
+_BLOCK_ROWS = 1024
 _RESOLUTION = float(np.finfo(np.float64).eps)
 
 
@@ -40,6 +47,52 @@ class _Point(NamedTuple):
 
     def value(self, decay: float) -> float:
         return self.cost + decay * self.weight_squares / 2
+
+
+class _Units(NamedTuple):
+    """What a hidden layer's units do on the rows that count. Each is (2, units): the sums Z, then the activations."""
+
+    least: np.ndarray
+    most: np.ndarray
+    mean: np.ndarray
+
+
+def _survey(network: Linearised, flat: np.ndarray, row_scales: np.ndarray) -> list[_Units]:
+    """Each hidden layer, for a network that has been moved to `flat`."""
+    weights, biases = network.settings.split(flat)
+    layers = [_Units(*(np.full((2, len(b)), start) for start in (np.inf, -np.inf, 0.0))) for b in biases[:-1]]
+    for start in range(0, network.count, _BLOCK_ROWS):
+        part = slice(start, min(start + _BLOCK_ROWS, network.count))
+        scales, inputs = row_scales[part], [each.below for each in network.slopes(part)]
+        for units, W, b, (below, above) in zip(layers, weights, biases, pairwise(inputs), strict=False):
+            values = np.stack([below @ W + b, above])
+            counted = values[:, scales > 0]
+            np.minimum(units.least, counted.min(axis=1, initial=np.inf), out=units.least)
+            np.maximum(units.most, counted.max(axis=1, initial=-np.inf), out=units.most)
+            units.mean[:] += scales @ values
+    return layers
+
+
+def _revive(units: _Units, weights: list[np.ndarray], biases: list[np.ndarray]) -> None:
+    """Move the kinks of a layer's idle rectifiers among the rows, in place. The lists are of that layer and the next.
+
+    A rectifier with all the rows on one side is linear in its inputs. It is idle if other such units and the next
+    layer's biases can give what it gives. They take that over, so the outputs stay the same.
+    """
+    (incoming, outgoing), (own_biases, next_biases) = weights, biases
+    run, rise = units.most - units.least
+    linear = np.flatnonzero((run > 0) & ((units.least[0] >= 0) | (units.most[0] <= 0)))
+    if not len(linear):
+        return
+    slopes = incoming[:, linear] * (rise[linear] / run[linear])
+    _, order = require("scipy.linalg", "scipy").qr(slopes, mode="r", pivoting=True)
+    independent, dependent = np.split(order, [np.linalg.matrix_rank(slopes)])
+    shares = np.linalg.lstsq(slopes[:, independent], slopes[:, dependent], rcond=None)[0]
+    kept, idle, (mean_sums, mean_activations) = linear[independent], linear[dependent], units.mean
+    next_biases += (mean_activations[idle] - mean_activations[kept] @ shares) @ outgoing[idle]
+    outgoing[kept] += shares @ outgoing[idle]
+    outgoing[idle] = 0
+    own_biases[idle] -= mean_sums[idle]
 
 
 class Marquardt:
@@ -87,6 +140,28 @@ class _Descent:
 
     def iterate(self, point: _Point) -> _Point | None:
         """A better point, or None if no step helps."""
+        given, before = self._problem.optimizer.weight_decay, (self.damping, self.effective_parameters)
+        if revived := self._revived(point):
+            better = self._step_from(revived)
+            if better and better.value(given) < point.value(given):  # reviving may have raised the penalty
+                return better
+            self.damping, self.effective_parameters = before
+        return self._step_from(point)
+
+    def _revived(self, point: _Point) -> _Point | None:
+        """A point with the same outputs and no idle rectifier, or None if this one has none."""
+        network, settings = self._network, self._network.settings
+        rectified = [layer for layer, function in enumerate(settings.functions[:-1]) if function.name in _RECTIFIERS]
+        if not (rectified and math.isfinite(point.cost)):
+            return None
+        network.move_to(point.flat, point.outputs)
+        layers = _survey(network, point.flat, self._roots[:, 0] ** 2)
+        weights, biases = settings.split(flat := point.flat.copy())
+        for layer in reversed(rectified):  # since reviving one changes the next one's weights
+            _revive(layers[layer], weights[layer : layer + 2], biases[layer : layer + 2])
+        return None if np.array_equal(flat, point.flat) else self.point_at(flat)
+
+    def _step_from(self, point: _Point) -> _Point | None:
         equations, given = self._equations, self._problem.optimizer.weight_decay
         equations.linearise(point.flat, point.outputs)
         if not math.isfinite(point.value(given) + equations.trace):

@@ -299,3 +299,35 @@ def test_what_it_cannot_do_is_refused_at_once(settings, options, message):
 def test_a_negative_decay_is_refused():
     with pytest.raises(ValueError, match="weight_decay"):
         optim.LevenbergMarquardt(-1)
+
+
+def ridge_and_ramp(X):
+    return np.cos(2 * X[:, :1]) - X[:, 1:]
+
+
+@pytest.mark.parametrize("rows", FEW_AND_MANY)
+@pytest.mark.parametrize("matrix", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("activation", "bias"), [("relu", -9), ("relu", 9), ("leaky_relu", -9), ("leaky_relu", 9)])
+def test_rectifiers_whose_kinks_miss_the_rows_are_revived(activation, bias, matrix, rows):
+    net, inputs = small((2, 8, 1), activation=activation), X[:rows]
+    net.biases[0][:] = bias
+    solved(net, matrix(inputs), ridge_and_ramp(inputs), epochs=20, scale=False)
+    assert error(net, inputs, ridge_and_ramp) < 0.1
+    assert (np.diff(net.history.loss) < 0).all()
+
+
+def test_a_dead_second_layer_is_revived():
+    net = small(activation="relu")
+    net.biases[1][:] = -99
+    solved(net, y=ridge_and_ramp(X), epochs=20)
+    assert error(net, truth=ridge_and_ramp) < 0.1
+
+
+def test_reviving_resumes_bit_for_bit_and_ignores_rows_without_weight():
+    whole, halves, padded = (small((2, 8, 1), activation="relu") for _ in range(3))
+    for net in (whole, halves, padded):
+        net.biases[0][:4] = -9
+    solved(halves, epochs=2, scale=False)
+    assert_array_equal(solved(halves, epochs=2, scale=False), solved(whole, epochs=4, scale=False))
+    far = {"X": np.vstack([X, 99 * X]), "y": np.vstack([Y, Y]), "sample_weight": np.repeat([1, 0], 300)}
+    assert_allclose(solved(padded, epochs=4, scale=False, **far), parameters(whole), atol=1e-6)

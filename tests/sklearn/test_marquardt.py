@@ -67,3 +67,11 @@ def test_what_it_cannot_do_is_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y > 0)
     assert not hasattr(model, "partial_fit")
+
+
+@pytest.mark.parametrize("activation", ["relu", "leaky_relu"])
+def test_no_seed_leaves_rectifiers_at_a_constant_or_a_plane(activation):
+    rows = (X + 1) / 2
+    arch = np.sin(3 * rows[:, 1]) - rows[:, 0]
+    models = (regressor(hidden_layer_sizes=6, activation=activation, random_state=seed) for seed in range(12))
+    assert min(model.fit(rows, arch).score(rows, arch) for model in models) > 0.9
