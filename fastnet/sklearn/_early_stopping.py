@@ -39,11 +39,21 @@ class BestEpoch:
         self._by_loss = Best(model.tol * (self._accuracy.rarest if self._accuracy else 1))
         self._at_best_score = self._at_best_loss = model.network_.weights, model.network_.biases
         self._worst_score, self._is_blind = math.inf, False
+        self._training, self._is_regression = training, not hasattr(model, "classes_")
+        is_r2 = self._is_regression and model.scoring in (None, "r2")
+        self._is_undefined = is_r2 and bool(validation.constant_columns(model.network_.dtype).any())
 
-    def start_at_class_shares(self) -> None:
-        """If a class is very rare, move a new network's output biases so that it starts by predicting the shares."""
+    def give_head_start(self) -> None:
+        """Set what a new network would spend its epochs creeping towards: a very rare class's share, or a constant."""
+        net, rows = self._model.network_, self._training
         if self._accuracy and self._accuracy.rarest < _VERY_RARE:
-            self._model.network_.biases[-1] += self._accuracy.logits_of_shares()
+            net.biases[-1] += self._accuracy.logits_of_shares()
+        elif self._is_regression:
+            means = rows.mean(rows.targets)
+            sums = np.log(np.maximum(means, np.finfo(net.dtype).eps)) if net.output == "exp" else means
+            is_constant = rows.constant_columns(net.dtype)  # several quantiles share one column
+            np.copyto(net.weights[-1], 0, where=is_constant)
+            np.copyto(net.biases[-1], sums, where=is_constant)
 
     def observe(self, epoch: Measures) -> None:
         """Take note of the epoch whose weights the network holds."""
@@ -58,7 +68,8 @@ class BestEpoch:
         if not self._accuracy:
             self._worst_score = min(self._worst_score, epoch.score)
             has_moved = self._worst_score < -self._by_score.score
-            self._is_blind = not has_moved or (model.scoring is None and not model._score_suits_loss())
+            is_unsuited = model.scoring is None and not model._score_suits_loss()
+            self._is_blind = self._is_undefined or is_unsuited or not has_moved
 
     @property
     def best_parameters(self) -> Parameters:

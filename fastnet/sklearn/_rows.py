@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import _check_sample_weight
 
-from .._fit.weights import ClassFactors
+_SURE_DIGITS = 0.75  # the share of a float's digits that the arithmetic behind a target is taken to have spared
 
 
 class Rows(NamedTuple):
@@ -27,8 +27,15 @@ class Rows(NamedTuple):
         if self.class_weights is None:
             return self
         mean = sum(self.class_weights.values()) / len(self.class_weights)
-        factors = ClassFactors({number: weight / mean for number, weight in self.class_weights.items()})
+        factors = {number: weight / mean for number, weight in self.class_weights.items()}
         return self._replace(weights=self.sample_weights, class_weights=factors)
+
+    def class_factors(self) -> dict[int, float] | None:
+        """The class weights, over their mean in `weights`."""
+        if self.class_weights is None:
+            return None
+        mean = self.total_weight / (self.size if self.sample_weights is None else self.sample_weights.sum())
+        return {number: weight / mean for number, weight in self.class_weights.items()}
 
     def take(self, part: np.ndarray) -> Rows:
         weights, samples = (None if each is None else each[part] for each in (self.weights, self.sample_weights))
@@ -46,6 +53,11 @@ class Rows(NamedTuple):
         """The weighted mean over the rows. It calls no BLAS, whose threads would compete with the network's."""
         total = values.sum(axis=0) if self.weights is None else np.einsum("r,r...->...", self.weights, values)
         return total / self.total_weight
+
+    def constant_columns(self, dtype: np.dtype) -> np.ndarray:
+        """Which of a regression's targets vary by no more than rounding in `dtype`, over the rows that count."""
+        targets = self.targets if self.weights is None else self.targets[self.weights > 0]
+        return np.ptp(targets, axis=0) <= np.finfo(dtype).eps ** _SURE_DIGITS * np.abs(targets).max(axis=0)
 
     def require_weight(self, name: str) -> None:
         if not self.total_weight:

@@ -53,7 +53,7 @@ class Run(Watcher):
         """Train until it stops or reaches `max_iter`, and warn if it has not converged."""
         model = self.model
         if self.early and is_fresh:
-            self.early.start_at_class_shares()
+            self.early.give_head_start()
         try:
             self.train(model.max_iter)
         except DivergenceError:
@@ -95,7 +95,7 @@ class Run(Watcher):
             self.training.X,
             self.training.targets,
             sample_weight=None if weights is None else WithinBatch(weights),
-            class_weight=self.training.class_weights,
+            class_weight=self.training.class_factors(),
             epochs=epochs,
             batch_size=self.batch_size,
             optimizer=self._optimizer(),

@@ -52,3 +52,36 @@ def test_a_quantile_is_not_stopped_as_it_passes_the_mean():
     y = np.random.default_rng(1).normal(3, 1, len(X))
     model = fitted(y, MLPRegressor, loss=Quantile([0.9]))
     assert np.mean(y[TEST] < model.predict(X[TEST])) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("y", "settings"),
+    [
+        (np.full(20, 7.0), {}),
+        (np.full(20, 0.1), {"validation_fraction": 0.3}),
+        (np.diff(np.arange(21) * 0.1), {"validation_fraction": 0.3}),
+        (np.tile([0.0, -300.0], (20, 1)), {}),
+        (np.full(20, 7.0), {"solver": "sgd"}),
+        (np.full(20, 7.0), {"solver": "lm"}),
+        (np.full(20, 7.0), {"solver": "lm", "alpha": 0}),
+        (np.full(20, 7.0), {"scoring": "neg_mean_absolute_error"}),
+        (np.full(20, 7.0), {"loss": "poisson"}),
+        (np.zeros(20), {"loss": "poisson"}),
+        (np.full(20, 7.0), {"loss": Quantile([0.1, 0.9])}),
+    ],
+)
+def test_a_constant_target_is_hit_and_training_stops(y, settings):
+    model = MLPRegressor(early_stopping=True, random_state=0, **settings).fit(X[:20], y)
+    assert model.n_iter_ < 30
+    np.testing.assert_allclose(model.predict(X[20:40]) - y[0], 0, atol=0.01)
+
+
+def test_validation_targets_that_differ_only_by_rounding_are_judged_by_the_loss():
+    """Their R² is about -1e30, so the least change in it would pass for a gain."""
+    exact, rounded = (
+        MLPRegressor(hidden_layer_sizes=8, early_stopping=True, random_state=0, tol=0.01).fit(
+            X[:200], X[:200, 0] ** 2, X_val=X[200:210], y_val=y_val
+        )
+        for y_val in (np.ones(10), np.diff(np.arange(11) * 0.1) * 10)
+    )
+    assert rounded.n_iter_ == exact.n_iter_ < 200
