@@ -6,10 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._history import EarlyStopping, History
 from .._input.warn import warn
 from .._model.model import Model
-from .validation import Validation
+from .problem import Problem
+from .validation import Fold, Validation
 
 
 @dataclass
@@ -28,10 +31,25 @@ class Best:
         return gain > 0
 
 
-class Stopper:
-    """Applies an `EarlyStopping` rule. An epoch's weights are those that its callbacks leave."""
+def _training_loss(problem: Problem) -> Callable[[], float]:
+    """A function that gives the training rows' weighted mean cost, at the weights that the model then holds."""
+    is_trained = np.zeros(len(problem.y), bool)
+    is_trained[slice(None) if problem.rows is None else problem.rows] = True
+    rows = Validation(problem.model, Fold(is_trained, True), problem.y, problem.expected)
+    rows.prepare(problem.y, problem.scaling, problem.weights)
+    return lambda: rows.score(problem.X, problem.ranks)[0]
 
-    def __init__(self, rule: EarlyStopping, model: Model, validation: Validation | None) -> None:
+
+class Stopper:
+    """Applies an `EarlyStopping` rule. An epoch's weights are those that its callbacks leave.
+
+    The history's loss is from before each step, so it cannot judge the weights that an epoch ends on. For that, the
+    rows of `problem` are scored afresh.
+    """
+
+    def __init__(
+        self, rule: EarlyStopping, model: Model, validation: Validation | None, problem: Problem | None = None
+    ) -> None:
         if rule.monitor != "loss" and validation is None:
             raise ValueError(f"early_stopping on {rule.monitor!r} needs validation data, got validation=None")
         if rule.monitor == "val_accuracy" and validation is not None and validation.answers is None:
@@ -42,10 +60,11 @@ class Stopper:
         self.kept_edits: list[Any] = []  # for each parameter, which items the best epoch's callbacks changed
         self.would_undo = False
         self._loss_at_best = math.inf
+        self._measure = _training_loss(problem) if problem and rule.monitor == "loss" else None
 
     def end_epoch(self, history: History, call_back: Callable[[], bool] | None) -> bool:
         """Says whether patience has run out, or `call_back` has said to stop."""
-        model, score = self.model, getattr(history, self.rule.monitor)[-1]
+        model, score = self.model, self._measure() if self._measure else getattr(history, self.rule.monitor)[-1]
         is_best = self._observe_accuracy(history) if self.rule.monitor == "val_accuracy" else self.best.observe(score)
         before = copy.deepcopy(model.checked_arrays()) if call_back else []
         stop = call_back() if call_back else False

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fastnet import EarlyStopping, Network
+from fastnet import EarlyStopping, Network, optim
 from tests.support.networks import blobs, classifier
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -70,3 +70,26 @@ def test_held_out_rows_keep_their_sample_weights():
         for junk in (0, 9 * (1 - counts))
     )
     assert first.val_loss == second.val_loss
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": optim.Adam(0.3), "batch_size": len(X)},
+        {"optimizer": optim.Adam(0.3), "batch_size": 16},
+        {"optimizer": optim.SGD(0.02, 0.9), "batch_size": 8, "dropout": 0.3},
+        {"optimizer": optim.Adam(0.3), "batch_size": 16, "sample_weight": np.arange(len(X)) % 2},
+        {"optimizer": optim.LBFGS(weight_decay=0.1)},
+        {"optimizer": optim.LevenbergMarquardt(0.1)},
+    ],
+)
+def test_the_training_loss_is_judged_at_the_weights_that_are_kept(options):
+    net, y = Network([5, 6, 1], 2, activation="tanh", output="identity"), 50 * X[:, 0] * X[:, 1]
+    counted, losses = options.get("sample_weight", np.ones(len(X))) > 0, []
+
+    def note(net, history):
+        losses.append(net.loss(X[counted], y[counted]))
+
+    net.fit(X, y, epochs=60, early_stopping=EarlyStopping(2, "loss"), callbacks=[note], scale=True, **options)
+    assert net.loss(X[counted], y[counted]) == pytest.approx(min(losses), rel=1e-12)
+    assert len(losses) <= np.argmin(losses) + 3
