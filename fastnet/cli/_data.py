@@ -56,9 +56,10 @@ class Data:
         else:
             ends_well = max(2, sizes[-1]) >= self.outputs
         if sizes[0] != self.width or not ends_well:
+            may_be_amounts = subject == "--sizes" and sizes[-1] == 1 and not (ends_well or self.is_regression)
             raise ValueError(
                 f"{subject} must start with the data's {self.width} inputs and end with an output for each of "
-                f"its {self._task}, got {' '.join(map(str, sizes))}"
+                f"its {self._task}, got {' '.join(map(str, sizes))}{_targets.REGRESSION_HINT * may_be_amounts}"
             )
 
 

@@ -11,6 +11,7 @@ HIDDEN_WIDTH = 15
 # The textbook's rate makes up for the small gradients of its sigmoids, and wrecks other networks.
 TEXTBOOK_RATE, CAUTIOUS_RATE, ADAM_RATE = 3.0, 0.03, optim.Adam.lr
 REGRESSION_ADAM_RATE = 0.01
+BETTER_FLAGS = "--sizes 784 100 10 --activation relu --output softmax --optimizer adam --augment"  # for the sample
 
 
 def network(options: Namespace, data: Data, seed: int) -> Network:

@@ -13,7 +13,7 @@ USUAL_OUTPUTS = {"absolute": "identity", "huber": "identity", "poisson": "exp", 
 # Labels past both this and the number of rows are identifiers or amounts, and would ask for a vast network.
 _PLAUSIBLE_CLASSES = 1000
 _FEW_CLASSES = 20  # more numbers than this are counts
-_HINT = ". For a regression, use --task regression."
+REGRESSION_HINT = ". For a regression, use --task regression."
 
 
 def is_only_for_amounts(output: object, cost: object) -> bool:
@@ -70,9 +70,11 @@ def labels(name: str, y: np.ndarray, room: int) -> np.ndarray:
     if rows.shape[1] > 1:
         if not (one_hot := _are_one_hot(rows)).all():
             row = one_hot.argmin()
-            raise ValueError(f"{name} must hold labels or one-hot rows, but row {row} is not one-hot{_HINT}")
+            raise ValueError(f"{name} must hold labels or one-hot rows, but row {row} is not one-hot{REGRESSION_HINT}")
         return rows.argmax(axis=1)
     if not (valid := _are_labels(rows, max(_PLAUSIBLE_CLASSES, room))).all():
         row = valid.argmin()
-        raise ValueError(f"{name} must number the classes 0, 1, 2 and so on, got {rows[row, 0]} in row {row}{_HINT}")
+        raise ValueError(
+            f"{name} must number the classes 0, 1, 2 and so on, got {rows[row, 0]} in row {row}{REGRESSION_HINT}"
+        )
     return rows[:, 0].astype(np.int64)

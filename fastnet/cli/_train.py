@@ -1,8 +1,11 @@
 """`fastnet train`."""
 
+import re
 import secrets
 import time
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +32,17 @@ def train(options: Namespace) -> None:
 
         train_table(options)
     else:
-        _train_network(options)
+        with _settings_named_as_flags():
+            _train_network(options)
+
+
+@contextmanager
+def _settings_named_as_flags() -> Iterator[None]:
+    """Where the library's error says output='identity', the command's says --output identity."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(re.sub(r"""\b(output|cost)=['"](\w+)['"]""", r"--\1 \2", str(error))) from error
 
 
 def _fit_flags(options: Namespace) -> list[str]:
@@ -65,6 +78,8 @@ def _train_network(options: Namespace) -> None:
         with write_atomically(plot_path) as file:
             figure.savefig(file, format=plot_path.suffix[1:].lower())
         print(f"Drew the learning curves in {plot_path}")
+    if options.data == "sample" and not (options.network_flags or _fit_flags(options)):
+        print(f"That is the textbook's recipe. For 95% or more, run: fastnet train {_recipe.BETTER_FLAGS}")
 
 
 def _load(options: Namespace) -> Data:

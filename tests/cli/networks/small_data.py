@@ -12,6 +12,8 @@ X = PIXELS.reshape(120, 16) / 255
 IMAGES = X.reshape(120, 4, 4)
 TRAIN, TEST = (X[:90], LABELS[:90]), (X[90:], LABELS[90:])
 TABLE = _rng.integers(40, 200, (120, 4))
+RAW = _rng.integers(0, 256, (120, 8, 8), np.uint8)  # the smallest that are taken for images
+UNIT = RAW.reshape(120, 64) / 255
 
 
 def write_data(x=IMAGES, y=LABELS, **changes):
@@ -26,9 +28,9 @@ def assert_saved(expected, tolerance=0):
         np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance)
 
 
-def trained_by_sgd():
-    net = Network([16, 15, 3], 1)
-    net.SGD((TRAIN[0], np.eye(3)[TRAIN[1]]), 3, 10, 3.0)
+def trained_by_sgd(x=X):
+    net = Network([x.shape[1], 15, 3], 1)
+    net.SGD((x[:90], np.eye(3)[TRAIN[1]]), 3, 10, 3.0)
     return net
 
 

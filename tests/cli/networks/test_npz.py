@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.cli.networks.small_data import LABELS, PIXELS, SMALL, X, assert_saved, trained_by_sgd, write_data
+from tests.cli.networks.small_data import LABELS, PIXELS, RAW, SMALL, UNIT, X, assert_saved, trained_by_sgd, write_data
 
 ROUNDING = 1e-12  # a scaling multiplies by 1 / 255, where the expected network's data was divided
 
@@ -13,25 +13,25 @@ ROUNDING = 1e-12  # a scaling multiplies by 1 / 255, where the expected network'
 @pytest.mark.parametrize(
     ("x", "y"),
     [
-        (PIXELS, LABELS.astype(np.uint8)),
-        (PIXELS[..., None], LABELS[:, None]),
-        (PIXELS[:, None].astype(np.float32), np.eye(3, dtype=np.float32)[LABELS]),
-        (PIXELS.reshape(120, 16).astype(">i8"), LABELS.astype(float)),
-        (np.asfortranarray(PIXELS), np.eye(3, dtype=bool)[LABELS][..., None]),
-        (X, LABELS),
-        (X.reshape(120, 4, 4, 1), LABELS),
+        (RAW, LABELS.astype(np.uint8)),
+        (RAW[..., None], LABELS[:, None]),
+        (RAW[:, None].astype(np.float32), np.eye(3, dtype=np.float32)[LABELS]),
+        (RAW.reshape(120, 64).astype(">i8"), LABELS.astype(float)),
+        (np.asfortranarray(RAW), np.eye(3, dtype=bool)[LABELS][..., None]),
+        (UNIT, LABELS),
+        (UNIT.reshape(120, 8, 8, 1), LABELS),
     ],
 )
 def test_data_as_users_save_it_trains_the_same_network(run, x, y):
     write_data(x, y)
     run(f"{SMALL} --save net.npz")
-    assert_saved(trained_by_sgd(), ROUNDING)
+    assert_saved(trained_by_sgd(UNIT), ROUNDING)
 
 
 def test_capital_keys_and_other_entries_do_no_harm(run):
-    write_data(PIXELS, x_train=None, X_train=PIXELS[:90].reshape(90, 16), notes=np.array([{}]))
+    write_data(RAW, x_train=None, X_train=RAW[:90].reshape(90, 64), notes=np.array([{}]))
     run(f"{SMALL} --save net.npz")
-    assert_saved(trained_by_sgd(), ROUNDING)
+    assert_saved(trained_by_sgd(UNIT), ROUNDING)
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ def test_an_exp_output_learns_large_counts_in_their_own_units(run):
     ("flags", "cause"),
     [
         ("--cost poisson", "must be at least 0 for poisson, got -5.0 in row 29"),
-        ("--cost poisson --output identity", "needs output='exp'"),
+        ("--cost poisson --output identity", "needs --output exp"),
         ("--cost huber --class-weight balanced", "--cost huber makes data.npz a regression"),
         ("--output exp --data sample", "--output exp is for a regression, but --data sample holds classes"),
     ],
@@ -176,3 +176,17 @@ def test_quantiles_are_scored_by_their_loss_and_coverage(run):
         "Level 0.25: 33.3% of the targets are at or below its output",
         "Level 0.75: 66.7% of the targets are at or below its output",
     ]
+
+
+@pytest.mark.parametrize(
+    ("y", "flags", "advice"),
+    [
+        (LABELS + 0.5, "", "--task regression"),
+        (LABELS * 40, "--sizes 16 8 1", "--task regression"),
+        (LABELS + 0.5, "--task regression --output sigmoid", "--output identity"),
+        (LABELS * 40, "--cost huber --output sigmoid", "--output identity"),
+    ],
+)
+def test_amounts_for_a_classifiers_output_get_an_error_that_names_the_flag(refuse, y, flags, advice):
+    write_data(y=y)
+    assert advice in refuse(f"{SMALL} {flags}")

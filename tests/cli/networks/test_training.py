@@ -129,3 +129,10 @@ def test_many_classes_need_no_one_hot_matrix(run):
         assert tracemalloc.get_traced_memory()[1] < rows * rows
     finally:
         tracemalloc.stop()
+
+
+def test_the_textbooks_recipe_ends_by_naming_flags_that_get_95_percent(run):
+    command = run("train --seed 0 --save net.npz").splitlines()[-1].partition("run: fastnet ")[2]
+    out = run(f"{command} --seed 0")
+    assert int(re.search(r"(\d+) / 1000", epoch_lines(out)[-1])[1]) >= 950
+    assert "textbook" not in out

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from fastnet import Network, mnist
-from tests.cli.networks.small_data import PIXELS, SMALL, TABLE, TEST, TRAIN, X, assert_saved, write_data
+from tests.cli.networks.small_data import RAW, SMALL, TABLE, TEST, TRAIN, UNIT, X, assert_saved, write_data
 
 EVALUATE = "evaluate net.npz --data data.npz"
 
 
-@pytest.mark.parametrize("x", [PIXELS, X, TABLE, TABLE * 1e-6], ids=["pixels", "fractions", "large", "small"])
+@pytest.mark.parametrize("x", [RAW, X, TABLE, TABLE * 1e-6], ids=["pixels", "fractions", "large", "small"])
 @pytest.mark.parametrize("flags", ["", "--optimizer adam", "--task regression"])
 def test_python_the_commands_and_onnx_agree(run, x, flags):
     runtime = pytest.importorskip("onnxruntime")
@@ -39,16 +39,16 @@ def test_the_digits_are_given_in_the_range_that_the_network_learned(run):
 
 
 def test_dark_test_rows_are_scaled_as_the_training_rows_were(run):
-    write_data(PIXELS)
+    write_data(RAW)
     run(f"{SMALL} --save net.npz")
-    write_data(PIXELS // 4, x_train=None, y_train=None)
+    write_data(RAW // 4, x_train=None, y_train=None)
     net = Network.load("net.npz")
-    plain = Network([16, 15, 3])
+    plain = Network([64, 15, 3])
     plain.weights, plain.biases = net.weights, net.biases
-    assert f"loss {plain.loss(PIXELS[90:].reshape(30, 16) // 4 / 255, TEST[1]):.4f}" in run(EVALUATE)
+    assert f"loss {plain.loss(RAW[90:].reshape(30, 64) // 4 / 255, TEST[1]):.4f}" in run(EVALUATE)
 
 
-@pytest.mark.parametrize(("trained_on", "x"), [(PIXELS, X), (X, PIXELS), (X, PIXELS.astype(np.float32))])
+@pytest.mark.parametrize(("trained_on", "x"), [(RAW, UNIT), (UNIT, RAW), (UNIT, RAW.astype(np.float32))])
 def test_pixels_in_the_other_range_are_refused(run, refuse, trained_on, x):
     write_data(trained_on)
     run(f"{SMALL} --save net.npz")
@@ -58,8 +58,8 @@ def test_pixels_in_the_other_range_are_refused(run, refuse, trained_on, x):
 
 
 def test_raw_pixels_are_refused_for_a_network_with_no_record_of_its_range(refuse):
-    write_data(PIXELS)
-    Network([16, 3], 1).save("net.npz")
+    write_data(RAW)
+    Network([64, 3], 1).save("net.npz")
     for command in (EVALUATE, "predict net.npz --data data.npz --output out.csv"):
         assert "does not record which range" in refuse(command)
 
