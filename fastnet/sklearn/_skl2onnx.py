@@ -1,4 +1,4 @@
-"""The estimators' converter for skl2onnx. Only skl2onnx's own call imports this, through `onnx_parser`."""
+"""The estimators' converter for skl2onnx. This is imported along with skl2onnx, and registers them."""
 
 from __future__ import annotations
 
@@ -9,65 +9,52 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 from skl2onnx import update_registered_converter
-from skl2onnx._parse import _parse_sklearn_simple_model
+from skl2onnx._parse import _parse_sklearn
 from skl2onnx._supported_operators import sklearn_operator_name_map
 from skl2onnx.common import data_types as types
+from skl2onnx.common.utils_classifier import get_label_classes
 from sklearn.base import is_classifier
 
 from .._export.graph import chain_of
 from .._export.onnx.activations import add_activation
+from . import MLPClassifier, MLPRegressor
+
+_CLASSIFIER_OPTIONS = {"zipmap": [True, False, "columns"], "output_class_labels": [False, True], "nocl": [True, False]}
+
+
+def _register(kind: type) -> None:
+    if issubclass(kind, MLPClassifier):
+        update_registered_converter(kind, "FastnetClassifier", _set_shapes, _convert, options=_CLASSIFIER_OPTIONS)
+    else:
+        update_registered_converter(kind, "FastnetRegressor", _set_shapes, _convert)
 
 
 def parser_for(model: Any) -> Callable[..., list[Any]] | None:
-    """Register the converter. None leaves the model to one that the user has registered."""
-    alias = f"Fastnet{'Classifier' if is_classifier(model) else 'Regressor'}"
-    if sklearn_operator_name_map.get(type(model), alias) != alias:
+    """Register a subclass when skl2onnx first meets it. None lets skl2onnx go on with a class that it knows."""
+    if type(model) in sklearn_operator_name_map:
         return None
-    chain_of(model.network_)  # refuses what cannot be exported, before anything is registered
-    options = {"zipmap": [True, False]} if is_classifier(model) else None
-    update_registered_converter(type(model), alias, _set_shapes, _convert, parser=_as_unregistered, options=options)
-    return partial(_declare_outputs, model, alias)
+    _register(type(model))
+    return partial(_parse_again, model)
 
 
-def _as_unregistered(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
-    """Later conversions go the way of the first. skl2onnx would otherwise add a ZipMap of its own."""
-    return _parse_sklearn_simple_model(scope, model, inputs, custom_parsers)
+def _parse_again(model: Any, scope: Any, inputs: list[Any]) -> list[Any]:
+    """Withdraw the operator that skl2onnx has just declared for an unknown class, and start over."""
+    _, withdrawn = scope.operators.popitem()
+    # What this returns is passed on through the operator's outputs, whose own kind of list would claim the variables.
+    vars(withdrawn)["outputs"] = []
+    return _parse_sklearn(scope, model, inputs)
 
 
-def _declare_outputs(model: Any, alias: str, scope: Any, inputs: list[Any]) -> list[Any]:
-    """Those that scikit-learn's own estimator would have."""
-    *_, operator = scope.operators.values()  # just declared for the model. What this returns becomes its outputs.
-    operator.type = alias
-    declare, real = scope.declare_local_variable, _real_type(inputs[0])
-    if not is_classifier(model):
-        return [declare("variable", real())]
-    label = _label_type(model)
-    tensors = [declare("label", label()), declare("probabilities", real())]
-    if not scope.get_options(model, {"zipmap": True})["zipmap"]:
-        return tensors
-
-    # That operator must come last, so it becomes the ZipMap, and a new one before it is the model.
-    network = scope.declare_local_operator(alias, model)
-    network.inputs = inputs
-    network.outputs.extend(tensors)
-    operator.type, operator.raw_operator, operator.inputs = "SklearnZipMap", None, tensors
-    setattr(
-        operator, "classlabels_strings" if label is types.StringTensorType else "classlabels_int64s", _labels(model)
-    )
-    by_label = types.SequenceType(types.DictionaryType(label([None]), real()))
-    return [declare("output_label", label([None])), declare("output_probability", by_label)]
-
-
-def _labels(model: Any) -> list[bytes | int]:
-    return [each.encode() if isinstance(each, str) else int(each) for each in model.classes_]
+def _labels(scope: Any, model: Any) -> np.ndarray:
+    """Text as bytes, and any other label as an integer."""
+    classes = get_label_classes(scope, model)
+    if isinstance(classes[0], str):
+        return np.array([each.encode() for each in classes], object)
+    return classes.astype(np.int64)
 
 
 def _real_type(variable: Any) -> Any:
     return types.DoubleTensorType if isinstance(variable.type, types.DoubleTensorType) else types.FloatTensorType
-
-
-def _label_type(model: Any) -> Any:
-    return types.StringTensorType if isinstance(model.classes_[0], str) else types.Int64TensorType
 
 
 def _set_shapes(operator: Any) -> None:
@@ -76,7 +63,8 @@ def _set_shapes(operator: Any) -> None:
     if not is_classifier(model):
         outputs[0].set_type(real([rows, model.n_outputs_]))
         return
-    outputs[0].set_type(_label_type(model)([rows, model.n_outputs_] if model._is_multi_label else [rows]))
+    label = types.StringTensorType if _labels(operator.scope_inst, model).dtype == object else types.Int64TensorType
+    outputs[0].set_type(label([rows, model.n_outputs_] if model._is_multi_label else [rows]))
     outputs[1].set_type(real([rows, max(2, model.n_outputs_)]))
 
 
@@ -113,13 +101,12 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         Z = graph("Add", graph("MatMul", value, weights), biases)
         value = add_activation(graph, function, Z)
     if is_classifier(model):
-        _classify(graph, model, Z, value, *operator.outputs)
+        _classify(graph, model, _labels(scope, model), Z, value, *operator.outputs)
     else:
         graph("Identity", value, into=operator.outputs[0].full_name)
 
 
-def _classify(graph: _Graph, model: Any, Z: str, A: str, label: Any, probabilities: Any) -> None:
-    is_text, classes = _label_type(model) is types.StringTensorType, _labels(model)
+def _classify(graph: _Graph, model: Any, classes: np.ndarray, Z: str, A: str, label: Any, probabilities: Any) -> None:
     if model.n_outputs_ == 1:
         Z = graph("Concat", graph("Neg", Z), Z, axis=1)
         A = add_activation(graph, model.network_._settings.functions[-1], Z)
@@ -127,7 +114,11 @@ def _classify(graph: _Graph, model: Any, Z: str, A: str, label: Any, probabiliti
         graph("Cast", graph("Greater", Z, 0), to=TensorProto.INT64, into=label.full_name)
     else:
         # A model that saw one class still has two columns.
-        by_column = np.array(classes * 2 if len(classes) == 1 else classes, object if is_text else np.int64)
-        labels = graph.constant(by_column, TensorProto.STRING if is_text else TensorProto.INT64)
+        by_column = classes.repeat(2) if len(classes) == 1 else classes
+        labels = graph.constant(by_column, TensorProto.STRING if classes.dtype == object else TensorProto.INT64)
         graph("Gather", labels, graph("ArgMax", Z, axis=1, keepdims=0), into=label.full_name)
     graph("Identity", A, into=probabilities.full_name)
+
+
+_register(MLPClassifier)
+_register(MLPRegressor)

@@ -6,9 +6,12 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import neural_network
+from sklearn import ensemble, neural_network
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -76,16 +79,76 @@ def test_the_outputs_are_declared_as_scikit_learns_are():
     assert list(ours) == list(theirs)
 
 
+def test_a_subclass_converts_alike_the_first_time_and_later():
+    class Own(MLPClassifier):
+        pass
+
+    model = Own(**SETTINGS).fit(X, NAMES)
+    for _ in range(2):
+        outputs = run(model)
+        assert list(outputs) == ["output_label", "output_probability"]
+        assert_array_equal(outputs["output_label"], model.predict(X))
+
+
+def test_a_classifier_takes_the_options_of_scikit_learns():
+    model = MLPClassifier(**SETTINGS).fit(X, NAMES)
+    assert_array_equal(
+        run(model, options={"zipmap": False, "output_class_labels": True})["class_labels"], model.classes_
+    )
+    assert_array_equal(model.classes_[run(model, options={"nocl": True})["output_label"]], model.predict(X))
+    assert_allclose(run(model, options={"zipmap": "columns"})["sc"], model.predict_proba(X)[:, 2], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda mlp: ensemble.StackingClassifier([("mlp", mlp)], mlp, cv=2),
+        lambda mlp: ensemble.VotingClassifier([("a", mlp), ("b", mlp)], voting="soft", flatten_transform=False),
+        lambda mlp: ensemble.BaggingClassifier(mlp, 2, max_features=3, random_state=0),
+        lambda mlp: CalibratedClassifierCV(make_pipeline(StandardScaler(), mlp), cv=2),
+        OneVsRestClassifier,
+        MultiOutputClassifier,
+    ],
+    ids=["stacking", "voting", "bagging", "calibration", "one-vs-rest", "multi-output"],
+)
+def test_a_classifier_converts_inside_a_meta_estimator(around):
+    model = around(MLPClassifier(**SETTINGS))
+    model.fit(X, np.column_stack([NAMES, NAMES[::-1]]) if around is MultiOutputClassifier else NAMES)
+    labels, probabilities = run(model, options={"zipmap": False}).values()
+    assert_array_equal(labels, model.predict(X))
+    assert_allclose(probabilities, model.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda mlp: ensemble.StackingRegressor([("mlp", mlp)], mlp, cv=2),
+        lambda mlp: ensemble.VotingRegressor([("a", mlp), ("b", mlp)]),
+        lambda mlp: ensemble.BaggingRegressor(mlp, 2, max_features=3, random_state=0),
+        MultiOutputRegressor,
+    ],
+    ids=["stacking", "voting", "bagging", "multi-output"],
+)
+def test_a_regressor_converts_inside_a_meta_estimator(around):
+    model = around(MLPRegressor(**SETTINGS)).fit(X, X[:, :2] if around is MultiOutputRegressor else y)
+    assert_allclose(run(model)["variable"], model.predict(X).reshape(len(X), -1), atol=1e-4)
+
+
 @pytest.mark.slow
-def test_the_first_conversion_needs_no_order_of_imports():
-    script = """if True:
-        import sys, numpy as np
-        from fastnet.sklearn import MLPClassifier
-        model = MLPClassifier(max_iter=1).fit(np.eye(3), [*"abc"])
-        assert "skl2onnx" not in sys.modules
+@pytest.mark.parametrize(
+    "imports",
+    ["import skl2onnx, fastnet.sklearn", "import fastnet.sklearn; assert 'skl2onnx' not in sys.modules"],
+    ids=["skl2onnx first", "fastnet first"],
+)
+def test_the_first_conversion_needs_no_order_of_imports(imports):
+    script = f"""if True:
+        import importlib.util, sys, numpy as np
+        {imports}
+        from sklearn.multiclass import OneVsRestClassifier
+        model = OneVsRestClassifier(fastnet.sklearn.MLPClassifier(max_iter=1)).fit(np.eye(3), [*"abc"])
+        assert importlib.util.find_spec("skl2onnx")  # which is no import yet
         from skl2onnx import to_onnx
-        for _ in range(2):
-            print(*[each.name for each in to_onnx(model, np.eye(3, dtype="f")).graph.output])
+        print(*[each.name for each in to_onnx(model, np.eye(3, dtype="f")).graph.output])
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=240)
-    assert done.stdout == "output_label output_probability\n" * 2, done.stderr
+    assert done.stdout == "output_label output_probability\n", done.stderr
