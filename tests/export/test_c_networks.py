@@ -57,6 +57,13 @@ def test_the_smallest_and_most_lopsided_shapes(tmp_path, compiler):
     assert_agree(tmp_path, [with_rows(network(sizes), sizes[0]) for sizes in shapes], compiler)
 
 
+@pytest.mark.parametrize("level", ["-O2", "-O3"])
+@pytest.mark.parametrize(("dtype", "width"), [(np.float64, 16), (np.float32, 32)])
+def test_widths_that_leave_no_rest_compile_without_a_warning(tmp_path, dtype, width, level):
+    shapes = [2, width, width, 1], [4, width, 3], [width, width], [width, 1]
+    assert_agree(tmp_path, [with_rows(network(sizes, dtype=dtype), sizes[0]) for sizes in shapes], [*C99, level])
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_each_activation_agrees_out_to_the_largest_numbers(tmp_path, dtype):
     limits, cases = np.finfo(dtype), []

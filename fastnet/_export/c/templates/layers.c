@@ -1,6 +1,13 @@
+/* The items that whole blocks leave over. If a loop over them went on with the blocks' counter instead, GCC would warn
+   of an overflow that cannot happen. */
+static size_t net_rest(size_t count)
+{
+    return NET_ROOM >= 2 * NET_LANES ? count % (2 * NET_LANES) : count;
+}
+
 /* Columns of y, a block at a time. The width is a constant, so that the compiler keeps the sums in registers. */
 #define NET_ADD_BLOCKS(block)                                                                     \
-    for (; j + (block) <= width; j += (block)) {                                                  \
+    for (; j < width - width % (block); j += (block)) {                                           \
         net_real sums[block];                                                                     \
         for (size_t k = 0; k < (block); k++) sums[k] = y[j + k];                                  \
         for (size_t i = 0; i < count; i++) {                                                      \
@@ -14,15 +21,16 @@
 static void net_add_rows(
     const net_real *x, size_t count, const net_real *matrix, size_t stride, net_real *y, size_t width)
 {
+    const size_t rest = net_rest(width);
+#if NET_ROOM >= 2 * NET_LANES
     size_t j = 0;
 #if NET_ROOM >= 8 * NET_LANES
     NET_ADD_BLOCKS(8 * NET_LANES)
 #endif
-#if NET_ROOM >= 2 * NET_LANES
     NET_ADD_BLOCKS(2 * NET_LANES)
 #endif
-    for (size_t i = 0; i < count && j < width; i++) {
-        for (size_t k = j; k < width; k++) y[k] = net_fma(x[i], matrix[i * stride + k], y[k]);
+    for (size_t i = 0; i < count && rest; i++) {
+        for (size_t k = width - rest; k < width; k++) y[k] = net_fma(x[i], matrix[i * stride + k], y[k]);
     }
 }
 
@@ -30,13 +38,13 @@ static void net_add_rows(
 static void net_add_dots(
     const net_real *x, size_t count, const net_real *matrix, size_t stride, net_real *y, size_t width)
 {
+    const size_t rest = net_rest(count);
     for (size_t j = 0; j < width; j++) {
         const net_real *row = matrix + j * stride;
         net_real total = 0;
-        size_t i = 0;
 #if NET_ROOM >= 2 * NET_LANES
         net_real sums[2 * NET_LANES] = {0};
-        for (; i + 2 * NET_LANES <= count; i += 2 * NET_LANES) {
+        for (size_t i = 0; i < count - rest; i += 2 * NET_LANES) {
 #if defined(__GNUC__) && __GNUC__ >= 8 /* GCC would unroll this loop first, and then vectorise it badly */
 #pragma GCC unroll 1
 #endif
@@ -44,7 +52,7 @@ static void net_add_dots(
         }
         for (size_t k = 0; k < NET_LANES; k++) total += sums[k] + sums[k + NET_LANES];
 #endif
-        for (; i < count; i++) total = net_fma(x[i], row[i], total);
+        for (size_t i = count - rest; i < count; i++) total = net_fma(x[i], row[i], total);
         y[j] += total;
     }
 }
