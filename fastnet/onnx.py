@@ -26,6 +26,8 @@ def export(net: Network | Ensemble | graph.TableEstimator, path: str | os.PathLi
     under that column's name. Categories are strings, with "" for a missing one. Numbers, booleans (0 or 1) and dates
     (seconds since 1970 in UTC) are float64, with NaN for a missing one. The outputs are "label" and float32
     "probabilities", or a float64 "prediction". An output whose name a column has taken ends in "_1".
+
+    The metadata gives the inputs' names, their pixel range or centres and spreads, the layer sizes and the version.
     """
     described, path = graph.describe("net", net), Path(path)
     if writer := _OTHER_FORMATS.get(path.suffix.lower()):

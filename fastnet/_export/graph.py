@@ -25,6 +25,7 @@ class Chain(NamedTuple):
 
     layers: list[Layer]
     scaling: Scaling | None
+    pixel_range: int | None  # of its training data: one of `pixels.RANGES`
 
 
 class Networks(NamedTuple):
@@ -158,7 +159,8 @@ def chain_of(net: Network) -> Chain:
     _require_own_predict(net, Network)
     model = net._model_for("predict")
     arrays, depth = model.finite_arrays(), model.settings.depth
-    return Chain(list(map(Layer, arrays[:depth], arrays[depth:], model.settings.functions)), model.scaling)
+    layers = list(map(Layer, arrays[:depth], arrays[depth:], model.settings.functions))
+    return Chain(layers, model.scaling, model.pixel_range)
 
 
 def _require_own_predict(model: Any, base: Any) -> None:

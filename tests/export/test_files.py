@@ -62,19 +62,43 @@ def test_onnx_still_takes_a_name_that_means_no_other_format():
 
 
 @pytest.mark.parametrize("failing", ["net.c", "net.h"])
-@pytest.mark.parametrize("earlier", [[], ["net.c", "net.h"]])
-def test_both_files_are_written_or_neither(failing, earlier, monkeypatch):
+@pytest.mark.parametrize("has_earlier", [False, True])
+def test_both_files_are_written_or_neither(failing, has_earlier, monkeypatch):
     def replace_or_fail(draft, target, replace=Path.replace):
         if target.name == failing:
             raise OSError("the disk has gone")
         return replace(draft, target)
 
-    for name in earlier:
-        Path(name).write_text("earlier")
+    if has_earlier:
+        c.export(Network([3, 3]), "net.c")
+    earlier = {name: Path(name).read_text() for name in files()}
     monkeypatch.setattr(Path, "replace", replace_or_fail)
     with pytest.raises(OSError, match="the disk has gone"):
         c.export(Network([2, 2]), "net.c")
-    assert {name: Path(name).read_text() for name in files()} == dict.fromkeys(earlier, "earlier")
+    assert {name: Path(name).read_text() for name in files()} == earlier
+
+
+@pytest.mark.parametrize("content", [b"int speed(void);\n", b"\xff\xfe", b"/* Calls a model exported by fastnet. */"])
+def test_someone_elses_header_is_spared_and_so_is_its_source(content):
+    for name in "pump.c", "pump.h":
+        Path(name).write_bytes(content)
+    with pytest.raises(ValueError, match=r"replace pump\.h, which fastnet did not write"):
+        c.export(Network([2, 2]), "pump.c")
+    assert [Path(name).read_bytes() for name in files()] == [content] * 2
+
+
+def test_a_header_from_before_they_had_a_version_is_replaced():
+    Path("pump.h").write_text('/* The model "old", exported by fastnet. Compile its .c file as C99 or C++')
+    c.export(Network([2, 2]), "pump.c")
+    assert "pump_predict" in Path("pump.h").read_text()
+
+
+@pytest.mark.parametrize("stem", ["math", "features", "stdint", "Time", "unistd", "immintrin", "corecrt"])
+def test_no_system_header_is_hidden(stem):
+    with pytest.raises(ValueError, match=f"hide the system's <{stem}.h>"):
+        c.export(Network([2, 2]), f"{stem}.c", name="other")
+    c.export(Network([2, 2]), f"{stem}_model.c")
+    assert files() == [f"{stem}_model.c", f"{stem}_model.h"]
 
 
 @pytest.mark.parametrize(

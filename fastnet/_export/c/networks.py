@@ -8,7 +8,6 @@ from ..._model.scaling import Scaling
 from ...kernels.activations import SOFTMAX
 from ..graph import Chain, Networks
 from .layers import Layers
-from .names import quoted
 from .source import DOUBLE, TYPES, Code, Source, braces
 
 
@@ -32,9 +31,7 @@ def networks_code(source: Source, graph: Networks) -> Code:
             is_softmax=int(graph.chains[0].layers[-1].function is SOFTMAX),
         )  # fmt: skip
 
-    columns = "".join(f"\n     {i}  {quoted(name)}" for i, name in enumerate(graph.column_names or ()))
-    order = f"The inputs are:{columns}" if columns else "The inputs are in the training order."
-    declarations = source.fill("networks.h", **types, inputs=layers.inputs, outputs=layers.outputs, order=order)
+    declarations = source.fill("networks.h", **types, inputs=layers.inputs, outputs=layers.outputs)
     stack_bytes = (4 * layers.room + units) * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
     return Code(declarations, definitions(), stack_bytes)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._extras import require
 from ..._files import write_atomically
+from ..summary import version
 
 # ONNX 1.9's pair. Opset 14 is old enough for ONNX Runtime 1.18, and has every operator here in float64.
 _OPSETS, _IR_VERSION = {"": 14, "ai.onnx.ml": 2}, 7
@@ -66,13 +67,15 @@ class Nodes:
     def cast(self, value: str, dtype: Any) -> str:
         return self("Cast", value, to=self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, metadata: dict[str, str]) -> None:
         helper, domains = self.onnx.helper, sorted({node.domain for node in self._nodes})
         model = helper.make_model(
             helper.make_graph(self._nodes, "network", self._inputs, self._outputs, self._constants),
             opset_imports=[helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains],
             ir_version=_IR_VERSION,
             producer_name="fastnet",
+            producer_version=version(),
         )
+        helper.set_model_props(model, metadata)
         with write_atomically(path) as file:
             file.write(model.SerializeToString())

@@ -1,4 +1,4 @@
-/* Inputs and outputs are in the training data's own units, and are not checked. $order */
+/* Inputs and outputs are in the training data's own units and order, and are not checked. */
 #define NET_INPUTS $inputs
 #define NET_OUTPUTS $outputs
 
