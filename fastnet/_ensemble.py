@@ -109,6 +109,8 @@ class Ensemble:
         refuse_overrides_in_any(self.networks, caller)
         models = [net._model for net in self.networks]
         _require_alike(tuple([model.settings for model in models]))
+        if len(orders := {model.target_names for model in models} - {None}) > 1:
+            raise ValueError(f"networks must have learned the same targets in the same order, got {orders!r:.400}")
         return models
 
     def fit(self, X: ArrayLike, y: ArrayLike, folds: bool = False, **options: Any) -> list[History]:
@@ -152,6 +154,10 @@ class Ensemble:
         outputs = self.predict(X)
         labels = targets.classes_of_outputs(np.atleast_2d(outputs))
         return labels[0] if outputs.ndim == 1 else labels
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The fraction of rows that are classified right or, for a regression, R²."""
+        return _inference.score(self._models("predict")[0], self.predict(X), y, X)
 
     def jacobian(self, X: ArrayLike) -> np.ndarray:
         """The slope of each of `predict`'s outputs in each input: (rows, outputs, inputs), or one row's matrix."""

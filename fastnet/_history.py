@@ -7,8 +7,15 @@ from dataclasses import dataclass, field, fields
 from ._input.values import choice, finite_number, whole_number
 
 
+class _KnowsItsData:
+    # A slot, so that `vars(history)` has only the lists. It is a checksum of the data, or 0 if none was taken, and the
+    # epoch since when that data has been trained on. Losses from before then cannot be compared with later ones.
+    __slots__ = ("_data",)
+    _data: tuple[int, int] | None
+
+
 @dataclass
-class History:
+class History(_KnowsItsData):
     """Lists with one entry per epoch. An entry that was not measured is NaN.
 
     Attributes:
@@ -27,6 +34,11 @@ class History:
 
     def __len__(self) -> int:
         return len(self.loss)
+
+
+def data_of(history: History) -> tuple[int, int] | None:
+    """The checksum of the latest data and its first epoch, if `fit` has noted them."""
+    return getattr(history, "_data", None)
 
 
 HISTORY_LISTS = [each.name for each in fields(History)]

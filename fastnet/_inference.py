@@ -27,6 +27,16 @@ def inputs(model: Model, name: str, X: Any) -> tuple[Matrix, bool]:
     return matrix, is_vector
 
 
+def true_outputs(model: Model, y: Any, X: Any, rows: int) -> np.ndarray:
+    """A user's y for so many rows of X, as checked targets or labels."""
+    return targets.targets(model.settings.outputs, "y", model.expected.targets("y", y, X), rows, "X", labels_too=True)
+
+
+def score(model: Model, predicted: np.ndarray, y: Any, X: Any) -> float:
+    predicted = np.atleast_2d(predicted)
+    return targets.score(model.settings.outputs, predicted, true_outputs(model, y, X, len(predicted)))
+
+
 def _output_scaling(model: Model) -> Scaling | None:
     return model.scaling if model.scaling and model.scaling.changes_outputs else None
 

@@ -23,7 +23,7 @@ from ._input.expected import Expected
 from ._input.values import finite_number, flag, whole_number
 from ._model import pickles, storage
 from ._model.functions import Activation, Cost, checked_users
-from ._model.initial import draw_parameters
+from ._model.initial import default_init, draw_parameters
 from ._model.model import Model, Optimizer
 from ._model.scaling import Scaling, checked_scaling
 from ._model.settings import Settings, make_settings
@@ -78,7 +78,7 @@ class Network:
         cost: "quadratic", "cross_entropy", "absolute", "huber", "poisson", "tweedie" or one from `fastnet.functions`.
             By default cross-entropy for softmax, else quadratic.
         init: "standard_normal", "scaled", "glorot" or "he". By default standard normal for the textbook's
-            network, He if a layer is in the ReLU family, else Glorot.
+            network, which its first `fit` turns into "scaled"; He if a layer is in the ReLU family; else Glorot.
         dtype: float64 or float32.
         threads: use at most this many. By default, what the machine allows. Results never depend on it.
 
@@ -126,6 +126,7 @@ class Network:
         model.weights, model.biases = draw_parameters(settings, init, model.rng)
         model.history, model.optimizer_state, model.scaling = History(), None, None
         model.column_names, model.pixel_range, model.initial_checksum = None, None, model.checksum()
+        model.has_textbook_weights = init is None and default_init(settings) == "standard_normal"
         # A draw from `rng` would shift the textbook's shuffles.
         model.split_seed = int(np.float64(model.weights[0][0, 0]).astype(np.float32).view(np.uint32))
 
@@ -256,6 +257,7 @@ class Network:
     def _scorer(self, test_data: Any, expected: Expected) -> Callable[[], str]:
         """`evaluate` on test data that will not fail after the first epoch, out of its number of rows."""
         X, labels = arrays.pair("test_data", test_data, "(X, labels)")
+        labels = expected.targets("test_data's labels", labels, X)
         X = _engine.checked_inputs(self._model, "test_data's X", expected.matrix("test_data's X", X)[0])
         if is_overridden(self, "evaluate"):  # it may score other things than labels
             return lambda: f"{self.evaluate(test_data)} / {X.shape[0]}"
@@ -269,7 +271,8 @@ class Network:
     def evaluate(self, test_data: tuple[ArrayLike, ArrayLike]) -> int:
         """How many rows of `(X, labels)` are classified right. The labels may be a column, or one-hot."""
         X, labels = arrays.pair("test_data", test_data, "(X, labels)")
-        X, _ = _inference.inputs(self._model_for("evaluate"), "test_data's X", X)
+        labels = self._model_for("evaluate").expected.targets("test_data's labels", labels, X)
+        X, _ = _inference.inputs(self._model, "test_data's X", X)
         return self._count_right(
             X, targets.labels(self._settings.outputs, "test_data's labels", labels, X.shape[0], "its X")
         )
@@ -335,15 +338,18 @@ class Network:
     def loss(self, X: ArrayLike, y: ArrayLike) -> float:
         """The mean cost per row, in y's own units. y is as in `fit`."""
         matrix, _ = _inference.inputs(self._model_for("loss"), "X", X)
-        y = targets.targets(self._settings.outputs, "y", y, matrix.shape[0], "X", labels_too=True)
-        return _inference.loss(self._model, "X", matrix, y)
+        return _inference.loss(self._model, "X", matrix, _inference.true_outputs(self._model, y, X, matrix.shape[0]))
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The fraction of rows that are classified right or, for a regression, R². y is as in `fit`."""
+        return _inference.score(self._model_for("predict"), self.predict(X), y, X)
 
     def fit(
         self,
         X: ArrayLike,
         y: ArrayLike,
         *,
-        epochs: int,
+        epochs: int | None = None,
         batch_size: int = 128,
         optimizer: Optimizer | None = None,
         schedule: Schedule | None = None,
@@ -363,13 +369,14 @@ class Network:
         Args:
             X: a matrix, dense or SciPy sparse.
             y: integer labels, or targets shaped like the output, or as wide as a `RowCost`'s `targets`.
+            epochs: by default, until the loss stops falling or `early_stopping` says so, for at most 200 epochs or
+                100,000 steps, whichever is more. A full-batch optimizer gets at most 1,000.
             optimizer: from `fastnet.optim`. By default the one last used, at first `Adam()`. Its state
                 carries over from the last call if it is of the same kind.
             schedule: a factor on the learning rate for each epoch; see `fastnet.optim`.
             dropout: the fraction of each hidden layer's outputs to drop.
             sample_weight: a factor on each row's cost, relative to its mean over the training rows.
-            class_weight: a factor on each class's rows, relative to its mean over all rows: a dict from label
-                to weight, or "balanced".
+            class_weight: a factor on each class's rows: a dict from label to weight, or "balanced".
             validation: `(X, y)` to score after each epoch, or a stratified fraction of the rows to hold out.
             early_stopping: when to stop and go back to the best epoch.
             augment: `augment(X, rng) -> X`, applied to copies of the rows afresh in each epoch.
@@ -377,7 +384,8 @@ class Network:
             callbacks: each is called as `callback(net, history)` after each epoch. Return True to stop.
             progress: whether to show a bar. By default, only on a terminal or in a notebook.
             scale: whether a fresh network learns a `scaling` from the training rows. By default it does if the inputs
-                or a regression's targets are far from unit size. A network that has one always keeps it.
+                or a regression's targets are far from unit size. A network that has one always keeps it, and
+                by default refuses later data that it does not suit.
 
         Raises:
             FloatingPointError: the run diverged. The network keeps its weights from the epoch before.

@@ -14,7 +14,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ._history import History
+from ._history import History, data_of
 from ._input.values import finite_number, flag, whole_number
 
 __all__ = ["LBFGS", "SGD", "Adam", "AdamW", "Cosine", "LevenbergMarquardt", "Plateau", "Step"]
@@ -154,7 +154,7 @@ class Plateau:
     """Multiply the rate by `factor` when the loss has not improved for more than `patience` epochs.
 
     It watches the validation loss where there is one, else the training loss. To improve is to beat the best
-    so far by the fraction `threshold`.
+    so far by the fraction `threshold`. It starts afresh, at the full rate, when `fit` is given other data.
     """
 
     factor: float = 0.1
@@ -170,11 +170,13 @@ class Plateau:
         )
 
     def __call__(self, epoch: int, epochs: int, history: History) -> float:
-        key = self, id(history)
+        _, first = data_of(history) or (0, 0)
+        first *= first <= len(history)  # unless the lists have been cleared
+        key = self, id(history), first
         read, tail, best, waited, cuts = _plateaus.pop(key, _UNREAD)
         if tail != _tail(history, read):
             read, tail, best, waited, cuts = _UNREAD
-        for past in range(read, len(history)):
+        for past in range(max(read, first), len(history)):
             val_loss = _val_loss(history, past)
             watched = history.loss[past] if math.isnan(val_loss) else val_loss
             if not math.isnan(watched):
@@ -189,7 +191,7 @@ class Plateau:
 
 
 # How far each `Plateau` has read each history, so that a run takes time in proportion to its epochs.
-_plateaus: dict[tuple[Plateau, int], tuple[int, list[float], float, int, int]] = {}
+_plateaus: dict[tuple[Plateau, int, int], tuple[int, list[float], float, int, int]] = {}
 _UNREAD: tuple[int, list[float], float, int, int] = 0, [], math.inf, 0, 0
 _MOST_PLATEAUS, _TAIL = 256, 50
 

@@ -28,7 +28,6 @@ def descending(problem: Problem, monitor: Monitor, optimizer: Stepwise) -> Itera
     """Gives a function that trains some of the epochs left, and tells the monitor of them."""
     dropout = problem.options.dropout
     with Trainer(problem.model, problem.batch_size, problem.examples, optimizer, dropout, problem.ranks) as trainer:
-        problem.adopt()
         yield _Descent(problem, monitor, trainer, optimizer.lr).advance
 
 
@@ -40,13 +39,13 @@ class _Descent:
         one_by_one = epochs_differ or monitor.needs_each_epoch or problem.ranks.size > 1
         self.group_size = 1 if one_by_one else trainer.epochs_at_a_time(problem.count)
         # Kept from group to group, since fresh pages would cost a small network a quarter of its time.
-        shape = min(self.group_size, options.epochs), problem.count
+        shape = min(self.group_size, problem.epochs), problem.count
         self._costs = np.zeros(shape)  # by position; those of other processes stay zero
         self._orders = np.empty(shape, np.int64)
         self._orders[:] = self._rows = np.arange(problem.count) if problem.rows is None else problem.rows
 
     def advance(self) -> None:
-        epochs, watcher = self.monitor.epochs_left, self.monitor.watcher
+        epochs, watcher = self.monitor.epochs_to_next_look(), self.monitor.watcher
         if watcher:
             epochs = epochs[: min(self.group_size, watcher.sure_epochs())]
         train_in_groups(self.trainer, self.problem.model.rng, epochs, self.group_size, self._run_group)

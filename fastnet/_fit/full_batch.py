@@ -76,4 +76,3 @@ def _set_parameters(problem: Problem, flat: np.ndarray, scalars: tuple[float, ..
     weights, biases = settings.split(flat.astype(settings.dtype))
     state = OptimizerState(problem.optimizer, 0, np.empty((0, len(flat)), settings.dtype), scalars)
     model.weights, model.biases, model.optimizer_state = weights, biases, state
-    problem.adopt()

@@ -17,6 +17,7 @@ from .._model.scaling import Scaling
 
 class TrainingInputs:
     def __init__(self, expected: Expected, X: Any) -> None:
+        self.given = X
         self.matrix, _ = expected.matrix("X", X)
         self.expected = expected.after_training_on(X, self.matrix)
         self._shared = _engine.SharedInputs()

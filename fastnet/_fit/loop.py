@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from .. import optim
 from .._engine import ALONE, Ranks
-from .._history import History
+from .._history import History, data_of
 from .._model.model import Model
 from .descent import descending
 from .full_batch import Solver, solving
@@ -27,7 +27,7 @@ class Fit(Problem):
     def __init__(self, model: Model, owner: object, X: Any, y: Any, options: Options, ranks: Ranks = ALONE) -> None:
         super().__init__(model, X, y, options, ranks)
         self.owner, self.history = owner, History()
-        self.stopper = Stopper(options.early_stopping, model, self.validation) if options.early_stopping else None
+        self.stopper = Stopper(options.early_stopping, self) if options.early_stopping else None
 
     def run(self, solver: Solver | None = None) -> History:
         """`train`, under a progress bar of its own."""
@@ -36,7 +36,7 @@ class Fit(Problem):
 
     def train(self, show: Show, solver: Solver | None = None) -> History:
         """Train until the epochs run out or something says to stop. `solver` replaces a full-batch optimizer's own."""
-        with self.model.claim():
+        with self.model.claim(), self._adopted():
             monitor = Monitor(self, self.owner, self.history, self.stopper, show)
             with self._method(monitor, solver) as advance:
                 while monitor.epochs_left and not monitor.has_stopped:
@@ -44,6 +44,20 @@ class Fit(Problem):
             if self.stopper:
                 self.stopper.restore()
         return self.history
+
+    @contextmanager
+    def _adopted(self) -> Iterator[None]:
+        """A run that fails before it has trained leaves the model as it was."""
+        model = self.model
+        before, data = dict(vars(model)), data_of(model.history)
+        self.adopt()
+        untrained = model.weights
+        try:
+            yield
+        except BaseException:
+            if model.weights is untrained:
+                model.__dict__, model.history._data = before, data
+            raise
 
     def _method(self, monitor: Monitor, solver: Solver | None) -> AbstractContextManager[Callable[[], None]]:
         """A context that gives a function, which trains for one epoch or more."""

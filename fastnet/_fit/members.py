@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _engine
 from .._history import History
-from .._input import columns, targets
+from .._input import targets
 from .._model.model import Model
 from .inputs import TrainingInputs
 from .loop import Fit
@@ -45,10 +45,10 @@ def fit_members(
         raise ValueError("folds=True validates each network on its own fold, so it takes no validation")
     first, lock = models[0].settings, threading.RLock()
     inputs = {expected: TrainingInputs(expected, X) for expected in dict.fromkeys(model.expected for model in models)}
-    given_y, y = y, targets.reachable(first.outputs, "y", y, inputs[models[0].expected].matrix.shape[0], "X")
-    for each in inputs.values():
-        columns.refuse_target(each.expected.names, each.matrix, given_y)
-    numbers = draw_folds(models, y) if folds else None
+    numbers, own = None, inputs[models[0].expected]
+    if folds:
+        matched = own.expected.targets("y", y, X)
+        numbers = draw_folds(models, targets.reachable(first.outputs, "y", matched, own.matrix.shape[0], "X"))
 
     def one_at_a_time(function: Any, *arguments: Any) -> Any:
         with lock:
@@ -58,11 +58,11 @@ def fit_members(
     with _engine.limit_threads(threads):
         fits = []
         for i, (model, owner) in enumerate(zip(models, owners, strict=True)):
-            own = options if numbers is None else replace(options, validation=Fold(numbers, i))
-            fits.append(Fit(model, owner, inputs[model.expected], y, own))
+            its_options = options if numbers is None else replace(options, validation=Fold(numbers, i))
+            fits.append(Fit(model, owner, inputs[model.expected], y, its_options))
     done = [0] * len(fits)  # epochs, counting those that an early stop has saved
 
-    with progress_bar(options.epochs * len(fits), options.progress) as show:
+    with progress_bar(options.epochs and options.epochs * len(fits), options.progress) as show:
 
         def note(member: int, history: History, epochs: int) -> None:
             with lock:
@@ -74,7 +74,7 @@ def fit_members(
                 history = fits[member].train(partial(note, member))
             except FloatingPointError as error:
                 raise FloatingPointError(f"networks[{member}]: {error}") from None
-            note(member, history, options.epochs)
+            note(member, history, options.epochs or len(history))
             return history
 
         # The largest go first, so that no thread is left alone with one at the end.

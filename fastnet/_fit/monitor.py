@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._history import History, extend
+from .._model.model import Stepwise
+from .convergence import Convergence
 from .problem import Problem
 from .progress import Show
 from .stopping import Stopper
@@ -44,8 +46,16 @@ class Monitor:
         callbacks, first = list(problem.options.callbacks), len(problem.model.history)
         self.watcher = callbacks[0] if len(callbacks) == 1 and isinstance(callbacks[0], Watcher) else None
         self.needs_each_epoch = bool(problem.validation or stopper or (callbacks and self.watcher is None))
-        self.epochs_left = range(first, first + problem.options.epochs)  # numbered over the model's whole life
+        self.epochs_left = range(first, first + problem.epochs)  # numbered over the model's whole life
         self.has_stopped = False
+        is_open_ended = problem.options.epochs is None and stopper is None and isinstance(problem.optimizer, Stepwise)
+        self._convergence = Convergence(problem.model.settings, problem.batches) if is_open_ended else None
+
+    def epochs_to_next_look(self) -> range:
+        """Those that may run before the loss must be looked at."""
+        if self._convergence is None:
+            return self.epochs_left
+        return self.epochs_left[: self._convergence.window - len(self.history) % self._convergence.window]
 
     def end_epochs(
         self,
@@ -64,6 +74,7 @@ class Monitor:
         self._record(losses, rate, began, *scores)
         self._show(self.history, len(self.history))
         self.has_stopped = self._tell_watcher(losses, rate, measured) if measured else self._should_stop(take_edits)
+        self.has_stopped |= self._convergence is not None and self._convergence.is_reached(self.history.loss)
         return self.has_stopped
 
     def keep_interrupted(self, losses: list[float], rate: float, began: float, measured: Sequence[float]) -> None:

@@ -22,7 +22,7 @@ Callback = Callable[[Any, History], Any]  # of the network
 class Options:
     """`Network.fit`'s keyword arguments. Those that do not depend on the data are checked here."""
 
-    epochs: int
+    epochs: int | None = None
     batch_size: int = 128
     optimizer: Optimizer | None = None
     schedule: Schedule | None = None
@@ -38,7 +38,7 @@ class Options:
     scale: bool | str = "auto"
 
     def __post_init__(self) -> None:
-        self.epochs = whole_number("epochs", self.epochs, least=0)
+        self.epochs = None if self.epochs is None else whole_number("epochs", self.epochs, least=0)
         self.batch_size = whole_number("batch_size", self.batch_size, least=1)
         self.dropout = finite_number("dropout", self.dropout, least=0, below=1)
         flag("shuffle", self.shuffle)

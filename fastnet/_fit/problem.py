@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any
 
@@ -9,14 +10,18 @@ import numpy as np
 
 from .. import optim
 from .._engine import ALONE, Examples, Ranks
+from .._history import data_of
 from .._input import columns, targets
+from .._model.initial import scaled_down
 from .._model.model import Model, is_lazy
 from .._model.scaling import Scaling, scaled_targets
 from .._model.settings import Settings
+from .convergence import most_epochs
+from .hashes import checksum
 from .inputs import TrainingInputs
 from .interruptible import interruptible
 from .options import Options
-from .scaling import learn_scaling
+from .scaling import learn_scaling, require_known_units
 from .slope_check import check_slope
 from .validation import Fold, Validation
 from .weights import RowWeights
@@ -46,9 +51,11 @@ class Problem:
         self.model, self.options, self.ranks = model, options, ranks
         outputs, state = model.settings.outputs, model.optimizer_state
         inputs = X if isinstance(X, TrainingInputs) else TrainingInputs(model.expected, X)
-        self.expected = inputs.expected
+        y = inputs.expected.targets("y", y, inputs.given)
+        self.expected = inputs.expected.with_targets(y, outputs.target_width)
         self.y = targets.reachable(outputs, "y", y, inputs.matrix.shape[0], "X")
         columns.refuse_target(self.expected.names, inputs.matrix, y)
+        columns.require_same_order("sample_weight", options.sample_weight, inputs.given)
 
         self.validation = (
             None if options.validation is None else Validation(model, options.validation, self.y, self.expected)
@@ -62,6 +69,8 @@ class Problem:
             self.batch_size = self.count
         if isinstance(self.optimizer, optim.LevenbergMarquardt):
             _require_least_squares(model.settings, self.count)
+        self.batches = math.ceil(self.count / self.batch_size)
+        self.epochs = most_epochs(self.optimizer, self.batches) if options.epochs is None else options.epochs
         self.weights: RowWeights | None = None
         if options.sample_weight is not None or options.class_weight is not None:
             weigh = partial(RowWeights, outputs, self.y, options.sample_weight, options.class_weight, self.rows)
@@ -75,22 +84,28 @@ class Problem:
 
         self.examples: Examples | None = None  # with `augment`, they are made afresh
         if options.augment is None:
-            self.examples = inputs.examples(model, self.y, self.batch_size, options.epochs, self.lazy, self.scaling)
+            self.examples = inputs.examples(model, self.y, self.batch_size, self.epochs, self.lazy, self.scaling)
         self.X = self.examples.X if self.examples else inputs.checked(model, self.scaling)
         check_slope(model, self.X, self.y, self.scaling, again=not model.history)
+        is_final = isinstance(options.validation, Fold) and options.validation.is_final
+        self._trained_rows = model.trained_rows
+        if self.validation and not is_final:
+            self._trained_rows = self.validation.trained_rows(inputs.matrix)
 
     def _choose_scaling(self, inputs: TrainingInputs, is_shared: bool) -> Scaling | None:
         """The model's, or one learned from the rows that count. The folds of an ensemble learn one from all rows."""
         model, options = self.model, self.options
-        if options.scale is False or model.scaling is not None:
+        if options.scale is False:
             return model.scaling
         rows = None if isinstance(options.validation, Fold) else self.rows
         split = None if rows is None else model.split_seed
         if self.weights:
             rows = self.weights.counted(rows)
+        if options.scale == "auto" and model.checks_units and model.history:
+            require_known_units(model, inputs.matrix, self.y, rows)
         is_augmented = options.augment is not None
         learn = partial(learn_scaling, model, inputs.matrix, self.y, rows, options.scale, self.lazy, is_augmented)
-        if not is_shared or not model.is_fresh():
+        if not is_shared or model.scaling is not None or not model.is_fresh():
             return learn()
         return inputs.learned((model.settings.outputs, split, self.lazy), learn)
 
@@ -100,5 +115,22 @@ class Problem:
         return self.X[rows].astype(np.float64 if is_centred else self.model.settings.dtype, copy=False)
 
     def adopt(self) -> None:
-        """Give the model what it keeps of the data. Training calls this once nothing else can be refused."""
-        self.model.expected, self.model.scaling = self.expected, self.scaling
+        """Give the model what it keeps of the data, and its starting weights if it is fresh."""
+        model = self.model
+        if not model.history and model.is_fresh():
+            model.checks_units |= self.options.scale is not False and model.scaling is None
+            if model.has_textbook_weights:  # which saturate the sigmoids
+                model.weights, model.has_textbook_weights = scaled_down(model.weights), False
+                model.initial_checksum = model.checksum()
+        model.expected, model.scaling, model.trained_rows = self.expected, self.scaling, self._trained_rows
+        model.history._data = self._data_since()
+
+    def _data_since(self) -> tuple[int, int]:
+        """Only a schedule can ask, so other calls save the time that a checksum takes."""
+        history, validation = self.model.history, self.validation
+        if self.options.schedule is None:
+            return 0, len(history)
+        held_out = (validation.X, validation.y, validation.rows) if validation else ()
+        now = checksum(self.X, self.y, self.weights.of_rows() if self.weights else None, *held_out)
+        before = data_of(history) or (now, 0)
+        return before if before[0] == now else (now, len(history))

@@ -11,7 +11,7 @@ Show = Callable[[History, int], None]  # the latest figures, and how many epochs
 
 
 @contextmanager
-def progress_bar(epochs: int, wanted: bool | None) -> Iterator[Show]:
+def progress_bar(epochs: int | None, wanted: bool | None) -> Iterator[Show]:
     if wanted is None:
         wanted = "ipykernel" in sys.modules or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
     if not wanted:

@@ -1,4 +1,8 @@
-"""Learning a network's scaling from its training rows. No one learning rate suits both pascals and metres."""
+"""Learning a network's scaling from its training rows. No one learning rate suits both pascals and metres.
+
+A column is divided by its spread, but only by a spread that is its own: `spreads.py` tells which are not. The units
+are chosen once, so a later call whose data they do not suit is refused.
+"""
 
 from __future__ import annotations
 
@@ -6,19 +10,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._cached import cached_property
 from .._input import pixels, targets
 from .._input.arrays import Matrix, is_dense
 from .._model.model import Model
 from .._model.scaling import Scaling, can_scale_targets
+from .hashes import blocks
+from .spreads import FAR, ROUNDING, are_rounding_noise, tails
 
 Units = tuple[np.ndarray, np.ndarray]  # each column's shift and factor
 
-_FAR = 16  # a size is near 1 if it is within this factor
+_LARGEST_INPUT = 6  # a root mean square. Larger inputs saturate the layers that they reach.
+_TOO_FAR = 64  # in a later call, from where the first one's rows lay
 # A sample decides whether to scale, so that data near unit size costs no pass of its own.
 _SAMPLE_ITEMS, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS = 2**16, 32, 1024
 _FEWEST_ROWS_FOR_A_RANGE = 8  # fewer may lie close together by chance
-_BLOCK_ITEMS = 2**18  # held in float64 at a time
 _MOST_SPARSE_DENSITY = 0.25  # up to here, skipping the zeros is worth more than centring
+_NOISE_MARGIN = 1e6
 _LEAST_SIZE = 1e-300  # whose reciprocal is finite
 
 
@@ -51,8 +59,31 @@ def learn_scaling(
     if (inputs is None and outputs is None) or not model.is_fresh():  # asked last, since it reads every weight
         return None
     sizes = model.settings.sizes
+    if (X.shape[0] if rows is None else len(rows)) == 1 and scale == "auto" and not _Sample(X, rows).is_image():
+        raise ValueError(
+            "this data is far from unit size, and one row is too few to learn a scaling from. Give the first call of "
+            "fit several rows that span the data's range, or scale the data yourself and pass scale=False."
+        )
     scaling = Scaling(*(inputs or _common_factor(sizes[0], 1)), *(outputs or _common_factor(sizes[-1], 1)))
     return scaling if all(np.isfinite(vector).all() for vector in scaling.vectors) else None
+
+
+def require_known_units(model: Model, X: Matrix, y: np.ndarray, rows: np.ndarray | None) -> None:
+    """Refuse data that the units chosen in the model's first `fit` would leave far from unit size."""
+    sizes = model.settings.sizes
+    vectors = model.scaling.vectors if model.scaling else (*_common_factor(sizes[0], 1), *_common_factor(sizes[-1], 1))
+    sides = [("X", X, *vectors[:2])]
+    if y.ndim == 2 and can_scale_targets(model.settings.outputs):
+        sides.append(("y", y, *vectors[2:]))
+    for name, matrix, shift, factor in sides:
+        with np.errstate(all="ignore"):
+            unsuited = _Sample(matrix, rows).columns_unsuited_to(shift, factor)
+        if len(unsuited):
+            raise ValueError(
+                f"column {unsuited[0]} of {name} is on quite another scale than in this network's first fit, which "
+                "fixed its scaling. Make a new Network, and give its first fit rows that span the data's range. "
+                "To train on with the scaling as it is, pass scale=False."
+            )
 
 
 def _common_factor(width: int, factor: float) -> Units:
@@ -63,24 +94,25 @@ def _input_units(
     X: Matrix, rows: np.ndarray | None, always: bool, keep_zeros: bool, is_augmented: bool
 ) -> Units | None:
     sample = _Sample(X, rows)
-    is_image = sample.peak > _FAR and sample.is_image()
+    is_image = sample.peak > _LARGEST_INPUT and sample.is_image()
     if is_image and pixels.DIM < sample.peak <= pixels.RAW:
         return _common_factor(X.shape[1], 1 / pixels.RAW)
-    if not (always or sample.is_far_from_unit_size()):
+    if not (always or sample.is_far_from_unit_size(_LARGEST_INPUT)):
         return None
     gains_from_zeros = sample.is_mostly_zero() and not (always and is_dense(X))
     if is_image and (gains_from_zeros or is_augmented):
         return _common_factor(X.shape[1], 1 / sample.peak)
     if keep_zeros or not is_dense(X) or gains_from_zeros:
-        shift, factor = _factors_of_nonzeros(X, rows)
+        shift, factor = _factors_of_nonzeros(X, rows, sample)
         if len(offset := sample.offset_columns()):  # they have no zeros to lose
             _, _, shift[offset], deviation = _moments(X[:, offset] if is_dense(X) else X[:, offset].toarray(), rows)
             factor[offset] = 1 / np.maximum(deviation, _LEAST_SIZE)
         return shift, factor
     low, high, mean, deviation = _moments(X, rows)
     # A constant says nothing of its spread, so its own size stands in. A rare flag's deviation would make it huge.
-    size = np.where(deviation > _LEAST_SIZE, deviation, np.maximum(np.abs(mean), sample.peak if is_image else 1))
-    size[(low == 0) & (high == 1) & (deviation < 1 / _FAR)] = 1
+    stand_in = np.maximum(np.abs(mean), sample.peak if is_image else 1)
+    size = np.where(sample.vary(high - low), sample.without_tails(deviation), stand_in)
+    size[(low == 0) & (high == 1) & (deviation < 1 / FAR)] = 1
     return mean, 1 / size
 
 
@@ -92,17 +124,20 @@ def _output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: 
         if outputs.activation.name == "identity":
             _refuse_far_targets(_Sample(y, rows).peak)
         return None
-    if not (always or _Sample(y, rows).is_far_from_unit_size()) or targets.answers(outputs, y) is not None:
+    sample = _Sample(y, rows)
+    if not (always or sample.is_far_from_unit_size()) or targets.answers(outputs, y) is not None:
         return None
-    _, _, mean, deviation = _moments(y, rows)
+    low, high, mean, deviation = _moments(y, rows)
     if outputs.activation.name == "exp":  # it can take back a factor, but not a shift
         return np.zeros_like(mean), 1 / np.where(mean > _LEAST_SIZE, mean, 1)
-    constant = np.where(np.abs(mean) > _LEAST_SIZE, np.minimum(np.abs(mean), 1), 1)
-    return mean, 1 / np.where(deviation > _LEAST_SIZE, deviation, constant)
+    vary, size = sample.vary(high - low), sample.without_tails(deviation)
+    # A constant is learned as finely as the finest other output, but not so finely that its rounding shows.
+    finest = np.minimum(np.where(np.abs(mean) > high - low, np.abs(mean), 1), size[vary].min(initial=1))
+    return mean, 1 / np.where(vary, size, np.maximum(finest, np.maximum(_NOISE_MARGIN * (high - low), _LEAST_SIZE)))
 
 
 def _refuse_far_targets(peak: float) -> None:
-    if peak and not _FAR**-2 < peak < _FAR**2:
+    if peak and not FAR**-2 < peak < FAR**2:
         raise ValueError(
             f"y reaches {peak:.3g}, too far from 1 to train well, and your own cost may mean something else in other "
             "units. Scale y yourself, or pass scale=False to train on it as it is."
@@ -126,46 +161,69 @@ class _Sample:
         self.peaks, self.spans = np.maximum(self.high, -self.low), self.high - self.low
         self.peak = float(self.peaks.max())
 
-    def is_far_from_unit_size(self) -> bool:
+    def is_far_from_unit_size(self, largest: float = FAR) -> bool:
         """Whether a column is large, or varies too little to be noticed, in itself or beside its offset."""
-        if 0 < self.peak < 1 / _FAR:
+        if 0 < self.peak < 1 / FAR:
             return True
-        if self.peak > _FAR:
-            large = self.values[:, self.peaks > _FAR].astype(np.float64)
-            if (large * large).mean(axis=0).max() > _FAR**2:
+        if self.peak > largest:
+            large = self.values[:, self.peaks > largest].astype(np.float64)
+            if (large * large).mean(axis=0).max() > largest**2:
                 return True
-        if self.spans.min() * _FAR >= max(self.peak, 1):
+        if self.spans.min() * FAR >= max(self.peak, 1):
             return False
-        faint = (self.spans > 0) & (self.spans * _FAR < np.maximum(self.peaks, 1))
-        if len(self.values) < _FEWEST_ROWS_FOR_A_RANGE or not faint.any():
+        faint = (self.spans > 0) & (self.spans * FAR < np.maximum(self.peaks, 1))
+        if len(self.values) < _FEWEST_ROWS_FOR_A_RANGE:
             return False
-        if self.width < pixels.SURELY_ENOUGH:
-            return True
-        # A rare word, or a pixel at an image's edge, is at rest in most rows, and rightly counts for little.
-        values = self.values[:, faint]
-        at_rest = np.maximum((values == self.low[faint]).mean(axis=0), (values == self.high[faint]).mean(axis=0))
-        return bool(at_rest.min() < 0.5)
+        if self.width >= pixels.FEWEST:
+            # A rare word, or a pixel at an image's edge, is at rest in most rows, and rightly counts for little.
+            values = self.values[:, faint]
+            at_rest = np.maximum((values == self.low[faint]).mean(axis=0), (values == self.high[faint]).mean(axis=0))
+            faint[faint] = at_rest < 0.5
+        if not faint.any():
+            return False
+        spans = tails(self.values, self.spans)
+        return bool((faint & ~self.is_noise & (spans * FAR < np.maximum(self.peaks, 1))).any())
+
+    @cached_property
+    def is_noise(self) -> np.ndarray:
+        return are_rounding_noise(self.values, self.spans, self.peaks)
+
+    def vary(self, spans: np.ndarray) -> np.ndarray:
+        """Whether each column varies by more than rounding, given its span over all the rows."""
+        was_seen = spans <= FAR**2 * self.spans  # else rare values, which the sample has missed, make the span
+        return (spans > np.maximum(ROUNDING * self.peaks, _LEAST_SIZE)) & ~(self.is_noise & was_seen)
+
+    def without_tails(self, sizes: np.ndarray) -> np.ndarray:
+        """The sizes of all the matrix's columns, with each tail given that of what it trails off from."""
+        sizes = sizes.copy()
+        sizes[self.columns] = tails(self.values, sizes[self.columns])
+        return sizes
+
+    def columns_unsuited_to(self, shift: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        """Those that a scaling leaves large in many rows, or all but flat where it was learned from a constant."""
+        shift, factor = shift[self.columns], factor[self.columns]
+        unsuited = np.maximum(self.high - shift, shift - self.low) * factor > _TOO_FAR
+        if unsuited.any():
+            distances = np.abs(self.values[:, unsuited] - shift[unsuited]) * factor[unsuited]
+            unsuited[unsuited] = (distances > _TOO_FAR).mean(axis=0) > 0.25
+        is_flat = (factor == 1 / np.abs(shift)) & (self.spans > 0) & (self.spans * factor < 1 / _TOO_FAR)
+        if is_flat.any() and len(self.values) >= _FEWEST_ROWS_FOR_A_RANGE:
+            unsuited |= is_flat & ~self.is_noise
+        return self.columns[unsuited & np.isfinite(self.spans)]
 
     def is_image(self) -> bool:
         """Whether the columns share one scale from 0 up, as pixels do. A table's flags and counts do not."""
         if self.width < pixels.FEWEST or self.low.min() < 0 or not self.spans.any():
             return False
         bright = np.count_nonzero(self.spans >= self.peak / 4) / np.count_nonzero(self.spans)
-        return bool(bright >= (0.8 if self.width >= pixels.SURELY_ENOUGH else 1))
+        return bool(bright >= 0.8)
 
     def is_mostly_zero(self) -> bool:
         return bool(np.count_nonzero(self.values) <= _MOST_SPARSE_DENSITY * len(self.values) * self.width)
 
     def offset_columns(self) -> np.ndarray:
         """The columns that lie further from zero than they are wide, as years do."""
-        return self.columns[(self.spans > 0) & (self.peaks > 2 * self.spans)]
-
-
-def _blocks(X: Matrix, rows: np.ndarray | None) -> Iterator[Matrix]:
-    count = X.shape[0] if rows is None else len(rows)
-    size = max(1, _BLOCK_ITEMS * X.shape[0] // (X.size + X.shape[0]))  # a sparse matrix's size is its nonzeros
-    for start in range(0, count, size):
-        yield X[start : start + size] if rows is None else X[rows[start : start + size]]
+        return self.columns[(self.spans > 0) & (self.peaks > 2 * self.spans) & ~self.is_noise]
 
 
 def _moments(X: np.ndarray, rows: np.ndarray | None) -> tuple[np.ndarray, ...]:
@@ -173,7 +231,7 @@ def _moments(X: np.ndarray, rows: np.ndarray | None) -> tuple[np.ndarray, ...]:
 
     def columns() -> Iterator[np.ndarray]:
         is_narrow = X.shape[1] < _FEWEST_SAMPLE_ROWS
-        return (np.array(block, np.float64, order="F" if is_narrow else "C") for block in _blocks(X, rows))
+        return (np.array(block, np.float64, order="F" if is_narrow else "C") for block in blocks(X, rows))
 
     low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
     for block in columns():
@@ -189,10 +247,10 @@ def _moments(X: np.ndarray, rows: np.ndarray | None) -> tuple[np.ndarray, ...]:
     return low, high, low + span * mean, span * np.sqrt(np.maximum(squares / count - mean * mean, 0))
 
 
-def _factors_of_nonzeros(X: Matrix, rows: np.ndarray | None) -> Units:
+def _factors_of_nonzeros(X: Matrix, rows: np.ndarray | None, sample: _Sample) -> Units:
     """No shift, and the power of 2 that brings each column's nonzeros nearest to 1. So dense and sparse X agree."""
     totals, counts = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    for block in _blocks(X, rows):
+    for block in blocks(X, rows):
         if is_dense(block):
             totals += np.abs(block, dtype=np.float64).sum(axis=0)
             counts += np.count_nonzero(block, axis=0)
@@ -202,5 +260,8 @@ def _factors_of_nonzeros(X: Matrix, rows: np.ndarray | None) -> Units:
     sizes = totals / counts
     is_used = counts > 0
     sizes[~is_used] = np.median(sizes[is_used]) if is_used.any() else 1
+    sizes = sample.without_tails(sizes)
+    noisy = sample.columns[sample.is_noise]
+    sizes[noisy] = np.maximum(sizes[noisy], 1)
     factors = np.exp2(-np.round(np.log2(np.maximum(sizes, _LEAST_SIZE))))
     return np.zeros_like(factors), np.where(np.isfinite(sizes), factors, np.nan)

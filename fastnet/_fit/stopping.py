@@ -10,7 +10,6 @@ import numpy as np
 
 from .._history import EarlyStopping, History
 from .._input.warn import warn
-from .._model.model import Model
 from .problem import Problem
 from .validation import Fold, Validation
 
@@ -47,20 +46,19 @@ class Stopper:
     rows of `problem` are scored afresh.
     """
 
-    def __init__(
-        self, rule: EarlyStopping, model: Model, validation: Validation | None, problem: Problem | None = None
-    ) -> None:
+    def __init__(self, rule: EarlyStopping, problem: Problem) -> None:
+        validation = problem.validation
         if rule.monitor != "loss" and validation is None:
             raise ValueError(f"early_stopping on {rule.monitor!r} needs validation data, got validation=None")
         if rule.monitor == "val_accuracy" and validation is not None and validation.answers is None:
             raise ValueError("early_stopping on 'val_accuracy' needs classes, got regression targets")
-        self.rule, self.model = rule, model
+        self.rule, self.model = rule, problem.model
         self.best = Best(math.nextafter(rule.min_delta, math.inf))  # a gain must exceed it
         self.snapshot: Any = None
         self.kept_edits: list[Any] = []  # for each parameter, which items the best epoch's callbacks changed
         self.would_undo = False
         self._loss_at_best = math.inf
-        self._measure = _training_loss(problem) if problem and rule.monitor == "loss" else None
+        self._measure = _training_loss(problem) if rule.monitor == "loss" else None
 
     def end_epoch(self, history: History, call_back: Callable[[], bool] | None) -> bool:
         """Says whether patience has run out, or `call_back` has said to stop."""

@@ -27,6 +27,8 @@ def prepare(
     (x_name, y_name), outputs = names, model.settings.outputs
     matrix, _ = model.expected.matrix(x_name, X)
     expected, rows = model.expected.after_training_on(X, matrix), matrix.shape[0]
+    Y = expected.targets(y_name, Y, X)
+    expected = expected.with_targets(Y, outputs.target_width)
     if expected.pixel_range == pixels.RAW and model.pixel_range is None and model.scaling is None:
         warn(f"{x_name} looks like pixels from 0 to 255, which train badly as they are. Divide it by 255, or use fit.")
     Y = targets.targets(outputs, y_name, Y, rows, x_name, labels_too=False)

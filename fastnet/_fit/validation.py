@@ -14,8 +14,11 @@ from .._input.arrays import Matrix
 from .._input.expected import Expected
 from .._model.model import Model
 from .._model.scaling import Scaling, scaled_targets
+from .hashes import row_hashes
 from .interruptible import interruptible
 from .weights import RowWeights
+
+_ROWS_PER_CALL, _MOST_ROWS = 256, 1024  # whose hashes a model keeps, to notice that they are being held out
 
 
 def _shuffled_by_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -41,6 +44,7 @@ class Fold(NamedTuple):
 
     numbers: np.ndarray
     number: int
+    is_final: bool = False  # whether no later `fit` will hold rows out, so that none need be remembered
 
 
 def stratified_split(labels: np.ndarray, fraction: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -70,6 +74,7 @@ class Validation:
             self._hold_out(float(validation), len(y))
         else:
             X, y = arrays.pair("validation", validation, "(X, y), or a fraction,")
+            y = expected.targets("validation's y", y, X)
             self.X, _ = expected.matrix("validation's X", X)
             y = targets.reachable(outputs, "validation's y", y, self.X.shape[0], "its X")
             is_multi_label = self.answers is not None and self.answers.ndim == y.ndim == 2
@@ -79,10 +84,11 @@ class Validation:
 
     def prepare(self, training_y: np.ndarray, scaling: Scaling | None, weights: RowWeights | None) -> None:
         """Take up the scaling and the row weights, which follow from the split. `training_y` is scaled already."""
+        outputs = self.model.settings.outputs
         if weights and self.rows is not None:
             self.weights = weights.of_rows()
-        elif weights and weights.by_class is not None and self.answers is not None:
-            self.weights = weights.by_class[self.answers]
+        elif weights and weights.by_class is not None and (labels := targets.classes(outputs, self.y)) is not None:
+            self.weights = weights.by_class[labels]
         if self.weights is not None and not self.weights[slice(None) if self.rows is None else self.rows].any():
             self.weights = None
         if self.X is None:
@@ -90,6 +96,21 @@ class Validation:
         else:
             self.X = _engine.checked_inputs(self.model, "validation's X", self.X, scaling)
             self.y = scaled_targets(scaling, self.y, self.model.settings.dtype)
+
+    def trained_rows(self, X: Matrix) -> tuple[int, ...]:
+        """What the model should remember of the rows of X. Refuses to hold out rows that it has been trained on."""
+        known = self.model.trained_rows
+        if self.rows is None or self.training_rows is None:
+            return known
+        held = row_hashes(X, self.rows)
+        if np.isin(np.array(known, np.uint64), held).any():
+            raise ValueError(
+                "the rows that would be held out include some that this network was trained on, since the data or the "
+                "fraction has changed. Keep rows apart yourself and pass validation=(X, y), or start a new network."
+            )
+        sample = row_hashes(X, self.training_rows[:: 1 + len(self.training_rows) // _ROWS_PER_CALL])
+        new = sample[~np.isin(sample, held)].tolist()  # the user's data may have a row twice
+        return tuple(dict.fromkeys([*new, *known]))[:_MOST_ROWS]
 
     def _hold_out(self, fraction: float, count: int) -> None:
         if not 0 < fraction < 1:

@@ -8,12 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input import arrays
-from .._input.targets import Outputs, answers
+from .._input.targets import Outputs, answers, classes
 from .._input.values import finite_number, whole_number
-
-
-class ClassFactors(dict[int, float]):
-    """Class weights to use as they are, for rows that come a few at a time and so have no mean of their own."""
 
 
 class WithinBatch(NamedTuple):
@@ -23,7 +19,7 @@ class WithinBatch(NamedTuple):
 
 
 class RowWeights:
-    """Weights are relative to their mean over all training rows.
+    """Sample weights are relative to their mean over all training rows, and class weights count as they are.
 
     Relative to a batch, they would cancel whenever its rows weighed alike, as a single row does.
     """
@@ -37,22 +33,20 @@ class RowWeights:
             sample_weight = sample_weight.weights
         trained = slice(None) if rows is None else rows
         samples = np.ones(len(y)) if sample_weight is None else _sample_weights(sample_weight, len(y))
-        factors = np.ones(len(y))
+        if len(y) == 1 and samples[0] not in (0, 1) and not self._is_within_batch:
+            raise ValueError("sample_weight is relative to its mean, so for a single row it would do nothing")
+        self._samples, self._factors = _at_most_one(samples), np.ones(len(y))
         self.by_class: np.ndarray | None = None
         if class_weight is not None:
-            classes = answers(outputs, y)
-            if classes is None or classes.ndim != 1:
-                came = "regression" if classes is None else "multi-label"
+            labels = classes(outputs, y)
+            if labels is None:
+                came = "regression" if answers(outputs, y) is None else "multi-label"
                 raise ValueError(f"class_weight needs one class for each row, got {came} targets: use sample_weight")
-            totals = np.bincount(classes[trained], samples[trained], outputs.classes)
-            self.by_class = _at_most_one(_class_weights(class_weight, totals))
-            factors = self.by_class[classes]
-        self._samples = _at_most_one(samples)
-        total = (self._samples * factors)[trained].sum()
-        if not total:
+            totals = np.bincount(labels[trained], self._samples[trained], outputs.classes)
+            self.by_class = _class_weights(class_weight, totals)
+            self._factors = self.by_class[labels]
+        if not self.of_rows()[trained].any():
             raise ValueError("sample_weight and class_weight must leave some weight above zero, got all zero")
-        is_fixed = isinstance(class_weight, ClassFactors)
-        self._factors = factors * (max(class_weight.values()) if is_fixed else self._samples[trained].sum() / total)
 
     def of_rows(self) -> np.ndarray:
         """Each row's weight in a mean cost, whether it is trained on or held out."""
@@ -93,7 +87,9 @@ def _sample_weights(sample_weight: Any, rows: int) -> np.ndarray:
 
 def _class_weights(class_weight: Any, totals: np.ndarray) -> np.ndarray:
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+        if (present := np.count_nonzero(totals)) == 1:
+            raise ValueError("class_weight='balanced' needs rows of several classes, got one: pass a dict of weights")
+        return np.divide(totals.sum(), present * totals, out=np.zeros_like(totals), where=totals > 0)
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be 'balanced' or a dict from label to weight, got {class_weight!r}")
     weights = np.ones(len(totals))

@@ -102,6 +102,17 @@ def select(known: Names, name: str, X: Any) -> Any:
     return X.select(found if hasattr(type(X), "column_names") else [given[position] for position in found])
 
 
+def require_same_order(name: str, values: Any, X: Any) -> None:
+    """Refuse pandas rows that have X's labels in another order. Either the labels or the positions could be meant."""
+    if not (hasattr(values, "iloc") and hasattr(X, "iloc")) or len(values) != len(X):
+        return
+    if not values.index.equals(X.index) and values.index.isin(X.index).all():
+        raise ValueError(
+            f"{name} has the same index as its X, but in another order. To pair the rows by index, pass "
+            ".loc[X.index] of it. To pair them by position, pass its .to_numpy()."
+        )
+
+
 def refuse_target(names: Names, X: Any, y: Any) -> None:
     """Refuse a named y that is also one of the columns of X, a matrix. The network would learn to copy it."""
     name = getattr(y, "name", None) if hasattr(type(y), "to_frame") else None

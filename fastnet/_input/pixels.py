@@ -13,8 +13,7 @@ from .warn import warn
 NOT_PIXELS, UNIT, DIM, RAW = 0, 1, 127, 255
 RANGES = (NOT_PIXELS, UNIT, DIM, RAW)
 
-FEWEST = 16  # narrower rows are a table's
-SURELY_ENOUGH = 64  # from here, rows that have fractions may be resized images
+FEWEST = 64  # narrower rows are a table's
 _DARKEST_LIT = 4  # most raw pixels that are not black are brighter, and most counts of words are not
 _FEWEST_LIT = 4
 _SAMPLE_ROWS = 32
@@ -30,14 +29,14 @@ def _count_fractions(values: np.ndarray) -> int:
     return int(np.count_nonzero(np.floor(values) != values)) if values.dtype.kind == "f" else 0
 
 
-def _are_raw(values: np.ndarray, top: float, width: int) -> bool:
+def _are_raw(values: np.ndarray, top: float) -> bool:
     """Whether they could be pixels from 0 to 255, dark ones too."""
     if not (_DARKEST_LIT < top <= RAW and values.min() >= 0):
         return False
     lit = np.count_nonzero(values > _DARKEST_LIT)
     if lit < _FEWEST_LIT or 2 * lit < np.count_nonzero(values):
         return False
-    return (top > DIM and width >= SURELY_ENOUGH) or not _count_fractions(values)
+    return top > DIM or not _count_fractions(values)  # resized images have fractions
 
 
 def range_of(X: Matrix) -> int:
@@ -45,7 +44,7 @@ def range_of(X: Matrix) -> int:
     if X.shape[1] < FEWEST or not (values := _sample(X)).size:
         return NOT_PIXELS
     top = float(values.max())
-    if top > DIM and _are_raw(values, top, X.shape[1]):
+    if top > DIM and _are_raw(values, top):
         return RAW
     return UNIT if 0.5 < top <= 1 and values.min() >= 0 else NOT_PIXELS
 
@@ -59,7 +58,7 @@ def may_differ(trained: int, X: Any) -> bool:
 
 def require_range(trained: int, name: str, X: Matrix) -> None:
     """Refuse pixels that are plainly on the other scale than in training."""
-    if not (values := _sample(X)).size:
+    if X.shape[1] < FEWEST or not (values := _sample(X)).size:
         return
     top = float(values.max())
     if trained == RAW:
@@ -69,7 +68,7 @@ def require_range(trained: int, name: str, X: Matrix) -> None:
                 f"{name} has pixels from 0 to 1, but the network was trained on pixels from 0 to 255. "
                 "Multiply it by 255."
             )
-    elif top > trained and _are_raw(values, top, X.shape[1]) and not (trained == DIM and _count_fractions(values)):
+    elif top > trained and _are_raw(values, top) and not (trained == DIM and _count_fractions(values)):
         raise ValueError(
             f"{name} looks like pixels from 0 to 255, but the network was trained on "
             f"{'values from 0 to 1' if trained == UNIT else 'smaller values'}. Divide it by 255."

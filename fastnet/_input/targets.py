@@ -12,6 +12,7 @@ from ..kernels.row_costs import RowCost
 from . import arrays
 
 _SLACK = 1e-3  # by which targets may pass what an output can reach, as rounded ones do
+_FOR_REGRESSION = "To predict numbers, use output='identity', with an output for each column of targets."
 
 
 class Outputs(NamedTuple):
@@ -61,7 +62,8 @@ def _as_labels(outputs: Outputs, name: str, column: np.ndarray) -> np.ndarray:
     if not valid.all():
         row = int(valid.argmin())
         raise ValueError(
-            f"{name} must be whole-number labels from 0 to {outputs.classes - 1}, got {column[row]} in row {row}"
+            f"{name} must be whole-number labels from 0 to {outputs.classes - 1}, got {column[row]} in row {row}. "
+            + _FOR_REGRESSION
         )
     return np.ascontiguousarray(column, np.int64)
 
@@ -107,7 +109,9 @@ def targets(outputs: Outputs, name: str, y: Any, rows: int, of: str, *, labels_t
         row, column = np.argwhere((matrix < least) | (matrix > most))[0]
         cost = outputs.cost.name.replace("_", "-")
         bounds = f"at least {least}" if most == np.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be {bounds} for {cost}, got {matrix[row, column]} in row {row}")
+        raise ValueError(
+            f"{name} must be {bounds} for {cost}, got {matrix[row, column]} in row {row}. {_FOR_REGRESSION}"
+        )
     return matrix
 
 
@@ -129,7 +133,7 @@ def out_of_reach(outputs: Outputs, name: str, y: np.ndarray) -> str | None:
         if abs(totals[row] - 1) > _SLACK * y.shape[1]:
             return (
                 f"row {row} of {name} sums to {totals[row]:.4g}, but softmax outputs always sum to 1. "
-                "For several labels in a row, or none, use output='sigmoid'."
+                "For several labels in a row, or none, use output='sigmoid'. " + _FOR_REGRESSION
             )
     return None
 
@@ -183,6 +187,26 @@ def answers(outputs: Outputs, y: np.ndarray) -> np.ndarray | None:
     if outputs.activation.reach != (0, 1) or not ((y == 0) | (y == 1)).all():
         return None
     return y[:, 0].astype(np.int64) if y.shape[1] == 1 else y == 1
+
+
+def classes(outputs: Outputs, y: np.ndarray) -> np.ndarray | None:
+    """Each row's one class, if it has one. Smoothed labels count as their likeliest class."""
+    found = answers(outputs, y)
+    if found is None and outputs.activation.reach == (0, 1) and (y.shape[1] == 1 or _are_shares(y)):
+        return classes_of_outputs(y)
+    return found if found is not None and found.ndim == 1 else None
+
+
+def score(outputs: Outputs, predicted: np.ndarray, y: np.ndarray) -> float:
+    """The accuracy or, for a regression, the mean of each output's R²."""
+    if (right := answers(outputs, y)) is not None:
+        return count_right(predicted, right) / len(y)
+    if y.shape != predicted.shape:
+        raise ValueError(f"score needs a target for each of {outputs.width} outputs, got {y.shape[1]}: use loss")
+    y = y.astype(np.float64, copy=False)
+    errors, variances = ((predicted - y) ** 2).mean(axis=0), (y - y[0]).var(axis=0)
+    # As in scikit-learn, a constant target scores 1 if it is met exactly, and else 0.
+    return float(1 - np.divide(errors, variances, out=np.sign(errors), where=variances > 0).mean())
 
 
 def count_right(outputs: np.ndarray, right: np.ndarray) -> int:

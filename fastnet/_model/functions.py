@@ -75,12 +75,18 @@ def cost_kernel(given: Cost, output: Activation, width: int) -> costs.Cost | row
     return cost
 
 
-def cost_parameter(given: Cost, scaling: Scaling | None = None) -> Any:
-    """The p of kernels/costs.py: one number for all the outputs, or one for each."""
+def cost_parameters(given: Cost, scaling: Scaling | None) -> tuple[Any, Any]:
+    """The p of kernels/costs.py, and a factor on the cost. Each is one number for all the outputs, or one for each."""
     if isinstance(given, functions.Quantile):
-        return given.levels
+        return given.levels, 1.0
+    if not (given == "huber" or isinstance(given, functions.Huber)):
+        return 0.0, 1.0
     delta = (given if isinstance(given, functions.Huber) else functions.Huber()).delta
-    return delta if scaling is None else delta * scaling.output_factor  # users give it in the targets' own units
+    if scaling is None or not scaling.changes_outputs:
+        return delta, 1.0
+    # Users give δ in the targets' own units. It caps the slope, which would vanish for large targets.
+    scaled = delta * scaling.output_factor
+    return scaled, 1 / scaled.clip(max=1)
 
 
 def describe(given: Activation | Cost) -> Any:

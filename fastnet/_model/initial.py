@@ -11,7 +11,7 @@ from .settings import Settings
 INITS = ("standard_normal", "scaled", "glorot", "he")
 
 
-def _default_init(settings: Settings) -> str:
+def default_init(settings: Settings) -> str:
     if set(settings.chosen_functions) == {"sigmoid", "quadratic"}:  # the textbook's network
         return "standard_normal"
     return "he" if any(function.init == "he" for function in settings.functions) else "glorot"
@@ -21,7 +21,7 @@ def draw_parameters(
     settings: Settings, init: Any, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Draws are float64, so both dtypes start from the same network."""
-    init = _default_init(settings) if init is None else choice("init", init, INITS)
+    init = default_init(settings) if init is None else choice("init", init, INITS)
     draw_biases = rng.standard_normal if init in ("standard_normal", "scaled") else np.zeros
     biases = [draw_biases(width).astype(settings.dtype) for width in settings.sizes[1:]]
     weights = []
@@ -34,3 +34,8 @@ def draw_parameters(
             matrix /= np.sqrt({"standard_normal": 1, "scaled": inputs, "he": inputs / 2}[init])
         weights.append(matrix.astype(settings.dtype, copy=False))
     return weights, biases
+
+
+def scaled_down(weights: list[np.ndarray]) -> list[np.ndarray]:
+    """Standard normal weights as `init="scaled"` would have drawn them."""
+    return [(matrix / np.sqrt(len(matrix))).astype(matrix.dtype, copy=False) for matrix in weights]

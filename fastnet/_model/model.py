@@ -61,17 +61,21 @@ class Model:
     history: History
     split_seed: int  # so that every `fit` holds out the same rows
     column_names: tuple[str, ...] | None = None  # of the table that it was first trained on
+    target_names: tuple[str, ...] | None = None  # of the first table of targets
     pixel_range: int | None = None  # of the inputs that it was first trained on: see `pixels.RANGES`
     initial_checksum: int | None = None  # of the parameters that the constructor drew
+    has_textbook_weights: bool = False  # whether it drew standard normal ones unasked, which `fit` scales down
+    checks_units: bool = False  # whether `fit` chose its units, and so compares later data with them
+    trained_rows: tuple[int, ...] = ()  # hashes of some rows that were trained on while others were held out
     task: str | None = None  # what `fastnet train` trained it for: "classification" or "regression"
 
     @property
     def expected(self) -> Expected:
-        return Expected(self.settings.sizes[0], self.column_names, self.pixel_range)
+        return Expected(self.settings.sizes[0], self.column_names, self.pixel_range, self.target_names)
 
     @expected.setter
     def expected(self, expected: Expected) -> None:
-        _, self.column_names, self.pixel_range = expected
+        _, self.column_names, self.pixel_range, self.target_names = expected
 
     def checksum(self) -> int:
         """The sum of the parameters' bits, taken 32 at a time."""

@@ -22,6 +22,10 @@ _ATTRIBUTES = {
     "_pixel_range": "pixel_range",
     "_initial_checksum": "initial_checksum",
     "_task": "task",
+    "_target_names": "target_names",
+    "_has_textbook_weights": "has_textbook_weights",
+    "_checks_units": "checks_units",
+    "_trained_rows": "trained_rows",
     **{name: name for name in ("weights", "biases", "rng", "history")},
 }
 

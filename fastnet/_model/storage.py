@@ -16,9 +16,9 @@ import numpy as np
 
 from .. import functions, optim
 from .._files import write_atomically
-from .._history import HISTORY_LISTS, History
+from .._history import HISTORY_LISTS, History, data_of
 from .._input import pixels
-from .._input.values import finite_number, whole_number
+from .._input.values import finite_number, flag, whole_number
 from .functions import MissingFunctionError, describe, from_description
 from .model import Model, OptimizerState, moment_names, scalar_names
 from .scaling import Scaling, checked_scaling
@@ -69,9 +69,11 @@ def _history_column(name: str, values: Any) -> np.ndarray:
     return column
 
 
-def _column_names(names: Any, inputs: int) -> tuple[str, ...]:
-    if not (isinstance(names, list) and len(names) == inputs and all(isinstance(name, str) for name in names)):
-        raise ValueError(f"column_names must be a string for each of {inputs} inputs, got {names!r:.200}")
+def _names(header: dict[str, Any], key: str, count: int) -> tuple[str, ...] | None:
+    if (names := header.get(key)) is None:
+        return None
+    if not (isinstance(names, list) and len(names) == count and all(isinstance(name, str) for name in names)):
+        raise ValueError(f"{key} must be a string for each of {count} columns, got {names!r:.200}")
     return tuple(names)
 
 
@@ -84,7 +86,7 @@ def take_divisor(model: Model, divisor: Any) -> None:
         model.scaling = Scaling(np.zeros(inputs), np.full(inputs, 1 / divisor), np.zeros(outputs), np.ones(outputs))
     if divisor == pixels.RAW:
         model.pixel_range = pixels.RAW
-    elif divisor == 1 and inputs >= pixels.SURELY_ENOUGH:  # raw pixels would have been divided
+    elif divisor == 1 and inputs >= pixels.FEWEST:  # raw pixels would have been divided
         model.pixel_range = pixels.DIM
 
 
@@ -138,6 +140,11 @@ def to_arrays(model: Model) -> Arrays:
         "pixel_range": model.pixel_range,
         "initial_checksum": model.initial_checksum,
         "task": model.task,
+        "target_names": model.target_names,
+        "has_textbook_weights": model.has_textbook_weights,
+        "checks_units": model.checks_units,
+        "trained_rows": model.trained_rows,
+        "data": data_of(model.history),
     }
     return {
         _HEADER: np.array(json.dumps(header, default=np.ndarray.tolist)),
@@ -162,8 +169,14 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
     model.split_seed = whole_number("split_seed", header["split_seed"], least=0)
     history = _history_columns({name: arrays[f"history_{name}"] for name in HISTORY_LISTS})
     model.history = History(**{name: column.tolist() for name, column in history.items()})
-    if header.get("column_names") is not None:
-        model.column_names = _column_names(header["column_names"], settings.sizes[0])
+    if header.get("data") is not None:
+        checksum, epoch = (whole_number("data", number, least=0) for number in header["data"])
+        model.history._data = checksum, epoch
+    model.column_names = _names(header, "column_names", settings.sizes[0])
+    model.target_names = _names(header, "target_names", settings.outputs.target_width)
+    model.has_textbook_weights = flag("has_textbook_weights", header.get("has_textbook_weights", False))
+    model.checks_units = flag("checks_units", header.get("checks_units", False))
+    model.trained_rows = tuple(whole_number("trained_rows", each, least=0) for each in header.get("trained_rows", ()))
     if any(name in arrays for name in _SCALING_VECTORS):
         scaling = Scaling(*(arrays[name] for name in _SCALING_VECTORS))
         model.scaling = checked_scaling(scaling, settings.sizes[0], settings.outputs)

@@ -31,11 +31,12 @@ def activate(batch: Batch, f: Activation, Z: Matrix, A: Matrix) -> None:
 
 @kernel
 def costs(batch: Batch, cost: Cost, Z: Matrix, A: Matrix, Y: Matrix, p: Matrix) -> None:
-    """Each row's cost C, summed over its outputs. p holds the cost's own numbers, if it has any."""
+    """Each row's cost C, summed over its outputs. p has a row of the cost's own numbers, and one of factors on it."""
     for row in range(batch.rows):
         total = splat(0.0)
         for j in range(0, A.columns, lanes()):
-            total += without_padding(cost.value(Z[row, j], A[row, j], Y[row, j], p[0, j]), A.columns - j, 0.0)
+            value = cost.value(Z[row, j], A[row, j], Y[row, j], p[0, j]) * p[1, j]
+            total += without_padding(value, A.columns - j, 0.0)
         batch.job.losses[batch.position + row] = lane_sum(total)
 
 
@@ -45,7 +46,7 @@ def mbp1(batch: Batch, cost: Cost, f: Activation, Z: Matrix, A: Matrix, Y: Matri
     for row in range(batch.rows):
         weight = _row_weight(batch, row)
         for j in range(0, A.columns, lanes()):
-            slope = cost.slope(A[row, j], Y[row, j], p[0, j]) * f.slope(Z[row, j], A[row, j])
+            slope = cost.slope(A[row, j], Y[row, j], p[0, j]) * p[1, j] * f.slope(Z[row, j], A[row, j])
             delta[row, j] = without_padding(slope * weight, A.columns - j, 0.0)
 
 

@@ -139,7 +139,7 @@ class _Task:
             choose_factors(pilot, encoding, features[some], targets[some], their_weights, self.recipe)
             multiply(features, encoding.factors)
         network = self._network(encoding.width, recipe.hidden if self.outputs == 1 else recipe.multiclass_hidden, rng)
-        fold: Any = Fold(np.arange(len(rows)) >= len(taught), True) if len(held) else None
+        fold: Any = Fold(np.arange(len(rows)) >= len(taught), True, is_final=True) if len(held) else None
         history = network.fit(
             features,
             targets,

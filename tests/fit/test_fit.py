@@ -177,7 +177,12 @@ def test_in_one_batch_class_weights_are_sample_weights_by_class(one_hot):
         ({"class_weight": "balanced"}, 1 / np.bincount(labels)[labels]),
         ({"class_weight": "balanced", "sample_weight": weights}, weights / np.bincount(labels, weights)[labels]),
     ]:
-        assert_allclose(trained(X, y, batch_size=60, **options), trained(X, y, batch_size=60, sample_weight=expected))
+        # A dict's weights count as they are, and sample weights relative to their mean.
+        mean = (
+            1 if options["class_weight"] == "balanced" else expected.mean() / np.mean(options.get("sample_weight", 1))
+        )
+        by_class = trained(X, y, batch_size=60, optimizer=optim.SGD(0.1), **options)
+        assert_allclose(by_class, trained(X, y, batch_size=60, optimizer=optim.SGD(0.1 * mean), sample_weight=expected))
 
 
 @pytest.mark.parametrize("batch_size", [1, 2, 7, 100])

@@ -42,7 +42,7 @@ def by_formula(X, Y, batch_size, optimizer, epochs=2):
 
 
 def by_fit(X, Y, batch_size, optimizer, **options):
-    net = Network(SIZES, 0)
+    net = Network(SIZES, 0, init="standard_normal")
     net.fit(X, Y, epochs=2, batch_size=batch_size, optimizer=optimizer, shuffle=False, **options)
     return parameters(net)
 
@@ -95,7 +95,7 @@ def test_the_same_bits_for_any_plan_and_form(dtype, width, batch_size, density):
 
 
 def test_a_pickled_network_resumes_lazily():
-    (X, Y), net = random_data(SIZES, 41, 0.05), Network(SIZES, 0)
+    (X, Y), net = random_data(SIZES, 41, 0.05), Network(SIZES, 0, init="standard_normal")
     net.fit(X, Y, epochs=1, batch_size=9, optimizer=LAZY, shuffle=False)
     resumed = pickle.loads(pickle.dumps(net))
     resumed.fit(X, Y, epochs=1, batch_size=9, shuffle=False)

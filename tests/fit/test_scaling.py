@@ -109,7 +109,8 @@ def test_only_rows_that_are_trained_on_count():
     net = trained(*spoiled, {"sample_weight": np.arange(401) < 400, "epochs": 0})
     assert_allclose(net.scaling.input_shift, X.mean(axis=0))
     assert_allclose(net.scaling.output_factor, 1 / Y.std(axis=0))
-    assert trained(X[:2], Y[:2], {"validation": 0.5, "epochs": 0}).scaling.input_shift[1] in X[:2, 1]
+    shift = trained(X[:3], Y[:3], {"validation": 0.3, "epochs": 0}).scaling.input_shift[1]
+    assert np.isclose(X[:3, 1].sum() - 2 * shift, X[:3, 1]).sum() == 1
 
 
 def test_constant_columns():
@@ -142,7 +143,7 @@ def test_a_refused_fit_learns_nothing():
 @pytest.mark.parametrize(
     "use",
     [
-        lambda net: net.fit(UNIT, UNIT[:, :2], epochs=1),
+        lambda net: net.fit(UNIT, UNIT[:, :2], epochs=1, scale=False),
         lambda net: net.SGD((UNIT, UNIT[:, :2]), 1, 10, 0.01),
         lambda net: net.update_mini_batch(UNIT, UNIT[:, :2], 400, 0.01),
         lambda net: net.biases[-1].fill(3),

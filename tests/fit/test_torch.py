@@ -173,7 +173,7 @@ def test_labels_with_class_weights():
         epochs=2,
         batch_size=len(X),
         optimizer=optim.SGD(0.1),
-        class_weight=dict(enumerate(weights)),
+        class_weight=dict(enumerate(weights / np.take(weights, labels).mean())),  # PyTorch divides by that mean
         shuffle=False,
     )
     for _ in range(2):

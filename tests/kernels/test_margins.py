@@ -52,7 +52,13 @@ def use_everything(place, sizes, dtype, X, batch_size, output, optimizer):
     net.update_mini_batch(X, Y, rows, 0.01)
     net.SGD((X, Y), 3, batch_size, 0.01)
     history = net.fit(
-        X, labels, epochs=1, batch_size=batch_size, optimizer=optimizer, dropout=0.2, sample_weight=labels + 1
+        X,
+        labels,
+        epochs=1,
+        batch_size=batch_size,
+        optimizer=optimizer,
+        dropout=0.2,
+        sample_weight=labels - labels.min() + 1,
     )
     return [*results, *net.weights, *net.biases, history.loss]
 

@@ -1,7 +1,7 @@
 """Record what the checked-out code saves, as a release: `python -m tests.release.record NAME`.
 
 Run it once for a release, on the lower bounds of NumPy and scikit-learn: newer ones read older pickles, but not the
-reverse. The folder 0.1.0 is from commit 4dccea1, and a4abad3 is from that commit.
+reverse. The folder 0.1.0 is from commit 4dccea1, and the others are named after their commits.
 """
 
 import json

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._input import arrays
 from ..._input.arrays import Matrix, is_dense
-from ..._model.functions import cost_parameter
+from ..._model.functions import cost_parameters
 from ..._model.model import Model
 from ..._model.scaling import Scaling
 from ...kernels.rows.nonzeros import CODED, PLAIN, Encoding, Nonzeros
@@ -81,7 +81,7 @@ class Examples:
 
     def __init__(self, model: Model, X: Matrix, y: np.ndarray | None, scaling: Scaling | None) -> None:
         """With no zeros skipped. X is from `tables.readable`, and y is in the units of `scaling` already."""
-        self.cost_parameter = cost_parameter(model.settings.cost, scaling)
+        self.cost_parameters = cost_parameters(model.settings.cost, scaling)
         dtype = model.settings.dtype
         self.model, self.X, self.count = model, X, X.shape[0]
         self.inputs = tables.table_of(X, dtype, scaling)

@@ -166,7 +166,7 @@ class Workspace:
 
     @cached_property
     def cost_parameters(self) -> np.ndarray:
-        return layout.matrix(1, self.settings.sizes[-1], self.settings.dtype)
+        return layout.matrix(2, self.settings.sizes[-1], self.settings.dtype)
 
     def allow_input_slopes(self) -> None:
         """MBP2 starts from a row of zeros as wide as its result. Inputs may be far wider than any layer."""
@@ -211,7 +211,7 @@ class Workspace:
         self.inputs.assign(examples.inputs)
         if examples.targets is not None:
             self.targets.assign(examples.targets)
-            self.cost_parameters[0] = examples.cost_parameter
+            self.cost_parameters[0], self.cost_parameters[1] = examples.cost_parameters
         if bounds := examples.reading.bounds:
             self.nonzeros.assign(examples.nonzeros or self._room_for_nonzeros(bounds))
 

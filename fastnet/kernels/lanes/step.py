@@ -72,7 +72,8 @@ def costs(batch: Batch, cost: Cost, Z: Matrix, A: Matrix, Y: Matrix, p: Matrix) 
     for strip in range(strips_of(batch)):
         total, left = splat(0.0), batch.rows - strip * lanes()
         for j in range(0, A.columns, lanes()):
-            total += cost.value(Z[strip, j], A[strip, j], Y[strip, j], splat(p.data[j // lanes()]))
+            own = p.data + j // lanes()
+            total += cost.value(Z[strip, j], A[strip, j], Y[strip, j], splat(own[0])) * splat(own[p.stride])
         losses = batch.job.losses + (batch.position + strip * lanes())
         if left >= lanes():
             store_float64s(losses, total)
@@ -93,7 +94,7 @@ def mbp1(batch: Batch, cost: Cost, f: Activation, Z: Matrix, A: Matrix, Y: Matri
         weights = load(own + strip * lanes()) if job.row_scales else splat(weight)
         for j in range(0, A.columns, lanes()):
             slope = cost.slope(A[strip, j], Y[strip, j], splat(p.data[j // lanes()]))
-            slope *= f.slope(Z[strip, j], A[strip, j])
+            slope *= splat(p.data[p.stride + j // lanes()]) * f.slope(Z[strip, j], A[strip, j])
             delta[strip, j] = without_padding(slope * weights, batch.rows - strip * lanes(), 0.0)
 
 
