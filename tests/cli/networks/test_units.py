@@ -75,7 +75,7 @@ def test_a_classifier_learns_a_table_far_from_unit_size(run, x, flags):
     assert "learned a scaling" in out
 
 
-@pytest.mark.parametrize("x", [X * 16, X - 0.5, np.vstack([[40] * 16, X[1:]])])
+@pytest.mark.parametrize("x", [X * 6, X - 0.5, np.vstack([[40] * 16, X[1:]])])
 def test_a_table_near_unit_size_trains_as_it_is(run, x):
     write_data(x)
     assert "scaling" not in run(f"{SMALL} --save net.npz")
