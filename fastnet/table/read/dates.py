@@ -93,6 +93,7 @@ class DateFormat:
     is_dotted: bool = False  # whether those were written like 01.02.2024
     zone: str | None = "any"  # None for local times. "any" takes times with or without a zone, the latter as UTC.
     first_year: int = _FIRST_YEAR  # of the hundred that a year of two digits can mean
+    pattern: str | None = None  # the user's format for `strptime`, such as "%d/%m/%Y"
 
     expected = "a date such as 2024-01-31"
 
@@ -136,6 +137,10 @@ class DateFormat:
 
     def _read_text(self, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The seconds, which cells have a zone, and which have a time of day."""
+        if self.pattern:
+            found = pd.to_datetime(as_numpy(cells.present), format=self.pattern, errors="coerce", utc=True)
+            have_zone = np.full(len(cells), "%z" in self.pattern)
+            return seconds(found.tz_convert(None).to_numpy()), have_zone, have_zone
         parts = cells.parsed(_split)
         days, *rivals = (self._starts(parts, order) for order in self._likely_orders(parts) or ["dmy"])
         for rival in rivals:

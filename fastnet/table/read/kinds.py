@@ -29,8 +29,19 @@ _MOST_WORDS = 10  # that recur among numbers or dates
 _ADVICE = "Correct or empty the cell. If the column holds categories, give it a categorical type or use --categories"
 
 
-def learn_column(name: str, cells: Cells, hints: Hints, most_categories: int, least_rows: int) -> Column:
-    """A column that is read as numbers may still turn out to be of no use: `kind_of_numbers` tells."""
+def learn_column(
+    name: str, cells: Cells, hints: Hints, most_categories: int, least_rows: int, kind: str | None = None
+) -> Column:
+    """A column that is read as numbers may still turn out to be of no use: `kind_of_numbers` tells.
+
+    `kind` is the user's "number", "category" or format of dates. `Column.read` refuses a cell that is not of it.
+    """
+    if kind == "number":
+        return Column(name, "number", NumberFormat.learn(cells, hints))
+    if kind == "category":
+        return Column(name, kind, vocabulary=Vocabulary.learn(count_spellings(cells), most_categories, least_rows))
+    if kind:
+        return Column(name, "date", replace(DateFormat.learn(cells), pattern=kind))
     column = None if cells.is_categorical else _as_quantities(name, cells, hints)
     if column and not (column.kind == "number" and _are_names_for_things(cells)):
         return column
