@@ -134,6 +134,7 @@ class TableEstimator(Protocol):
 def describe(argument: str, model: Any) -> Graph:
     """The graph of `model.predict`. `argument` is what the caller calls the model."""
     if isinstance(model, TableEstimator):
+        _require_own(model, "predict", "predict_proba")
         return model._graph()
     if not isinstance(model, Network | Ensemble):
         raise TypeError(
@@ -141,7 +142,7 @@ def describe(argument: str, model: Any) -> Graph:
             f"got a {type(model).__name__}"
         )
     if isinstance(model, Ensemble):
-        _require_own_predict(model, Ensemble)
+        _require_own(model, "predict")
         if difference := _different_columns(model._models("predict")):
             raise ValueError(f"{difference}, but an export has one order of columns. Export each network alone.")
     networks = model.networks if isinstance(model, Ensemble) else [model]
@@ -156,16 +157,19 @@ def chain_of(net: Network) -> Chain:
     for function in (*net.activation, net.output):
         if not isinstance(function, str):
             raise TypeError(f"{function!r} is Python code, which cannot be exported")
-    _require_own_predict(net, Network)
+    _require_own(net, "predict")
     model = net._model_for("predict")
     arrays, depth = model.finite_arrays(), model.settings.depth
     layers = list(map(Layer, arrays[:depth], arrays[depth:], model.settings.functions))
     return Chain(layers, model.scaling, model.pixel_range)
 
 
-def _require_own_predict(model: Any, base: Any) -> None:
-    if getattr(model.predict, "__func__", None) is not base.predict:
-        raise TypeError(f"{type(model).__name__} overrides predict, and Python code cannot be exported")
+def _require_own(model: Any, *methods: str) -> None:
+    """Refuse a model in which a subclass, or the object itself, has replaced one of fastnet's methods."""
+    base = next(each for each in type(model).__mro__ if each.__module__.startswith("fastnet."))
+    for name in methods:
+        if hasattr(base, name) and getattr(getattr(model, name), "__func__", None) is not getattr(base, name):
+            raise TypeError(f"{type(model).__name__} overrides {name}, and Python code cannot be exported")
 
 
 def parameter_count(graph: Graph) -> int:

@@ -1,7 +1,7 @@
 """Synthetic rows that stand for the training table in explanations, so that a saved model holds none of its rows.
 
-They come from a Gaussian copula: each column has evenly spaced quantiles of the training column, in an order that
-imitates the rank correlations between the columns.
+They come from a Gaussian copula: each column has evenly spaced quantiles of the blurred training column, in an order
+that imitates the rank correlations between the columns.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from .read.categories import LEAST_ROWS
 from .read.schema import Schema, Values
 
 _SAMPLE_ROWS = 4096  # of the training table, that the quantiles are taken from
@@ -42,14 +43,13 @@ class Background:
         scores = ndtri(rankdata([key[few] for key in keys], axis=1).T / (len(few) + 1))
         references = _MANY_REFERENCES if len(names) <= _FEW_COLUMNS else _FEW_REFERENCES
         levels = np.concatenate([_levels(scores, size, rng) for size in (references, _PROBES)])
-        synthetic = Values({}, {})
+        synthetic, distinct = Values({}, {}), np.unique(sample)  # a heavy row is sampled often, but is still one row
         for name, key, own_levels in zip(names, keys, levels.T, strict=True):
-            ordered, places = sample[key.argsort(kind="stable")], (own_levels * (len(sample) - 1)).astype(np.intp)
+            rows = sample[key.argsort(kind="stable")][(own_levels * len(sample)).astype(np.intp)]
             numbers, codes = (arrays.get(name) for arrays in values)
             if numbers is not None:
-                below, above = (numbers[ordered[places + step]].astype(np.float64) for step in (0, 1))
-                numbers = below / 2 + above / 2  # which is a cell's own number only if several cells have it
-            synthetic.add(name, numbers, None if codes is None else codes[ordered[places + 1]])
+                numbers = blurred(numbers[distinct])[distinct.searchsorted(rows)]
+            synthetic.add(name, numbers, None if codes is None else codes[rows])
         return cls(synthetic, references, len(levels))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -75,6 +75,20 @@ class Background:
             raise ValueError("its background rows and its schema disagree")
         values = Values(dict(zip(with_numbers, numbers, strict=True)), dict(zip(with_codes, codes, strict=True)))
         return cls(values, references, rows)
+
+
+def blurred(numbers: np.ndarray) -> np.ndarray:
+    """Each number replaced by the mean of a run of `LEAST_ROWS` or more neighbours in size. With fewer, all are NaN.
+
+    The runs do not overlap, so no difference of two means gives a number back. A NaN stays one.
+    """
+    means, order = np.full(len(numbers), np.nan), numbers.argsort(kind="stable")[: np.count_nonzero(~np.isnan(numbers))]
+    if count := len(order) // LEAST_ROWS:
+        ordered, bounds = numbers[order].astype(np.float64), np.arange(count + 1) * len(order) // count
+        starts, sizes = bounds[:-1], np.diff(bounds)
+        sums = np.add.reduceat(ordered / sizes.repeat(sizes), starts)
+        means[order] = sums.clip(ordered[starts], ordered[starts + sizes - 1]).repeat(sizes)  # equal numbers stay exact
+    return means
 
 
 def _sample(rows: int, weights: np.ndarray | None) -> np.ndarray:

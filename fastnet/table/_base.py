@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -17,6 +17,7 @@ from .. import _engine
 from .._ensemble import Ensemble
 from .._export import graph
 from .._fit.weights import _sample_weights
+from .._input.columns import require_same_order
 from .._model import storage
 from ..sklearn._jobs import thread_limit
 from . import _saved
@@ -33,7 +34,7 @@ from ._scores import Latest, Scores, scores_from_header, scores_to_header
 from ._training import Training, train
 from .read.frames import Table
 from .read.margins import refuse_margins
-from .read.schema import Schema, Values
+from .read.schema import Schema, Values, asked_kinds, without_dropped
 from .read.targets import Target
 
 _Self = TypeVar("_Self", bound="TableEstimator")
@@ -55,6 +56,7 @@ class Data(NamedTuple):
     y: Target  # for all of X's rows
     rows: np.ndarray  # those to learn from
     weights: np.ndarray | None  # of `rows`, unless they are all equal
+    kinds: dict[str, str]  # those that `columns` asks for
 
     def only(self, are_kept: np.ndarray) -> Data:
         """The same for some of `rows`."""
@@ -77,7 +79,15 @@ class TableEstimator(Explanations, BaseEstimator):
     _KIND: ClassVar[str]  # of its files
     _guess: list[float] | None = None  # the constant that scores stand beside. Format 2 saved none.
 
-    def __init__(self, *, cv: Any = None, random_state: Any = None, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        columns: Mapping[Any, str] | None = None,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.columns = columns
         self.cv = cv
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -96,25 +106,27 @@ class TableEstimator(Explanations, BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         table, target = Table.of(X), Target.of(y)
-        rows, weights = np.arange(len(table)), checked_weights(sample_weight, len(target.cells), len(table))
+        rows, weights = np.arange(len(table)), checked_weights(X, y, sample_weight, len(target.cells), len(table))
         if weights is not None:
             rows = np.flatnonzero(weights)
             weights = weights[rows] / weights.max() if np.ptp(weights[rows]) else None
         if len(rows) < 2:
             raise ValueError("X must have at least 2 rows to learn from, got 1 sample")
-        table = table.take(rows)
-        refuse_margins(table, target.take(rows).cells)
-        return Data(X, table, target, rows, weights)
+        table, kinds = table.take(rows), asked_kinds(self.columns, table)
+        refuse_margins(without_dropped(table, kinds), target.take(rows).cells)
+        return Data(X, table, target, rows, weights, kinds)
 
     def _train(self, data: Data, groups: Any, y: np.ndarray, outputs: int, output: str, cost: str) -> Fitted:
         """y has a label or a standardised float for each of `data.rows`."""
-        threads, columns, count = self._threads(), len(data.table.names), len(data.y.cells)
+        threads, count = self._threads(), len(data.y.cells)
+        columns = len(without_dropped(data.table, data.kinds).names)
+        require_same_order("groups", groups, data.X)
         recipe, labels = recipe_for(len(y), columns), None if y.dtype.kind == "f" else y
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         groups = None if groups is None else read_groups(groups, count, data.rows)
         given = given_splits(self.cv, data.X, y, groups, count, data.rows)
         schema, values = Schema.learn(
-            data.table, data.y.take(data.rows), recipe.most_categories, recipe.least_category_rows
+            data.table, data.y.take(data.rows), recipe.most_categories, recipe.least_category_rows, data.kinds
         )
         folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, (recipe.networks, 1), rng)
 
@@ -161,7 +173,7 @@ class TableEstimator(Explanations, BaseEstimator):
 
     @property
     def ensemble_(self) -> Ensemble:
-        """The networks. Each takes the columns in its own encoding, with zeros after them up to the widest's."""
+        """Copies of the networks. Each takes the columns in its own encoding, then zeros up to the widest's."""
         check_is_fitted(self)
         return self._committee.ensemble
 
@@ -194,11 +206,7 @@ class TableEstimator(Explanations, BaseEstimator):
         keys |= _saved.to_header(self._schema, members) | scores_to_header(self.oof_scores_, self.latest_)
         arrays |= self._background.to_arrays() if self._background else {}
         keys |= {
-            # A splitter or a `RandomState` is not saved. Neither changes an answer.
-            "parameters": {
-                name: int(value) if isinstance(value, Integral) else value if isinstance(value, str) else None
-                for name, value in self.get_params(deep=False).items()
-            },
+            "parameters": {name: _as_saved(value) for name, value in self.get_params(deep=False).items()},
             "constant_guess": self._guess,
             "target_name": self.target_name_,
             "oof_score": self.oof_score_,
@@ -222,7 +230,7 @@ class TableEstimator(Explanations, BaseEstimator):
         return state | {"_arrays": self._to_arrays()} if hasattr(self, "_schema") else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({"cv": None} | state)
+        self.__dict__.update({"cv": None, "columns": None} | state)
         if arrays := self.__dict__.pop("_arrays", None):
             self._restore(json.loads(str(arrays["fastnet"])), arrays)
         elif "_encoding" in state:
@@ -248,8 +256,17 @@ class TableEstimator(Explanations, BaseEstimator):
         raise NotImplementedError
 
 
-def checked_weights(sample_weight: Any, targets: int, rows: int) -> np.ndarray | None:
-    """The weights, if there are any, once X is known to have as many rows as there are targets and weights."""
+def _as_saved(parameter: Any) -> Any:
+    """A parameter as a JSON value. A splitter or a `RandomState` is not saved, and neither changes an answer."""
+    if isinstance(parameter, Mapping):
+        return {str(name): kind for name, kind in parameter.items()}
+    return int(parameter) if isinstance(parameter, Integral) else parameter if isinstance(parameter, str) else None
+
+
+def checked_weights(X: Any, y: Any, sample_weight: Any, targets: int, rows: int) -> np.ndarray | None:
+    """The weights, if there are any, once X's rows are known to pair with the targets and the weights."""
+    require_same_order("y", y, X)
+    require_same_order("sample_weight", sample_weight, X)
     if targets != rows:
         raise ValueError(f"y must have a value for each of X's {rows} rows, got {targets}")
     weights = None if sample_weight is None else _sample_weights(sample_weight, rows)

@@ -78,16 +78,14 @@ class Committee:
         lookups = [list(encoding.lookups(network.weights[0], self.sources)) for encoding, network in self.members]
         return CodedNetworks([member.network._model for member in self.members], lookups)
 
-    @cached_property
+    @property
     def ensemble(self) -> Ensemble:
-        """The networks. Those with fewer inputs than the widest are copied, and get weights of zero for the rest."""
+        """Copies of the networks. Those with fewer inputs than the widest get weights of zero for the rest."""
         inputs = max(member.encoding.width for member in self.members)
         return Ensemble([_widened(member.network, inputs) for member in self.members])
 
 
 def _widened(network: Network, inputs: int) -> Network:
-    if network.sizes[0] == inputs:
-        return network
     wide = copy.deepcopy(network)
     wide._model.settings = make_settings(**network._settings.as_dict() | {"sizes": (inputs, *network.sizes[1:])})
     wide.weights[0] = np.pad(network.weights[0], [(0, inputs - network.sizes[0]), (0, 0)])

@@ -66,6 +66,25 @@ def compile_in(folder, compiler, *arguments):
     assert (done.returncode, done.stderr) == (0, ""), done.stderr[:4000]
 
 
+def assert_header_gives_true_sizes(folder, stem):
+    """Against what GCC makes for a Cortex-M4: the constants' sections, and the frames of the deepest call."""
+    header = (folder / f"{stem}.h").read_text()
+    stack, constants = (int(each.replace(",", "")) for each in re.findall(r"([\d,]+) bytes", header)[:2])
+    for level in "-Os", "-O3":
+        compile_in(folder, CORTEX_M4, level, "-fcallgraph-info=su", "-c", f"{stem}.c")
+        graph = (folder / f"{stem}.ci").read_text()
+        frames = dict(re.findall(r'title: "([^"]+)" label: "[^"]*?(\d+) bytes', graph))
+        calls = set(re.findall(r'sourcename: "([^"]+)" targetname: "([^"]+)"', graph))
+        assert stack / 2 < max(_depth(name, frames, calls) for name in frames) <= stack
+        sizes = subprocess.check_output(["arm-none-eabi-size", "-A", f"{stem}.o"], cwd=folder, text=True)
+        assert sum(map(int, re.findall(r"\.rodata\S* +(\d+)", sizes))) == pytest.approx(constants, abs=64)
+
+
+def _depth(function, frames, calls):
+    below = [_depth(callee, frames, calls) for caller, callee in calls if caller == function]
+    return int(frames.get(function, 0)) + max(below, default=0)
+
+
 def output_of(folder, main, sources, compiler=C99, given=b""):
     """The bytes that a program prints."""
     (folder / "main.c").write_text(main, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Files and pickles that commits a4abad3 and 1a8bbbe (in `format_3`) saved, and the answers that they gave from them."""
+"""Files and pickles that commits a4abad3 and 1a8bbbe (in `format_3`) saved, and the answers that they gave."""
 
 import json
 import pickle

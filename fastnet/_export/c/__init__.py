@@ -34,7 +34,7 @@ def write(graph: Graph, path: Path, name: str | None) -> str:
         )
     header = source.fill(
         "header.h", name=source.name, version=version(), stack=f"{code.stack_bytes:,}",
-        summary=summary_comment(graph), declarations=code.declarations,
+        constants=f"{code.constant_bytes:,}", summary=summary_comment(graph), declarations=code.declarations,
     )  # fmt: skip
     own_header = f'#include "{header_path.name}"' if can_be_included(header_path.name) else header
     _write_both(path, chain([source.fill("start.c", header=own_header)], code.definitions), header_path, header)

@@ -82,7 +82,7 @@ def activations_code(source: Source, functions: list[Activation], dtype: np.dtyp
         a = traced(function.value, dtype)(Z)
         start, end = f"    case {i}: /* {function.name} */\n", "        break;\n"
         if function is SOFTMAX:  # its slopes need the whole row, so `net_jacobian` works them out
-            case = f"{start}        net_lower(values, count);\n{formulas.loop({'values': a})}"
+            case = f"{start}        net_lower_logits(values, count);\n{formulas.loop({'values': a})}"
             case += f"        net_normalise(values, count);\n{end}"
             plain, sloped = plain + case, sloped + f"{start}        net_activate({i}, values, count);\n{end}"
             continue

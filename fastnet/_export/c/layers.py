@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from ..graph import Graph, Networks, dtype_of
+from ..graph import Graph, Networks, dtype_of, parameter_count
 from .activations import activations_code
 from .source import DOUBLE, TYPES, Source, braces, lines_of
 
 _LANE_BYTES = 32  # of the vectors that the loops are shaped for
+_LAYER_BYTES = 20  # of a `net_layer`
 _MOST_AT_ONCE = 64  # inputs that are scaled at a time, so that the stack does not grow with their number
 
 
@@ -18,6 +19,7 @@ class Layers:
         self.inputs, self.outputs = len(self._layers[0].weights), len(self._layers[-1].biases)
         # The length of every working array
         self.room = max(min(self.inputs, _MOST_AT_ONCE), *(len(layer.biases) for layer in self._layers))
+        self.constant_bytes = parameter_count(graph) * self.dtype.itemsize + len(self._layers) * _LAYER_BYTES
 
     def code(self, source: Source) -> Iterator[str]:
         graph, lanes = self._graph, _LANE_BYTES // self.dtype.itemsize

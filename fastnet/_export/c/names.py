@@ -19,8 +19,9 @@ _RESERVED = re.compile(
     |static_assert|static_cast|std(in|out|err)|struct|switch|template|this|thread_local|throw|true|try|typedef|typeid
     |typename|typeof|typeof_unqual|union|unsigned|using|virtual|void|volatile|wchar_t|while|xor|xor_eq
     |linux|unix|i386|sun|sparc|mips|powerpc|vector|pixel|near|far|small|hyper|pascal|cdecl|interface|environ|h_addr
-    |h_errno|s6_addr|sched_priority|d_fileno|st_[acm]time|sa_(handler|sigaction)
-    |si_(pid|uid|addr|status|value|band|fd|int|ptr|[us]time|timerid|overrun|lower|upper|arch|syscall)
+    |h_errno|s6_addr(16|32)?|signgam|quad|physadr|strtodf|fd_set|sigev_notify_(function|attributes)
+    |sched_priority|d_fileno|st_[acm]time|sa_(handler|sigaction)
+    |si_(pid|uid|addr|status|value|band|fd|int|ptr|[us]time|timerid|overrun|lower|upper|arch|syscall|pkey|addr_lsb|call_addr)
     """,
     re.VERBOSE,
 )

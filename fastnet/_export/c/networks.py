@@ -10,6 +10,8 @@ from ..graph import Chain, Networks
 from .layers import Layers
 from .source import DOUBLE, TYPES, Code, Source, braces
 
+_FRAME_BYTES = 384  # of stack beside the working arrays, as GCC's -fstack-usage shows
+
 
 def networks_code(source: Source, graph: Networks) -> Code:
     layers = Layers(graph)
@@ -33,7 +35,9 @@ def networks_code(source: Source, graph: Networks) -> Code:
 
     declarations = source.fill("networks.h", **types, inputs=layers.inputs, outputs=layers.outputs)
     stack_bytes = (4 * layers.room + units) * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
-    return Code(declarations, definitions(), stack_bytes)
+    scaled = len(graph.chains) * (scales_inputs * layers.inputs + scales_outputs * layers.outputs)
+    constant_bytes = layers.constant_bytes + scaled * 2 * DOUBLE.itemsize
+    return Code(declarations, definitions(), constant_bytes, stack_bytes + _FRAME_BYTES)
 
 
 def _units(chains: list[Chain], side: str, layers: Layers) -> Iterator[str]:

@@ -18,7 +18,8 @@ TYPES = {DOUBLE: "double", np.dtype(np.float32): "float"}
 class Code(NamedTuple):
     declarations: str  # for the header
     definitions: Iterable[str]  # made as they are written, since the parameters' text may be long
-    stack_bytes: int  # of the arrays
+    constant_bytes: int
+    stack_bytes: int  # of the deepest call
 
 
 def literal(number: float, dtype: np.dtype = DOUBLE) -> str:
@@ -70,13 +71,13 @@ class Texts:
 
     def __init__(self) -> None:
         self._starts: dict[str, int] = {}
-        self._size = 0
+        self.size = 0
 
     def add(self, text: str) -> int:
         """Where the text starts."""
         if text not in self._starts:
-            self._starts[text] = self._size
-            self._size += len(encoded(text)) + 1
+            self._starts[text] = self.size
+            self.size += len(encoded(text)) + 1
         return self._starts[text]
 
     def lines(self) -> Iterator[str]:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-import numpy as np
-
 from ..._engine import FARTHEST
 from ..graph import Amount, Classes, Features, Field, Table
 from .layers import Layers
 from .names import field_names, quoted
-from .source import DOUBLE, Code, Source, Texts, braces, lines_of, literal
+from .source import DOUBLE, Code, Source, Texts, braces, literal
 from .words import EXPONENT_OFFSET, WORD_BYTES, Words
 
+_FRAME_BYTES = 896  # of stack beside the working arrays, as GCC's -fstack-usage shows
+_ITEM_BYTES = {"uint32_t": 4, "double": 8, "net_entry": 8, "net_fold": 12, "net_field": 32, "net_code": 80}
 _REMARKS = {
     "number": "",
     "boolean": ": 0 or 1",
@@ -26,32 +26,35 @@ def table_code(source: Source, graph: Table) -> Code:
     used = {graph.fields[i].column for i in graph.used_fields}
     has_dates = any(field.kind == "date" for field in graph.fields)
 
+    texts = Texts()
+    words = Words(texts)
+    fields = [
+        braces(
+            f"offsetof({source.name}_row, {name})",
+            texts.add(field.column),
+            source.renamed(f"NET_IS_{field.kind.upper()}"),
+            int(field.column in used),
+            *words.add(field.vocabulary if field.column in used else None),
+        )
+        for name, field in zip(names, graph.fields, strict=True)
+    ]
+    arrays = {"net_field net_fields": fields} | _encodings(graph.encodings)
+    if isinstance(answer, Classes):
+        arrays["uint32_t net_labels"] = [str(texts.add(str(label))) for label in answer.labels]
+    if has_words := bool(words.entries):
+        arrays |= {"net_entry net_entries": words.entries, "net_fold net_folds": words.folds()}
+
     def definitions() -> Iterator[str]:
-        texts = Texts()
-        words = Words(texts)
-        fields = [
-            braces(
-                f"offsetof({source.name}_row, {name})",
-                texts.add(field.column),
-                source.renamed(f"NET_IS_{field.kind.upper()}"),
-                int(field.column in used),
-                *words.add(field.vocabulary if field.column in used else None),
-            )
-            for name, field in zip(names, graph.fields, strict=True)
-        ]
-        labels = [str(texts.add(str(label))) for label in answer.labels] if isinstance(answer, Classes) else []
         yield from layers.code(source)
-        yield source.fill("fields.c", has_words=int(bool(words)), outputs=layers.outputs, farthest=literal(FARTHEST))
-        yield from source.array("net_field net_fields", fields)
-        yield from _encodings(source, graph.encodings)
-        yield from words.arrays(source) if words else ()
+        yield source.fill("fields.c", has_words=int(has_words), outputs=layers.outputs, farthest=literal(FARTHEST))
+        for declaration, items in arrays.items():
+            yield from source.array(declaration, items)
         yield from source.array("unsigned char net_texts", texts.lines())
-        yield source.fill("words.c", exponent_offset=EXPONENT_OFFSET) if words else ""
+        yield source.fill("words.c", exponent_offset=EXPONENT_OFFSET) if has_words else ""
         yield source.fill("table.c")
         if isinstance(answer, Amount):
             yield source.fill("regressor.c", **_amount(answer))
         else:
-            yield from source.array("uint32_t net_labels", labels)
             yield source.fill("classifier.c")
         yield source.fill("date.c") if has_dates else ""
 
@@ -64,8 +67,10 @@ def table_code(source: Source, graph: Table) -> Code:
         declarations += source.fill("classifier.h", count=len(answer.labels), labels=listed)
     declarations += source.fill("date.h") if has_dates else ""
     stack_bytes = (2 * layers.room + layers.outputs) * layers.dtype.itemsize + len(members) * DOUBLE.itemsize
-    stack_bytes += WORD_BYTES * any(field.vocabulary for field in graph.fields)
-    return Code(declarations, definitions(), stack_bytes)
+    stack_bytes += WORD_BYTES * has_words
+    array_bytes = sum(_ITEM_BYTES[declaration.split()[0]] * len(items) for declaration, items in arrays.items())
+    constant_bytes = layers.constant_bytes + array_bytes + texts.size
+    return Code(declarations, definitions(), constant_bytes, stack_bytes + _FRAME_BYTES)
 
 
 def _member(name: str, field: Field, is_used: bool) -> str:
@@ -76,8 +81,8 @@ def _member(name: str, field: Field, is_used: bool) -> str:
     return f"    {'const char *' if field.vocabulary else 'double '}{name}; /* {quoted(field.column)}{remark} */"
 
 
-def _encodings(source: Source, encodings: list[list[Features]]) -> Iterator[str]:
-    """The arrays that `net_code` describes."""
+def _encodings(encodings: list[list[Features]]) -> dict[str, list[str]]:
+    """The arrays that `net_code` describes, by their declarations."""
     codes, knots = [], [0.0, 0.0]  # with fewer, GCC warns of reads past the end in code that never runs
     for features in (features for encoding in encodings for features in encoding):
         start = features.field, float(features.factor)
@@ -89,9 +94,11 @@ def _encodings(source: Source, encodings: list[list[Features]]) -> Iterator[str]
             codes.append(braces(*start, 1, 0, *counts, *map(float, reals)))
             knots += [*(number.edges if number.bins else ()), *number.steps, *number.levels]
     counts_of_codes = (sum(len(features.numbers) or 1 for features in encoding) for encoding in encodings)
-    yield from source.array("net_code net_codes", codes)
-    yield from source.array("uint32_t net_first_codes", map(str, accumulate(counts_of_codes, initial=0)))
-    yield from source.array("double net_knots", lines_of(np.array(knots, DOUBLE)))
+    return {
+        "net_code net_codes": codes,
+        "uint32_t net_first_codes": list(map(str, accumulate(counts_of_codes, initial=0))),
+        "double net_knots": list(map(literal, knots)),
+    }
 
 
 def _amount(amount: Amount) -> dict[str, str]:

@@ -1,13 +1,12 @@
 """The tables by which `templates/words.c` finds a text's category, with the rules of `table/read/categories.py`."""
 
 import unicodedata
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache
 
 from ..graph import Vocabulary
 from .names import encoded
-from .source import Source, Texts, braces
+from .source import Texts, braces
 
 _LAST_FOLDED = 0x30000  # no code point from here on has a case or a decomposition
 _IN_NUMBERS = frozenset("0123456789+-.,)]truefalse")  # what a text may hold that its meaning no longer shows
@@ -20,11 +19,8 @@ class Words:
 
     def __init__(self, texts: Texts) -> None:
         self._texts = texts
-        self._entries: list[str] = []
+        self.entries: list[str] = []
         self._meanings: list[str] = []
-
-    def __bool__(self) -> bool:
-        return bool(self._entries)
 
     def add(self, vocabulary: Vocabulary | None) -> tuple[int, int, int, int]:
         """Where its spellings start, where its meanings start and end, and the code of any other text."""
@@ -32,12 +28,12 @@ class Words:
             return 0, 0, 0, 0
         meanings = {_key(meaning): code for meaning, code in vocabulary.by_meaning.items()}
         self._meanings += meanings
-        start = len(self._entries)
+        start = len(self.entries)
         for codes in vocabulary.by_spelling, meanings:
-            self._entries += [braces(self._texts.add(text), codes[text]) for text in sorted(codes, key=encoded)]
-        return start, len(self._entries) - len(meanings), len(self._entries), len(vocabulary.categories)
+            self.entries += [braces(self._texts.add(text), codes[text]) for text in sorted(codes, key=encoded)]
+        return start, len(self.entries) - len(meanings), len(self.entries), len(vocabulary.categories)
 
-    def _folds(self) -> list[str]:
+    def folds(self) -> list[str]:
         """The characters that change on the way to a meaning. Those that could lead to none of ours are left out."""
         joined = " ".join(self._meanings)
         alphabet = set(joined)
@@ -46,10 +42,6 @@ class Words:
             for character, folded in _all_folds().items()
             if _IN_NUMBERS.issuperset(folded) or (alphabet.issuperset(folded) and folded in joined)
         ]
-
-    def arrays(self, source: Source) -> Iterator[str]:
-        yield from source.array("net_entry net_entries", self._entries)
-        yield from source.array("net_fold net_folds", self._folds())
 
 
 def _key(meaning: str | Decimal) -> str:

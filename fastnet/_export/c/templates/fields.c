@@ -1,5 +1,5 @@
 #define NET_HAS_WORDS $has_words
-#define NET_WIDTH $outputs /* of a network's last layer */
+#define NET_LAST_UNITS $outputs /* of a network's last layer */
 #define NET_FARTHEST $farthest /* in scales from the median */
 
 enum { NET_IS_NUMBER, NET_IS_BOOLEAN, NET_IS_DATE, NET_IS_CATEGORY, NET_IS_WORD };

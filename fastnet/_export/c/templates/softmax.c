@@ -1,5 +1,5 @@
 /* Subtract the largest, so that no exponential overflows. */
-static void net_lower(net_real *values, size_t count)
+static void net_lower_logits(net_real *values, size_t count)
 {
     net_real largest = values[0];
     for (size_t j = 1; j < count; j++) largest = largest < values[j] ? values[j] : largest;

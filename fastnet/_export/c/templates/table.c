@@ -128,8 +128,8 @@ static int net_run(const net_row *row, net_real *mean, double *answers)
             }
         }
         const net_real *own = net_finish(member, z, spare);
-        for (size_t j = 0; j < NET_WIDTH; j++) mean[j] += own[j];
+        for (size_t j = 0; j < NET_LAST_UNITS; j++) mean[j] += own[j];
     }
-    for (size_t j = 0; j < NET_WIDTH; j++) mean[j] /= NET_MEMBERS;
+    for (size_t j = 0; j < NET_LAST_UNITS; j++) mean[j] /= NET_MEMBERS;
     return 0;
 }
