@@ -206,7 +206,8 @@ class _Sample:
         if unsuited.any():
             distances = np.abs(self.values[:, unsuited] - shift[unsuited]) * factor[unsuited]
             unsuited[unsuited] = (distances > _TOO_FAR).mean(axis=0) > 0.25
-        is_flat = (factor == 1 / np.abs(shift)) & (self.spans > 0) & (self.spans * factor < 1 / _TOO_FAR)
+        was_constant = (factor == 1 / np.abs(shift)) | ((factor == 1) & (self.peak < _TOO_FAR**-2))
+        is_flat = was_constant & (self.spans > 0) & (self.spans * factor < 1 / _TOO_FAR)
         if is_flat.any() and len(self.values) >= _FEWEST_ROWS_FOR_A_RANGE:
             unsuited |= is_flat & ~self.is_noise
         return self.columns[unsuited & np.isfinite(self.spans)]

@@ -6,7 +6,7 @@ FAR = 16  # a size is near 1 if it is within this factor
 ROUNDING = 1e-11  # of a number's size: what long float64 sums can lose
 _FLOAT32_ROUNDING = 1e-5
 _FEW_BITS = 12
-_SHORTEST_CURVE, _LEAST_CORRELATION = 8, 0.9  # columns in a row, each of which follows the one before this closely
+_SHORTEST_CURVE, _LEAST_CORRELATION = 4, 0.9  # columns in a row, each of which follows the one before this closely
 _WIDE_RANGE = 1e4
 
 

@@ -60,9 +60,10 @@ def test_small_spreads_that_are_real_are_scaled(column):
     [
         np.exp(-(((CHANNELS - 0.5 - 0.1 * U[:, :1]) / 0.06) ** 2)),
         np.exp(-(((CHANNELS - 0.5 - 0.1 * U[:, :1]) / 0.06) ** 2))[:, RNG.permutation(30)][:, 4:],
+        np.exp(-(((CHANNELS[::3] - 0.5 - 0.1 * U[:, :1]) / 0.1) ** 2)),
         np.exp(-30 * CHANNELS * (1 + 0.1 * U[:, :1])) * (2 + U[:, 1:]),
     ],
-    ids=["peak", "shuffled", "decay"],
+    ids=["peak", "shuffled", "coarse", "decay"],
 )
 @pytest.mark.parametrize("unit", [1, 1e-9])
 def test_the_tails_of_a_curve_are_not_magnified(curves, unit):
@@ -94,6 +95,13 @@ def test_data_that_the_first_calls_scaling_does_not_suit_is_refused(at_rest, sid
     with pytest.raises(ValueError, match=f"column 0 of {side} .* scale=False"):
         Network.load(tmp_path / "net.npz").fit(KELVIN, KELVIN if side == "y" else U[:, 0], epochs=1)
     assert len(net.fit(KELVIN, U[:, 0], epochs=1, scale=False)) == 1
+
+
+def test_so_is_tiny_data_after_a_first_call_of_zeros():
+    net = regressor(2)
+    net.fit(0 * U, 0 * U[:, 0], epochs=1)
+    with pytest.raises(ValueError, match="another scale"):
+        net.fit(1e-6 * U, U[:, 0], epochs=1)
 
 
 def test_a_first_epoch_that_fails_changes_nothing():
