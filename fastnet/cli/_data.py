@@ -13,7 +13,10 @@ from .._input import pixels
 from . import _console, _npz, _targets
 
 _MNIST_LOADERS = {"train": mnist.load_train_data, "test": mnist.load_test_data}
-_TABLE_FLAGS = ("target", "categories", "drop", "weights", "groups", "loss", "keep", "decimal", "encoding", "no_header")
+_TABLE_FLAGS = (
+    *("target", "column", "categories", "drop", "outliers", "weights", "groups", "loss"),
+    *("keep", "decimal", "encoding", "no_header"),
+)
 
 _Splits = dict[str, tuple[np.ndarray, np.ndarray]]  # (X, y) under "train" and "test", or "test" alone
 

@@ -64,6 +64,13 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _name_and_kind(text: str) -> tuple[str, str]:
+    name, equals, kind = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=KIND, such as zip=category, got {text!r}")
+    return name, kind
+
+
 def build() -> argparse.ArgumentParser:
     """The parser. Its result's `run` is the command to call with that result."""
     parser = _Parser(prog="fastnet", description="Train fully connected neural networks on a CPU.")
@@ -151,8 +158,20 @@ def _add_table(add: Callable[..., argparse.Action]) -> None:
     add(
         "--task", choices=("classification", "regression"), help="for a table or an .npz (default: to suit the targets)"
     )
-    add("--categories", nargs="+", action="extend", metavar="COLUMN", help="read these as words, even if numbers")
-    add("--drop", nargs="+", action="extend", metavar="COLUMN", help="leave these out of the inputs")
+    add_columns = partial(add, nargs="+", action="extend")
+    add_columns(
+        "--column",
+        type=_name_and_kind,
+        metavar="NAME=KIND",
+        help="how to read a column: number, category, drop, or a date's format such as %%d/%%m/%%Y",
+    )
+    add_columns("--categories", metavar="COLUMN", help="short for --column COLUMN=category")
+    add_columns("--drop", metavar="COLUMN", help="short for --column COLUMN=drop")
+    add(
+        "--outliers",
+        choices=("error", "keep", "drop"),
+        help="makes a regression, and says what to do with a target far from all the others (default: error)",
+    )
     add("--weights", metavar="COLUMN", help="how much each row counts; for a rate, its exposure")
     add("--groups", metavar="COLUMN", help="rows that share its value, such as a patient's, are held out together")
     add(

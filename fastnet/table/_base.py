@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -27,7 +28,7 @@ from ._copies import find_copies
 from ._encoding import windows
 from ._explain import Explanations
 from ._folds import Folds, Split, choose_folds, given_splits, read_groups
-from ._forecast import Forecast, rehearse
+from ._forecast import Forecast, backtest
 from ._graph import graph_of
 from ._recipe import recipe_for
 from ._scores import Latest, Scores, scores_from_header, scores_to_header
@@ -130,7 +131,7 @@ class TableEstimator(Explanations, BaseEstimator):
         )
         folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, (recipe.networks, 1), rng)
 
-        def fit(splits: list[Split]) -> Training:
+        def fit(splits: list[Split], line_columns: Sequence[str] | None = None) -> Training:
             own = recipe_for(max(len(taught) + len(held) for taught, held in splits), columns)
             return train(
                 schema,
@@ -144,12 +145,14 @@ class TableEstimator(Explanations, BaseEstimator):
                 recipe=own,
                 rng=rng,
                 threads=threads,
+                line_columns=line_columns,
             )
 
         with _engine.limit_threads(threads):
             scored = fit(folds.splits)
-            committee = (fit(folds.final) if folds.final else scored).committee
-            forecasts = list(rehearse(scored, folds.units, labels, fit))
+            refit = partial(fit, line_columns=scored.line_columns)
+            committee = (refit(folds.final) if folds.final else scored).committee
+            forecasts = list(backtest(scored, folds.units, labels, refit))
         return Fitted(scored, committee, folds, forecasts, Background.learn(committee.columns, values, y, data.weights))
 
     def _keep(self, data: Data, fitted: Fitted, score: Scorer) -> None:

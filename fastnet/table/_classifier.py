@@ -26,6 +26,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     networks that each hold out one fold, and averages them. A frame's columns are matched by name.
 
     Args:
+        columns: how to read some columns, by name: "number", "category", a date's format such as "%d/%m/%Y", or "drop".
+            The others are read as their cells show. One that may give the target away is an error until it is named.
         cv: a number of folds, a scikit-learn splitter, or a list of (train, test) positions. Each split gets a
             network. If they leave rows untrained on, as a `TimeSeriesSplit` does, they give only the scores, and the
             networks that are kept are trained afresh on all rows.
@@ -41,7 +43,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         feature_importances_: each column's part in the answers, adding up to 1.
         classes_: the labels, in the order of `predict_proba`'s columns.
         column_kinds_: how each column was read: "number", "boolean", "category" or "date". One that is left out is
-            "constant", "empty", "identifier" or "target". An array's columns are named x0, x1 and so on.
+            "dropped", "constant", "empty", "identifier" or "target". An array's columns are named x0, x1 and so on.
         feature_names_in_: the columns' names, if they had any.
         n_features_in_: the number of columns.
         target_name_: y's name, or None.
@@ -95,8 +97,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels match in any letter case or spacing, and one that is no class counts as wrong."""
-        truth = self._read_target(y)
-        return accuracy_score(truth, self._likeliest(X), sample_weight=sample_weight)
+        truth, likeliest = self._read_target(y), self._likeliest(X)
+        weights = checked_weights(X, y, sample_weight, len(truth), len(likeliest))
+        return accuracy_score(truth, likeliest, sample_weight=weights)
 
     def scores(self, X: Any, y: Any, sample_weight: Any = None) -> Scores:
         """The accuracy, the AUC if there are two classes, the log loss and each class's recall, by name.
@@ -104,7 +107,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         Each is a pair, `(model, constant)`. The second is for a guess of the training rows' shares of the classes.
         """
         truth, probabilities = self._read_target(y), self.predict_proba(X)
-        weights = checked_weights(sample_weight, len(truth), len(probabilities))
+        weights = checked_weights(X, y, sample_weight, len(truth), len(probabilities))
         return class_scores(truth, probabilities, self._guess or [np.nan] * len(self.classes_), weights, self.classes_)
 
     def _read_target(self, y: Any) -> np.ndarray:

@@ -21,29 +21,14 @@ _COMMON_ROWS, _COMMON_SHARE = 20, 0.05  # a row with more equals than both is a 
 def find_copies(values: Values, y: np.ndarray) -> np.ndarray:
     """For each row, the position of the first row that it is a copy of, or its own."""
     own = np.arange(len(y))
-    firsts = _first_equals([*values.numbers.values(), *values.codes.values()], len(y))
+    table = pd.DataFrame(dict(enumerate([*values.numbers.values(), *values.codes.values()])), copy=False)
+    hashes = pd.util.hash_pandas_object(table, index=False).to_numpy()
+    _, starts, positions = np.unique(hashes, return_index=True, return_inverse=True)
+    firsts = starts[positions]
     if (firsts == own).all() or not _are_copies(values, y, firsts):
         return own
     is_common = np.bincount(firsts)[firsts] > max(_COMMON_ROWS, _COMMON_SHARE * len(y))
     return np.where(is_common, own, firsts)
-
-
-def _codes(column: np.ndarray) -> np.ndarray:
-    return pd.factorize(column, use_na_sentinel=False)[0]
-
-
-def _first_equals(columns: list[np.ndarray], count: int) -> np.ndarray:
-    """Each column is read only for the rows that the earlier ones could not tell apart."""
-    firsts, rows, cells = np.arange(count), np.arange(count), np.zeros(count, np.int64)
-    for column in columns:
-        cells = _codes(cells * count + _codes(column[rows]))
-        has_equals = np.bincount(cells)[cells] > 1
-        rows, cells = rows[has_equals], cells[has_equals]
-        if not len(rows):
-            return firsts
-    _, starts, positions = np.unique(cells, return_index=True, return_inverse=True)
-    firsts[rows] = rows[starts][positions]
-    return firsts
 
 
 def _are_copies(values: Values, y: np.ndarray, firsts: np.ndarray) -> bool:
@@ -68,7 +53,7 @@ def _is_likely_to_recur(values: Values, distinct: np.ndarray) -> bool:
     """Whether a new row, with each column drawn apart, would more often than not equal one of these."""
     chances = np.ones(len(distinct))
     for column in (values.codes | values.numbers).values():
-        codes = _codes(column)
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
         chances *= np.bincount(codes)[codes[distinct]] / len(codes)
         if chances.sum() < 0.5:
             return False

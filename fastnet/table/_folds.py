@@ -71,15 +71,16 @@ def given_splits(
         with warnings.catch_warnings():  # `choose_folds` keeps groups whole for a splitter that does not
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             cv = list(cv.split(X, y[nearest], None if groups is None else groups[nearest]))
-    positions = np.full(count, -1)
-    positions[rows] = np.arange(len(rows))
-    splits = []
-    for i, split in enumerate(cv):
-        train, held = (positions[side] for side in _checked(split, i, count))
-        splits.append((train[train >= 0], held[held >= 0]))
+    checked = (_checked(split, i, count) for i, split in enumerate(cv))
+    splits = [(_among(rows, train), _among(rows, held)) for train, held in checked]
     if not splits:
         raise ValueError("cv has no splits. A generator is used up by one fit, so make a list of it.")
     return splits
+
+
+def _among(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The positions of the values that are chosen."""
+    return np.flatnonzero(np.isin(values, chosen))
 
 
 def _checked(split: Any, i: int, count: int) -> Split:
@@ -148,9 +149,7 @@ def deal(units: np.ndarray, labels: np.ndarray | None, folds: int, rng: np.rando
 
 def _train_on_all(splits: list[Split], count: int) -> bool:
     """Whether each row is trained on in at least half of the splits."""
-    times = np.zeros(count, np.int64)
-    for train, _ in splits:
-        times[train] += 1
+    times = np.bincount(np.concatenate([train for train, _ in splits]), minlength=count)
     return bool(2 * times.min() >= len(splits))
 
 
@@ -158,11 +157,7 @@ def _moved_together(splits: list[Split], units: np.ndarray, rng: np.random.Gener
     """Each unit goes where one of its rows does."""
     shuffled = rng.permutation(len(units))
     leaders = shuffled[np.unique(units[shuffled], return_index=True)[1]][units]
-    return _usable([(_led_by(train, leaders), _led_by(held, leaders)) for train, held in splits])
-
-
-def _led_by(rows: np.ndarray, leaders: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.isin(leaders, rows))
+    return _usable([(_among(leaders, train), _among(leaders, held)) for train, held in splits])
 
 
 def _without_seen(splits: list[Split], units: np.ndarray) -> list[Split]:

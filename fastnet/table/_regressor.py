@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _engine
 from .._export.graph import Amount
-from .._input.values import finite_number
-from .._input.warn import warn
+from .._input.values import choice, finite_number
 from ._base import Data, TableEstimator, checked_weights
 from ._committee import Member
 from ._intervals import Intervals, Spread, fit_intervals
 from ._losses import Loss
+from ._outliers import find_outliers
 from ._scores import Scores, mean_and_median, number_scores
-from ._widening import Drift, Widening, find_often_new
-from ._wild import find_wild
+from ._widening import Drift, Widening, find_often_new, find_ranges, read_ranges
 from .read.numbers import NumberFormat
-from .read.schema import Schema, Values
+from .read.schema import Schema, Values, without_dropped
 from .read.targets import Target
 
 
@@ -30,6 +29,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
     """Predicts a number from a raw table, with an interval if asked. It reads columns as `TableClassifier` does.
 
     Args:
+        columns: how to read some columns, by name, as in `TableClassifier`.
+        outliers: what a target far from all the others does: raise an "error", or "keep" or "drop" its row.
         loss: "squared", "absolute" (for the median), "poisson" (counts) or "tweedie" (amounts that are often zero).
             "auto" chooses from the target. For an exposure, fit the rate and give the exposure as `sample_weight`.
         cv: a number of folds, a scikit-learn splitter or a list of splits, as in `TableClassifier`.
@@ -43,7 +44,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         latest_: the scores on the latest rows, as in `TableClassifier`.
         loss_: the loss that was used.
         loss_reason_: why, in a few words.
-        wild_rows_: the positions of the rows that were left out for a target far from all others. Files omit them.
+        wild_rows_: the positions of the rows that `outliers="drop"` left out. Files omit them.
         feature_importances_: each column's part in the answers, adding up to 1.
         column_kinds_: how each column was read, as in `TableClassifier`.
         feature_names_in_: the columns' names, if they had any.
@@ -56,9 +57,17 @@ class TableRegressor(RegressorMixin, TableEstimator):
     _target_format = NumberFormat()  # until `fit` learns one. Format 2 saved none.
 
     def __init__(
-        self, *, loss: str = "auto", cv: Any = None, random_state: Any = None, n_jobs: int | None = None
+        self,
+        *,
+        columns: Mapping[Any, str] | None = None,
+        outliers: str = "error",
+        loss: str = "auto",
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
-        super().__init__(cv=cv, random_state=random_state, n_jobs=n_jobs)
+        super().__init__(columns=columns, cv=cv, random_state=random_state, n_jobs=n_jobs)
+        self.outliers = outliers
         self.loss = loss
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> TableRegressor:
@@ -70,10 +79,10 @@ class TableRegressor(RegressorMixin, TableEstimator):
                 intervals are for new groups.
         """
         data = self._read(X, y, sample_weight)
-        target = replace(data.y, hints=data.table.hints_for(data.y.cells))
-        target_format = NumberFormat.learn(target.cells, target.hints)
-        numbers = target.read_numbers(target_format)
-        data, wild_rows = _without_wild(data._replace(y=replace(target, numbers=numbers)), numbers)
+        target = replace(data.y, hints=without_dropped(data.table, data.kinds).hints_for(data.y.cells))
+        target_format = NumberFormat.learn(target.take(data.rows).cells, target.hints)
+        numbers = target.read_numbers(target_format, data.rows)
+        data, wild_rows = _settle_outliers(data._replace(y=replace(target, numbers=numbers)), numbers, self.outliers)
         numbers = numbers[data.rows]
         loss = Loss.learn(self.loss, numbers, data.weights)
         standard = loss.standardise(numbers)
@@ -90,7 +99,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         self._keep(data, fitted, score)
         self._set_loss(loss)
         self._intervals, self._drifts, self._target_format = intervals, drifts, target_format
-        self._often_new = find_often_new(fitted.scored)
+        self._often_new, self._ranges = find_often_new(fitted.scored), find_ranges(fitted.scored)
         self._guess, self.wild_rows_ = mean_and_median(numbers, data.weights), wild_rows
         return self
 
@@ -109,7 +118,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
         That share is of rows like those held out in training, whatever their weights. The bounds are equally far from
         `predict`'s answer, but stop at 0 if no target was negative. They are farther apart for rows that are harder to
-        predict, for a date outside the training range, for a new category, and for a gap where training had none.
+        predict, for a number or date outside the training range, for a new category, and for a gap where training had none.
         """
         check_is_fitted(self)
         if not 0 < finite_number("coverage", coverage) < 1:
@@ -120,7 +129,9 @@ class TableRegressor(RegressorMixin, TableEstimator):
             predicted = self._committee.mean(values, rows)[:, 0].astype(np.float64)
             halves = self._intervals.half_widths(values, rows, predicted, multiples)
             if self._background:  # format 2 saved none
-                widen = Widening(self._schema, self._committee, self._background, self._drifts, self._often_new)
+                widen = Widening(
+                    self._schema, self._committee, self._background, self._drifts, self._often_new, self._ranges
+                )
                 halves = widen(values, rows, predicted, halves, coverage)
             return self._loss.answers(np.column_stack([predicted - halves, predicted + halves]))
 
@@ -130,19 +141,24 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². The target is read as it was in training, so it may have a unit."""
-        return r2_score(self._read_target(y), self.predict(X), sample_weight=sample_weight)
+        return self.scores(X, y, sample_weight)["R²"].model
 
     def scores(self, X: Any, y: Any, sample_weight: Any = None) -> Scores:
         """R², RMSE and MAE, by name.
 
         Each is a pair, `(model, constant)`. The second is for a guess of the training rows' mean, or median for MAE.
         """
-        truth, predicted = self._read_target(y), self.predict(X)
-        weights = checked_weights(sample_weight, len(truth), len(predicted))
+        predicted = self.predict(X)
+        weights = checked_weights(X, y, sample_weight, len(Target.of(y).cells), len(predicted))
+        truth = self._read_target(y, None if weights is None else np.flatnonzero(weights))
         return number_scores(truth, predicted, self._guess or [self._loss.offset, np.nan], weights)
 
     def _read_target(self, y: Any) -> np.ndarray:
+        """For `fastnet.plots`."""
         return Target.of(y).read_numbers(self._target_format)
+
+    def _read_target(self, y: Any, rows: np.ndarray | None = None) -> np.ndarray:
+        return Target.of(y).read_numbers(self._target_format, rows)
 
     def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         spread = self._intervals.spread
@@ -151,6 +167,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             "spread_bounds": spread and spread.bounds,
             "drifts": list(map(asdict, self._drifts)),
             "often_new": self._often_new,
+            "ranges": self._ranges,
         }
         arrays = {"interval_edges": self._intervals.edges, "interval_scores": self._intervals.scores}
         return keys, [spread.member] if spread else [], arrays
@@ -160,6 +177,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
     ) -> list[Member]:
         self._set_loss(Loss.from_header(header))
         self._drifts = [Drift.from_dict(saved, schema) for saved in header.get("drifts", [])]
+        self._ranges = read_ranges(header.get("ranges", {}))
         self._often_new = list(map(str, header.get("often_new", [])))
         self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:
@@ -170,7 +188,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         return members
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"loss": "auto"} | state)
+        super().__setstate__({"loss": "auto", "outliers": "error"} | state)
         if "_mean" in state:  # a pickle of format 2
             saved = {"target_mean": self.__dict__.pop("_mean"), "target_scale": self.__dict__.pop("_scale")}
             self._set_loss(Loss.from_header(saved))
@@ -180,15 +198,14 @@ class TableRegressor(RegressorMixin, TableEstimator):
         return Amount(self._loss.scale, self._loss.offset, self._loss.least, self._loss.most)
 
 
-def _without_wild(data: Data, numbers: np.ndarray) -> tuple[Data, np.ndarray]:
-    """The data without the rows whose targets are wild, and those rows' positions in X."""
-    are_wild = find_wild(numbers[data.rows], data.weights)
-    rows = data.rows[are_wild]
-    if not len(rows):
-        return data, rows
-    left_out = "that row is" if len(rows) == 1 else f"{len(rows):,} such rows are"
-    warn(
-        f"{data.y.cells.locate(rows[0])}, which is far from the other targets, so {left_out} left out. "
-        "Correct it if it is a mistake."
-    )
-    return data.only(~are_wild), rows
+def _settle_outliers(data: Data, numbers: np.ndarray, outliers: Any) -> tuple[Data, np.ndarray]:
+    """The data as the setting `outliers` leaves it, and the positions in X of the rows that it drops."""
+    if choice("outliers", outliers, ("error", "keep", "drop")) == "keep":
+        return data, np.arange(0)
+    are_outliers = find_outliers(numbers[data.rows], data.weights)
+    if outliers == "drop":
+        return data.only(~are_outliers), data.rows[are_outliers]
+    keep, drop = (f"--outliers {each}" if data.table.sheet else f"outliers={each!r}" for each in ("keep", "drop"))
+    remedy = f"If such targets are real, give {keep}. If not, correct them, or give {drop} to leave their rows out"
+    data.y.take(data.rows).cells.reject(are_outliers, "which is far from the other targets", remedy)
+    return data, np.arange(0)

@@ -44,6 +44,7 @@ def test_roles_reach_the_estimator(run, regressor):
     VISITS.assign(note=["1", "oops", *"12" * 59]).to_csv("visits.csv", index=False)
     out = run(f"{TRAIN} --drop NOTE --weights years --groups patient --loss absolute")
     np.testing.assert_array_equal(TableRegressor.load("model.npz").predict(X), regressor.predict(X))
+    assert "dropped, left out" in out
     assert "Loss: absolute" in out
     assert f"constant guess {regressor.oof_scores_['RMSE'].constant:.5g}" in out
     assert "Top columns: age" in out
@@ -76,7 +77,17 @@ def test_many_columns_and_classes_fit_a_screen(run):
         assert "The other 25 classes" in out
 
 
-def test_evaluate_also_scores_without_a_wild_target(run, model):
+def test_an_error_names_the_flag_that_settles_it(run, refuse):
+    cost = pd.Series([1e9, *VISITS["cost"][1:]])
+    X.assign(cost=cost, **{"log cost": np.log(cost)}).to_csv("visits.csv", index=False)
+    assert "in row 2, which is far from the other targets. If such targets are real, give --outliers" in refuse(TRAIN)
+    assert "give --column 'log cost=drop'" in refuse(f"{TRAIN} --outliers keep")
+    run(f"{TRAIN} --outliers drop --column logcost=number --categories town")
+    model = TableRegressor.load("model.npz")
+    assert (model.outliers, model.columns) == ("drop", {"log cost": "number", "town": "category"})
+
+
+def test_evaluate_also_scores_without_an_outlier(run, model):
     VISITS.assign(cost=[1e9, *VISITS["cost"][1:]]).to_csv("visits.csv", index=False)
     out = run("evaluate model.npz --data visits.csv")
     assert f"in row 2\nWithout those rows:\n  R2    {model.score(X[1:], VISITS['cost'][1:]):.4f}" in out
@@ -128,6 +139,11 @@ def test_a_classifiers_shares_are_of_the_chosen_class(run):
     ("command", "status", "message"),
     [
         (f"{TRAIN} --loss poisson --task classification", 2, "--loss is for a regression"),
+        (f"{TRAIN} --outliers keep --task classification", 2, "--outliers is for a regression"),
+        (f"{TRAIN} --column town", 2, "expected NAME=KIND"),
+        (f"{TRAIN} --column town=word", 1, "the kind of column 'town' must be"),
+        (f"{TRAIN} --column town=number", 1, "in row 2, which is not a number"),
+        (f"{TRAIN} --drop town --column town=number", 2, "--column cannot take 'town'"),
         (f"{TRAIN} --drop cost", 2, "--drop cannot take 'cost'"),
         (f"{TRAIN} --drop town --categories town", 2, "--categories cannot take 'town'"),
         (f"{TRAIN} --drop age town years patient", 1, "no column to learn from"),

@@ -1,4 +1,4 @@
-"""Row counters and copies of the target are left out, and real measurements are not."""
+"""A column is left out only on exact evidence. One that may give the target away is an error, until it is named."""
 
 import numpy as np
 import pandas as pd
@@ -24,49 +24,57 @@ def kind(table, column="z"):
     return kinds_of(table.drop(columns="price"), table["price"])[column]
 
 
+def assert_is_asked_about(table, reason):
+    with pytest.raises(ValueError, match=rf"column 'z' of X .*{reason}.*columns={{'z': 'drop'}}.*{{'z': 'number'}}"):
+        kind(table)
+    for asked, expected in ("drop", "dropped"), ("number", "number"):
+        assert kinds_of(table.drop(columns="price"), table["price"], z=asked)["z"] == expected
+
+
 @pytest.mark.parametrize("counter", COUNTERS)
-@pytest.mark.parametrize("by", [[], ["price"], ["area"], ["town"], ["town", "price"]], ids=str)
-def test_a_counter_is_left_out_however_the_table_was_sorted(counter, by):
+@pytest.mark.parametrize("by", [["price"], ["area"], ["town"], ["town", "price"]], ids=str)
+def test_a_counter_of_a_sorted_table_is_asked_about(counter, by):
     table = FLATS.sort_values(by).assign(z=COUNTERS[counter])
-    assert kind(table) == kind(table.sample(frac=1, random_state=0)) == "identifier"
+    for rows in table, table.sample(frac=1, random_state=0):
+        assert_is_asked_about(rows, "sorted table")
 
 
-def test_a_counter_in_an_array_and_beside_sorted_classes():
+@pytest.mark.parametrize("name", ["id", "line", "Invoice No.", "rownames"])
+def test_a_counter_by_name_is_left_out_unless_it_is_asked_for(name):
+    X, y = FLATS.drop(columns="price").assign(**{name: COUNT}), FLATS["price"].sort_values()
+    assert (kinds_of(X, y)[name], kinds_of(X, y, **{name: "number"})[name]) == ("identifier", "number")
+
+
+def test_a_counters_name_is_not_enough():
+    assert kind(FLATS.assign(line=COUNT % 7), "line") == kind(FLATS.assign(tree_line=COUNT), "tree_line") == "number"
+
+
+def test_a_counter_in_an_array_beside_sorted_classes():
     table = FLATS.sort_values("town")
-    assert list(kinds_of(np.c_[COUNT, table["area"]], table["town"]).values()) == ["identifier", "number"]
-
-
-def test_rows_that_were_filtered_after_sorting():
-    assert kind(FLATS.sort_values("price").assign(z=COUNT).sample(100, random_state=0)) == "identifier"
-
-
-def test_every_other_row_of_a_sorted_table():
-    assert kind(FLATS.sort_values("price").assign(z=2 * COUNT)) == "identifier"
+    with pytest.raises(ValueError, match=r"'x0' .* sorted table"):
+        kinds_of(np.c_[COUNT, table["area"]], table["town"])
 
 
 @pytest.mark.parametrize(
     ("z", "y"),
     [
         (1720 + COUNT, np.sort(NOISE)),
-        (5 * COUNT, NOISE),
-        (COUNT / 4, NOISE),
+        (COUNT, NOISE),
         (COUNT, COUNT / 100 + NOISE),
         (COUNT, np.sin(COUNT / 5) + NOISE / 3),
-        (COUNT, np.sqrt(COUNT)),
-        (COUNT, 2 * COUNT + NOISE * 0.7),
         (COUNT, np.where(COUNT + 40 * NOISE > 150, "ill", "well")),
         (np.sort(AREA.round()), np.sort(AREA) + NOISE),
+        (NOISE.argsort(), (NOISE.argsort() - 150) * AREA),
     ],
-    ids=["years", "doses", "fractions", "trend", "wave", "curve", "line", "classes", "repeats"],
+    ids=["years", "idle", "trend", "wave", "classes", "repeats", "no repeats"],
 )
-def test_a_sorted_measurement_is_kept(z, y):
+def test_a_measurement_is_kept(z, y):
     assert kind(FLATS.assign(z=z, price=y)) == "number"
 
 
-@pytest.mark.parametrize("measured", [1720 + COUNT, 5 * COUNT], ids=["years", "doses"])
-def test_a_counter_goes_and_the_measurement_that_it_follows_stays(measured):
-    table = FLATS.assign(z=COUNT, measured=measured, price=COUNT / 100 + NOISE)
-    assert (kind(table), kind(table, "measured")) == ("identifier", "number")
+@pytest.mark.parametrize("time", [1990 + COUNT // 12, pd.date_range("2024-01-01", periods=ROWS)], ids=["years", "days"])
+def test_a_counter_of_time_is_kept(time):
+    assert kind(FLATS.assign(z=COUNT, time=time, price=COUNT / 100 + NOISE)) == "number"
 
 
 def test_the_only_column_is_kept():
@@ -85,24 +93,23 @@ def test_the_only_column_is_kept():
         lambda y: y // 1000,
         lambda y: y.round(),
         lambda y: (y / 5000).round() * 5000,
+        lambda y: 1 / y,
         lambda y: (y / 1000).mask(COUNT % 40 == 0),
     ],
 )
-def test_a_disguised_copy_is_left_out(disguise):
-    assert kind(FLATS.assign(z=disguise(FLATS["price"]))) == "target"
+def test_a_function_of_the_target_is_asked_about(disguise):
+    assert_is_asked_about(FLATS.assign(z=disguise(FLATS["price"])), "exact order")
 
 
-def test_any_rising_function_is_a_copy_under_the_targets_name():
-    assert kind(FLATS.assign(PriceInEuros=FLATS["price"] * 1.17), "PriceInEuros") == "target"
-
-
-def test_a_good_predictor_is_no_copy():
+def test_a_good_predictor_is_kept_whatever_its_name():
     asked = FLATS["price"] * (1 + np.roll(NOISE, 1) / 1000)
     assert kind(FLATS.assign(price_asked=asked), "price_asked") == "number"
-    assert kind(FLATS.assign(z=(asked / 1000).round())) == "number"
     assert kind(FLATS.assign(z=AREA // 10, price=AREA // 10 + NOISE / 20)) == "number"
-    for exact in 1000 * AREA, np.exp(AREA / 50), AREA**3:
-        assert kind(FLATS.assign(price=exact), "area") == "number"
+
+
+@pytest.mark.parametrize("exact", [1000 * AREA, np.exp(AREA / 50), AREA**3])
+def test_the_targets_only_cause_is_kept(exact):
+    assert kind(FLATS.assign(price=exact), "area") == "number"
 
 
 def test_numbers_among_letters_are_labels():

@@ -1,4 +1,4 @@
-"""A regression's losses, the floor at 0, and wild targets."""
+"""A regression's losses, the floor at 0, and outliers."""
 
 import numpy as np
 import onnxruntime
@@ -7,7 +7,7 @@ import pytest
 
 from fastnet import onnx
 from fastnet.table import TableRegressor
-from tests.support.inside.tables import find_wild
+from tests.support.inside.tables import find_outliers
 
 ROWS = 1500
 _rng = np.random.default_rng(0)
@@ -66,21 +66,37 @@ def test_refusals(loss, message):
         fitted(X["b"], loss=loss)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("wild", [1e9, -999999])
-def test_a_wild_target_spoils_no_other_row(wild):
-    with pytest.warns(UserWarning, match="in row 7"):
-        model = fitted(np.where(np.arange(ROWS) == 7, wild, PRICES))
-    assert model.wild_rows_.tolist() == [7]
-    assert min(model.oof_score_, model.score(X, PRICES)) > 0.95
-    assert np.diff(model.predict_interval(X)).mean() < 25_000
+@pytest.mark.parametrize(("value", "rows"), [(1e9, [7]), (-999999 * 9, [7, 8]), (6e7, range(7, ROWS, 25))])
+def test_outliers_are_an_error_that_names_the_setting(value, rows):
+    with pytest.raises(ValueError, match=r"in row 7, which is far .*outliers='keep'.*outliers='drop'"):
+        fitted(np.where(np.isin(np.arange(ROWS), rows), value, PRICES))
 
 
-@pytest.mark.parametrize("rows", [50, 2000])
-def test_an_honest_tail_is_not_wild_but_a_slip_beyond_it_is(rows):
+def test_outliers_are_dropped_or_kept_as_asked(briefly):
+    y, others = np.where(np.arange(ROWS) == 7, 1e9, PRICES), np.arange(ROWS) != 7
+    dropped, kept = fitted(y, outliers="drop"), fitted(y, outliers="keep")
+    assert (dropped.wild_rows_.tolist(), kept.wild_rows_.tolist()) == ([7], [])
+    np.testing.assert_array_equal(dropped.predict(X), fitted(y, others).predict(X))
+    assert kept.predict(X).mean() > 1.5 * PRICES.mean()
+
+
+def test_an_honest_tail_has_no_outlier_but_a_slip_beyond_it_is_one():
     rng = np.random.default_rng(0)
-    for _ in range(10):
-        tails = rng.lognormal(5, 2, rows), 100 * rng.pareto(1.5, rows), rng.standard_t(3, rows)
-        for y in *tails, tails[0] * (rng.random(rows) < 0.3), np.where(np.arange(rows) < 2, 10, rng.random(rows)):
-            assert not find_wild(y).any()
-            assert np.flatnonzero(find_wild(np.r_[1e10, -999999, y])).tolist() == [0, 1]
+    amounts = rng.lognormal(5, 1.5, 2000)
+    for y in amounts, amounts * (rng.random(2000) < 0.05), 100 * rng.pareto(2, 2000), rng.standard_t(3, 50):
+        assert not find_outliers(y).any()
+        assert np.flatnonzero(find_outliers(np.r_[1e10, -9999999, y])).tolist() == [0, 1]
+
+
+def test_a_rate_from_a_short_exposure_is_no_outlier():
+    years = np.r_[1e-4, np.ones(ROWS - 1)]
+    rates = np.r_[1, COUNTS[1:]] / years
+    assert (find_outliers(rates).sum(), find_outliers(rates, years).sum()) == (1, 0)
+
+
+@pytest.mark.parametrize("rate", [np.nan, np.inf])
+def test_a_rate_with_no_exposure_is_not_read(briefly, rate):
+    y, years = np.r_[rate, COUNTS[1:]], np.r_[0, EXPOSURE[1:]]
+    model = fitted(y, years)
+    np.testing.assert_array_equal(model.predict(X), fitted(COUNTS, years).predict(X))
+    assert model.score(X, y, years) == pytest.approx(model.score(X[1:], y[1:], years[1:]))

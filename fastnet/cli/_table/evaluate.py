@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from ...table import TableClassifier, TableRegressor
-from ...table._wild import find_wild
+from ...table._outliers import find_outliers
 from ...table.read.frames import Table
 from .._console import UsageError
 from . import Estimator, data, report
@@ -23,7 +23,7 @@ def evaluate(estimator: Estimator, options: Namespace) -> None:
         right = round(scores["accuracy"].model * len(truth))
         print(f"Right: {right} / {len(truth)} ({right / len(truth):.2%})")
     report.scores("Scores", scores)
-    if isinstance(estimator, TableRegressor) and (are_wild := find_wild(estimator._read_target(y))).any():
-        first = Table.of(y).cells(0).locate(int(are_wild.argmax()))
-        print(f"Rows whose target is far from the others, {are_wild.sum():,} in all: {first}")
-        report.scores("Without those rows", estimator.scores(X.take(~are_wild), y.take(~are_wild)))
+    if isinstance(estimator, TableRegressor) and (are_far := find_outliers(estimator._read_target(y))).any():
+        first = Table.of(y).cells(0).locate(int(are_far.argmax()))
+        print(f"Rows whose target is far from the others, {are_far.sum():,} in all: {first}")
+        report.scores("Without those rows", estimator.scores(X.take(~are_far), y.take(~are_far)))

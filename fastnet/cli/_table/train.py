@@ -3,7 +3,7 @@
 import secrets
 import time
 from argparse import Namespace
-from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -21,24 +21,24 @@ _MOST_NAMES = 30  # in a message
 
 def train(options: Namespace) -> None:
     save_path = None if options.save is None else _paths.writable(options.save, {"--data": options.data})
-    if options.loss and options.task == "classification":
-        raise UsageError("--loss is for a regression, not for --task classification")
     if options.target is None:
         names = [repr(name) for name in data.read(options, []).columns]
         raise UsageError(
             f"a table needs --target, the column to predict. Its columns are {report.some(names, _MOST_NAMES)}."
         )
     sheet = data.read(options, [options.target])
-    roles = _roles(sheet, options)
+    kinds = _kinds(sheet, options)
     X, y = data.with_target(sheet, options.target)
     weights = None if options.weights is None else _read_weights(X.select([options.weights]))
     groups = None if options.groups is None else X.select([options.groups])
-    X = _inputs(X, roles)
+    X = reduce(Sheet.without, X.select([name for name in (options.weights, options.groups) if name]).columns, X)
     if not X.columns:
-        raise ValueError(f"{sheet.source} has no column to learn from, beside {report.some(list(map(repr, roles)))}")
+        raise ValueError(
+            f"{sheet.source} has no column to learn from, beside {report.some(list(map(repr, sheet.columns)))}"
+        )
 
     seed = secrets.randbelow(10**6) if options.seed is None else options.seed
-    estimator = _estimator(y, options).set_params(random_state=seed, n_jobs=options.threads)
+    estimator = _estimator(y, options).set_params(columns=kinds or None, random_state=seed, n_jobs=options.threads)
     began = time.perf_counter()
     estimator.fit(X, y, sample_weight=weights, groups=groups)
     seconds = time.perf_counter() - began
@@ -53,28 +53,27 @@ def train(options: Namespace) -> None:
         print(f"Saved the model in {save_path}")
 
 
-def _roles(sheet: Sheet, options: Namespace) -> dict[str, str]:
-    """The flag that names each column, under the file's own spelling."""
-    roles: dict[str, str] = {}
-    for flag in "target", "weights", "groups", "drop", "categories":
-        given = getattr(options, flag)
-        for asked in [given] if isinstance(given, str) else given or ():
-            [name] = sheet.select([asked]).columns
-            if (other := roles.setdefault(name, flag)) == "target" and flag == "categories":
-                raise UsageError("--categories is for the inputs. For a target of classes, give --task classification.")
-            if other != flag:
-                raise UsageError(f"--{flag} cannot take {name!r}, which --{other} keeps out of the inputs")
-    return roles
-
-
-def _inputs(X: Sheet, roles: dict[str, str]) -> Sheet:
-    """The estimators take a dictionary column for categories, whatever it holds."""
-    columns = {
-        name: cells.dictionary_encode() if name in roles else cells
-        for name, cells in X.columns.items()
-        if roles.get(name) in (None, "categories")
-    }
-    return replace(X, columns=columns)
+def _kinds(sheet: Sheet, options: Namespace) -> dict[str, str]:
+    """The estimator's `columns`, once no two flags are known to disagree on a column."""
+    uses = [(f"--{flag}", getattr(options, flag), None) for flag in ("target", "weights", "groups")]
+    uses += [("--drop", name, "drop") for name in options.drop or ()]
+    uses += [("--categories", name, "category") for name in options.categories or ()]
+    uses += [("--column", name, kind) for name, kind in options.column or ()]
+    flags: dict[str, str] = {}
+    kinds: dict[str, str] = {}
+    for flag, asked, kind in uses:
+        if asked is None:
+            continue
+        [name] = sheet.select([asked]).columns
+        if name in flags and (kind is None or kinds.get(name) != kind):
+            advice = ". For a target of classes, give --task classification." * (flags[name] == "--target")
+            raise UsageError(
+                f"{flag} cannot take {name!r}, which {flags[name]} has taken{advice * (kind == 'category')}"
+            )
+        flags[name] = flag
+        if kind is not None:
+            kinds[name] = kind
+    return kinds
 
 
 def _read_weights(column: Sheet) -> np.ndarray:
@@ -89,13 +88,16 @@ def _read_weights(column: Sheet) -> np.ndarray:
 
 
 def _estimator(y: Sheet, options: Namespace) -> Estimator:
+    settings = {name: value for name in ("loss", "outliers") if (value := getattr(options, name))}
+    if settings and options.task == "classification":
+        raise UsageError(f"--{min(settings)} is for a regression, not for --task classification")
     if options.task:
         task, reason = options.task, "as --task says"
     else:
-        task, reason = ("regression", "as --loss implies") if options.loss else choose_task(y)
+        task, reason = ("regression", f"as --{min(settings)} implies") if settings else choose_task(y)
     print(f"Task: {task} of {next(iter(y.columns))!r}, {reason}")
     if task == "regression":
-        return TableRegressor(loss=options.loss or "auto")
+        return TableRegressor(**settings)
     if (labels := Table.of(y).cells(0)).gaps.any():
         first = labels.locate(int(labels.gaps.argmax()))
         print(f"Note: {first}, which is taken for a class. If it means that the class is unknown, empty those cells.")

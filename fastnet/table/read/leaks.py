@@ -1,114 +1,101 @@
-"""Columns of numbers that seem to predict the target, but will not for new rows: row counters and disguised copies."""
+"""Columns that would predict the target in training, but not for new rows: row counters and copies of the target.
+
+Exact evidence leaves a column out. A pattern that an honest column could also have is an error, for the user to settle.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 from scipy import stats
 
-from .cells import LARGEST_EXACT
+from .categories import meaning
+from .cells import LARGEST_EXACT, Cells
 from .columns import Column
-from .numbers import NumberFormat
 from .targets import Target
 
-_LEAST_ROWS = 20  # In fewer, any of these patterns may be chance.
-_COUNTER_NAME = re.compile(r"(?i)(.*[ _.-])?(line|no|nr|seq|serial|record|counter|obs|idx|key)\.?|row.?n.*|#")
+_COUNTER_NAME = re.compile(r"(?i)(.*[ _.-])?(no|nr|seq(no)?|serial|idx|key)\.?|line|record|case|counter|obs|row.?n.*|#")
 _YEARS = (1500, 2100)
-_EXPECTED_REPEATS = 7  # A measurement that should repeat this often fails to in one table of e⁷, or about 1,100.
-_CHANCE = 1e-3  # below which a relation is taken to be real
+_LEAST_ROWS_OF_COPY = 10  # fewer may equal the target by chance
+_LEAST_ROWS = 20  # in fewer, any order may be chance
+_LEAST_VALUES = 20  # of a column and of the target, for their order to mean anything
+_LONGEST_MEAN_STEP = 10  # of a counter, from whose table rows were taken
 _FEW_REVERSALS = 0.05  # of those in a shuffled column, as after sorting within a few groups
-_ROUGH = 0.6  # The change from one step to the next, over a step. Sorted random numbers have about 1, and curves 0.
-_NEAR_TIE = 0.1  # of the usual step. Sorted random numbers have some that are smaller.
-_RESTART = 3.0  # usual steps
-_FEW_VALUES = 8
-_PROBED_ROWS = 32  # which tell most columns from a copy at little cost
+_LEAST_REVERSALS = 5  # in a shuffled column. One that is nearly constant looks sorted in any order.
+_CHANCE = 0.01  # that some idle column seems to bear on the target
+_PROBED_ROWS = 32  # which rule out most columns at little cost
 _NEARLY_ALL = 0.9
-_FLOAT32_ERROR = 1e-6
-
-Columns = Mapping[str, np.ndarray]
 
 
-def find_leaks(used: list[Column], values: Columns, target: Target) -> dict[str, str]:
-    """The kind, "identifier" or "target", of each column to leave out. Some column always stays.
-
-    `values` has each column's numbers, or else its category codes.
-    """
-    if len(target.cells) < _LEAST_ROWS:
-        return {}
-    y = target.cells.distinct[1] if target.numbers is None else target.numbers
-    units = {column.name: column.format.unit for column in used if isinstance(column.format, NumberFormat)}
-    numbers = {name: values[name] for name in units}
-    serials = {name for name, x in numbers.items() if not units[name] and _are_distinct_and_whole(x)}
-    suspects = {name for name in serials if _is_dense(numbers[name]) and not _are_years(numbers[name])}
-    rest = {name: x for name, x in values.items() if name not in suspects}
-    leaks = {name: "identifier" for name in serials if _counts_rows(name, numbers[name], y, rest)}
-    if target.numbers is not None:
-        inputs = {name: x for name, x in values.items() if name not in leaks}
-        leaks |= dict.fromkeys(_copies(numbers, inputs, y, target.name), "target")
-    return leaks if len(leaks) < len(values) else {}
+def is_named_counter(name: str, x: np.ndarray) -> bool:
+    """Whether both a column's name and its numbers are those of a row counter."""
+    return bool(_COUNTER_NAME.fullmatch(name)) and _could_count_rows(x)
 
 
-def _are_distinct_and_whole(x: np.ndarray) -> bool:
-    parts = x[:_PROBED_ROWS], x
-    if not all((part == part.round()).all() and len(np.unique(part)) == len(part) for part in parts):
+def equals_target(name: str, cells: Cells, numbers: np.ndarray | None, target: Target) -> bool:
+    """Whether a column has the target's values, but for a few gaps. `numbers` are the column's, if it has any."""
+    if len(cells) < _LEAST_ROWS_OF_COPY and name != target.name:
         return False
-    return max(-float(x.min()), float(x.max())) <= LARGEST_EXACT
+    for rows in slice(_PROBED_ROWS), slice(None):
+        own = cells.take(rows)
+        if numbers is not None and target.numbers is not None:
+            y = target.numbers[rows]
+            with np.errstate(over="ignore"):  # a copy in float32 agrees, but the start of a meeting and its end do not
+                agree = abs(numbers[rows] - y) <= np.minimum(1e-6 * abs(y), 1e-4 * target.span)
+        else:
+            agree = _meanings(own) == _meanings(target.cells.take(rows))
+        if not (agree | own.gaps).all():
+            return False
+    return bool(agree.mean() > _NEARLY_ALL)
 
 
-def _is_dense(x: np.ndarray) -> bool:
-    """Whether different whole numbers go up by ones, and lie so close that measurements would have repeated."""
-    steps = np.diff(np.sort(x).astype(np.int64))
-    return bool(np.gcd.reduce(steps) == 1 and len(x) ** 2 / (2 * steps.sum()) >= _EXPECTED_REPEATS)
+def _meanings(cells: Cells) -> np.ndarray:
+    words, codes = cells.distinct
+    return np.array([meaning(word) for word in words.to_pylist()], object)[codes]
+
+
+def find_suspects(
+    columns: Mapping[str, Column], values: Mapping[str, np.ndarray], target: Target, settled: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """The columns of numbers that may give the target away, each with the reason, but for those that are `settled`.
+
+    `values` has the numbers, or else the category codes, of all the columns that are used.
+    """
+    if len(target.cells) < _LEAST_ROWS or len(values) == 1:
+        return
+    y = target.cells.distinct[1] if target.numbers is None else target.numbers
+    for name, x in values.items():
+        if name in settled or columns[name].kind != "number" or _are_years(x):
+            continue
+        if _could_count_rows(x):
+            order = x.argsort()
+            in_order = [other for other, each in values.items() if other != name and _is_sorted(each[order])]
+            is_time = any(columns[each].kind == "date" or _are_years(values[each]) for each in in_order)
+            if (in_order or _is_sorted(y[order])) and not is_time:
+                yield name, "may only number the rows of a sorted table, which says nothing of a new row"
+        if (
+            target.numbers is not None
+            and _gives_order(x, y)
+            and _bear_on([values[each] for each in values if each != name], y)
+        ):
+            yield name, f"alone gives the exact order of {target.cells.title}, so it may give the answer away"
 
 
 def _are_years(x: np.ndarray) -> bool:
-    return bool(_YEARS[0] <= x.min() and x.max() <= _YEARS[1])
+    return bool(_YEARS[0] <= x.min() and x.max() <= _YEARS[1] and not (x % 1).any())
 
 
-def _counts_rows(name: str, x: np.ndarray, y: np.ndarray, others: Columns) -> bool:
-    """Whether whole numbers that all differ were handed out to the rows, and not measured. y is floats or classes."""
-    order = x.argsort()
-    x, y = x[order].astype(np.float64), y[order]
-    steps, is_dense = np.diff(x), _is_dense(x)
-    if is_dense and _COUNTER_NAME.fullmatch(name):
-        return True
-    if _are_years(x):
+def _could_count_rows(x: np.ndarray) -> bool:
+    """Whether these are whole numbers that lie close together, and never repeat."""
+    if len(np.unique(x[:_PROBED_ROWS])) < len(x[:_PROBED_ROWS]) or (x % 1).any():
         return False
-    if y.dtype.kind == "f":
-        if _was_sorted_by(y, steps, is_dense):
-            return True
-    elif is_dense and _is_sorted(y):
-        return True
-    if not is_dense:
+    ordered = np.sort(x.astype(np.float64))
+    if len(x) < 2 or abs(ordered).max() > LARGEST_EXACT:
         return False
-    # What is left is a dose or a day if the target follows it, and not just the column that the table was sorted by.
-    ranks = stats.rankdata(y)
-    for other in (each[order] for each in others.values()):
-        if _is_sorted(other):
-            groups = np.unique(other, return_inverse=True)[1]
-            ranks = ranks - (np.bincount(groups, ranks) / np.bincount(groups))[groups]
-    return not _drifts(ranks)
-
-
-def _was_sorted_by(y: np.ndarray, steps: np.ndarray, is_dense: bool) -> bool:
-    """Whether y moves one way by uneven steps, as sorted numbers do and a curve does not."""
-    if not (_is_sorted(y) if is_dense else _is_monotonic(y) and len(np.unique(y)) > len(y) / 2):
-        return False
-    slopes = np.diff(y / (abs(y).max() or 1)) / steps
-    against = min(slopes[slopes < 0], slopes[slopes > 0], key=len)
-    if np.count_nonzero(steps == 1) >= _LEAST_ROWS:
-        slopes = slopes[steps == 1]  # across a gap, they are evened out
-    usual = np.median(abs(slopes))
-    if len(against) and np.median(abs(against)) < _RESTART * usual:
-        return False  # noise, and not the start of another group
-    is_rough = np.median(abs(np.diff(slopes))) >= _ROUGH * usual
-    return bool(is_rough and abs(slopes).min() <= _NEAR_TIE * usual)
-
-
-def _is_monotonic(values: np.ndarray) -> bool:
-    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
+    steps = np.diff(ordered)
+    return bool(steps.min() == 1 and steps.mean() <= _LONGEST_MEAN_STEP)
 
 
 def _is_sorted(values: np.ndarray) -> bool:
@@ -118,82 +105,24 @@ def _is_sorted(values: np.ndarray) -> bool:
     reversals = [np.sum(np.diff(ranks) < 0), np.sum(np.diff(ranks) > 0)]
     if len(counts) <= len(values) / 2:
         reversals.append(np.sum(np.diff(firsts[ranks]) < 0))
-    return bool(min(reversals) <= _FEW_REVERSALS * when_shuffled)
+    return bool(when_shuffled >= _LEAST_REVERSALS and min(reversals) <= _FEW_REVERSALS * when_shuffled)
 
 
-def _drifts(ranks: np.ndarray, chance: float = _CHANCE) -> bool:
-    """Whether the level differs between stretches of the rows, long or short, by more than chance allows."""
-    centred, rows = ranks - ranks.mean(), len(ranks)
-    if not centred.any():
+def _gives_order(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether y only rises, or only falls, with x. Either may have been rounded, and x may have a few gaps."""
+    if not _is_monotonic(x[:_PROBED_ROWS], y[:_PROBED_ROWS]) or np.isnan(x).mean() > 1 - _NEARLY_ALL:
         return False
-    for count in 2, 6, rows // 4:
-        stretches = np.arange(rows) * count // rows
-        between = np.sum(np.bincount(stretches, centred) ** 2 / np.bincount(stretches))
-        if stats.chi2.sf(between / centred.var(), count - 1) < chance:  # Kruskal and Wallis's test
-            return True
-    return False
+    return min(len(np.unique(x)), len(np.unique(y))) >= _LEAST_VALUES and _is_monotonic(x, y)
 
 
-def _copies(numbers: Columns, inputs: Columns, y: np.ndarray, target_name: str | None) -> list[str]:
-    """The columns that were worked out from the target.
-
-    A column that the target was worked out from looks the same, but then no other column has a bearing on it.
-    """
+def _bear_on(columns: list[np.ndarray], y: np.ndarray) -> bool:
+    """Whether some column differs between the quarters of y. If none does, y has only one cause, which is no leak."""
     order = y.argsort()
-    probed = order[np.linspace(0, len(y) - 1, _PROBED_ROWS).astype(np.intp)]
-    named, converted = [], []
-    for name, x in numbers.items():
-        if not _is_monotonic(x[probed][~np.isnan(x[probed])]):
-            continue
-        rows = order[~np.isnan(x[order])]
-        own = x[rows].astype(np.float64)
-        if len(rows) <= _NEARLY_ALL * len(y) or len(np.unique(own)) < _FEW_VALUES:
-            continue
-        if target_name and _words(target_name) < _words(name) and _is_monotonic(own):
-            named.append(name)
-        elif _is_conversion(own, y[rows]):
-            converted.append(name)
-    rest = [x for name, x in inputs.items() if name not in named + converted]
-    if converted and any(_bears_on(x[order], _CHANCE / len(rest)) for x in rest):
-        return named + converted
-    return named
+    ranks = (np.unique(each[order], return_inverse=True)[1] for each in columns)
+    return any(each.any() and stats.kruskal(*np.array_split(each, 4)).pvalue < _CHANCE / len(columns) for each in ranks)
 
 
-def _bears_on(x: np.ndarray, chance: float) -> bool:
-    """x is in the order of the target."""
-    return _drifts(stats.rankdata(np.nan_to_num(x)), chance)
-
-
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+", name)}
-
-
-def _is_conversion(x: np.ndarray, y: np.ndarray) -> bool:
-    """Whether x is y times a power of ten, or a logarithm of y, perhaps rounded."""
-    with np.errstate(all="ignore"):
-        slack, unit = _FLOAT32_ERROR * abs(x), _last_place(x)
-        for exact in _conversions(x, y):
-            errors = x - exact
-            if (abs(errors) <= np.minimum(slack, 1e-4 * np.ptp(x))).all():
-                return True
-            # Rounding spreads its errors evenly over one unit. A good predictor's are larger, or bunched.
-            if errors.std() > unit / 5 and any(
-                (abs(errors - by * unit) <= 0.501 * unit).all() for by in (0, -0.5, 0.5)
-            ):
-                return True
-    return False
-
-
-def _conversions(x: np.ndarray, y: np.ndarray) -> Iterator[np.ndarray]:
-    yield y * 10 ** np.round(np.log10(abs(x).max() / abs(y).max()))
-    for logarithm in np.log(y), np.log1p(y):
-        yield from (logarithm / np.log(base) for base in (np.e, 2, 10))
-
-
-def _last_place(x: np.ndarray) -> float:
-    """The largest round unit, such as 0.01 or 500, of which all are multiples. NaN if there is none."""
-    top = np.floor(np.log10(abs(x).max()))
-    for unit in (digit * 10 ** (top - places) for places in range(8) for digit in (5, 2.5, 2, 1)):
-        if (abs(x / unit - np.round(x / unit)) < 0.01).all():
-            return float(unit)
-    return np.nan
+def _is_monotonic(x: np.ndarray, y: np.ndarray) -> bool:
+    x, y = x[~np.isnan(x)], y[~np.isnan(x)]
+    ordered = (signed[np.lexsort((signed, x))] for signed in (y, -y))
+    return any((each[1:] >= each[:-1]).all() for each in ordered)

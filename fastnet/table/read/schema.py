@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import shlex
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import starmap
@@ -19,7 +20,7 @@ from .cells import Cells
 from .columns import USED, Column
 from .frames import Table
 from .kinds import kind_of_numbers, learn_column
-from .leaks import find_leaks
+from .leaks import equals_target, find_suspects, is_named_counter
 from .numbers import Hints, NumberFormat
 from .targets import Target
 
@@ -44,31 +45,42 @@ class Schema:
     has_names: bool
 
     @classmethod
-    def learn(cls, table: Table, target: Target, most_categories: int, least_rows: int) -> tuple[Schema, Values]:
-        """The schema, and the table as read by it. A category needs `least_rows` to be kept."""
-        columns, values = {}, Values({}, {})
-        for position, name in enumerate(table.names):
-            cells = table.cells(position)
-            hints = table.hints_for(cells)
-            column = learn_column(name, cells, hints, most_categories, least_rows)
+    def learn(
+        cls, table: Table, target: Target, most_categories: int, least_rows: int, asked: Mapping[str, str] | None = None
+    ) -> tuple[Schema, Values]:
+        """The schema, and the table as read by it. A category needs `least_rows` to be kept.
+
+        `asked` is from `asked_kinds`. No guess overrules it.
+        """
+        asked = asked or {}
+        kept = without_dropped(table, asked)
+        columns, values = {name: Column(name, "dropped") for name in table.names}, Values({}, {})
+        for position, name in enumerate(kept.names):
+            cells = kept.cells(position)
+            hints = kept.hints_for(cells)
+            column = learn_column(name, cells, hints, most_categories, least_rows, asked.get(name))
             numbers, codes = column.read(cells, hints) if column.kind in USED else (None, None)
             kind = column.kind if numbers is None else kind_of_numbers(column, numbers)
-            if kind in USED and target.is_copied_by(name, cells, numbers):
+            if name in asked:
+                kind = column.kind if kind == "identifier" else kind
+            elif kind in USED and equals_target(name, cells, numbers, target):
                 kind = "target"
+            elif kind == "number" and numbers is not None and is_named_counter(name, numbers):
+                kind = "identifier"
             if numbers is not None and not np.isnan(numbers).any():
                 column = replace(column, has_gaps=False)
             columns[name] = column if kind in USED else Column(name, kind)
             if kind in USED:
                 values.add(name, numbers, codes)
-        used = [column for column in columns.values() if column.kind in USED]
-        for name, kind in find_leaks(used, values.codes | values.numbers, target).items():
-            columns[name] = Column(name, kind)
-            del values.numbers[name]
-            values.codes.pop(name, None)
         schema = cls(columns, table.has_names)
         if not schema.used:
             kinds = {name: column.kind for name, column in columns.items()}
             raise ValueError(f"{table.source} has no column to learn from: {kinds!r:.1000}")
+        for name, reason in find_suspects(columns, values.codes | values.numbers, target, asked):
+            drop, use = (_setting(table, name, kind) for kind in ("drop", "number"))
+            raise ValueError(
+                f"column {name!r} of {table.source} {reason}. If so, give {drop}. If it is a true input, give {use}."
+            )
         return schema, values
 
     @cached_property
@@ -137,6 +149,40 @@ class Schema:
                         f"({are_new.sum():,} of {len(cells):,} rows have one)"
                     )
         return notes
+
+
+def asked_kinds(columns: Any, table: Table) -> dict[str, str]:
+    """An estimator's `columns`, checked, and under the table's own names. An array's may be given by position."""
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping):
+        raise TypeError(
+            f"columns must be a dict from names to kinds, such as {{'zip': 'category'}}, got {columns!r:.60}"
+        )
+    for name, kind in columns.items():
+        if not (isinstance(kind, str) and (kind in ("number", "category", "drop") or "%" in kind)):
+            raise ValueError(
+                f"the kind of column {name!r} must be 'number', 'category', 'drop' or a date's format, "
+                f"such as '%d/%m/%Y', got {kind!r:.60}"
+            )
+    names = [f"x{name}" if name.isdecimal() and not table.has_names else name for name in map(str, columns)]
+    found = positions(names, table.names, table.source)
+    return {table.names[i]: kind for i, kind in zip(found, columns.values(), strict=True)}
+
+
+def without_dropped(table: Table, asked: Mapping[str, str]) -> Table:
+    """The table without the columns that are asked to be dropped, so that nothing reads them."""
+    kept = [i for i, name in enumerate(table.names) if asked.get(name) != "drop"]
+    if len(kept) == len(table.names):
+        return table
+    if not kept:
+        raise ValueError(f"{table.source} has no column to learn from, since all are dropped")
+    return replace(table, names=[table.names[i] for i in kept], keys=[table.keys[i] for i in kept])
+
+
+def _setting(table: Table, name: str, kind: str) -> str:
+    """How to give a column its kind: by a flag for a file, and otherwise in Python."""
+    return f"--column {shlex.quote(f'{name}={kind}')}" if table.sheet else f"columns={ {name: kind} }"
 
 
 def _facts(column: Column, cells: Cells) -> Iterator[str]:

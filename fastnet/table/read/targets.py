@@ -1,4 +1,4 @@
-"""The column to predict: reading it as numbers or as classes, and recognising a copy of it."""
+"""The column to predict: reading it as numbers or as classes, and which of them a file calls for."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..._cached import cached_property
-from .categories import Vocabulary, meaning
+from .categories import Vocabulary
 from .cells import Cells, matches
 from .counts import are_small_counts
 from .frames import Table, is_frame
@@ -20,9 +20,8 @@ from .sheet import Sheet
 
 # Whole numbers are classes if there are no more of them than the first, with the second's rows for each on average.
 _FEW_CLASSES, _ROWS_PER_CLASS = 10, 5
-_MANY_ROWS = 10  # fewer may equal another column, or all have new labels, by chance
-_FIRST_ROWS = 4  # which tell most columns from the target at little cost
-_NEARLY_ALL = 0.9
+_MANY_ROWS = 10  # fewer may all have new labels by chance
+_MANY_CLASSES, _LEAST_ROWS_PER_CLASS = 100, 5  # More classes than the first need the second's rows each, on average.
 
 
 @dataclass(frozen=True)
@@ -55,11 +54,19 @@ class Target:
             return self
         return replace(self, cells=self.cells.take(rows), numbers=None if self.numbers is None else self.numbers[rows])
 
-    def read_numbers(self, number_format: NumberFormat) -> np.ndarray:
-        numbers, strays = number_format.read(self.cells, self.hints)
+    @cached_property
+    def span(self) -> float:
+        """The largest of `numbers` less the smallest."""
+        return 0.0 if self.numbers is None else float(np.ptp(self.numbers))
+
+    def read_numbers(self, number_format: NumberFormat, rows: np.ndarray | None = None) -> np.ndarray:
+        """Each row's number. If only some `rows` count, the others may hold anything, and give 0."""
+        rows = np.arange(len(self.cells)) if rows is None else rows
+        cells, numbers = self.take(rows).cells, np.zeros(len(self.cells))
+        numbers[rows], strays = number_format.read(cells, self.hints)
         advice = ", or give --task classification" * (self.labels is None)
-        self.cells.reject(strays, f"which is not {number_format.expected}", f"Correct the cell{advice}")
-        self.cells.reject(np.isnan(numbers), "but every row needs a number", "Leave out the rows that have none")
+        cells.reject(strays, f"which is not {number_format.expected}", f"Correct the cell{advice}")
+        cells.reject(np.isnan(numbers[rows]), "but every row needs a number", "Leave out the rows that have none")
         return numbers
 
     def learn_classes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -68,6 +75,12 @@ class Target:
         words, codes = self.cells.distinct
         found = _written_labels(words.to_pylist()) if self.labels is None else self._own_labels()
         classes, positions = np.unique(found, return_inverse=True)
+        if len(classes) > max(_MANY_CLASSES, len(codes) / _LEAST_ROWS_PER_CLASS):
+            raise ValueError(
+                f"{self.cells.title} has {len(classes):,} classes in {len(codes):,} rows, but more than "
+                f"{_MANY_CLASSES} classes need {_LEAST_ROWS_PER_CLASS} rows each on average. "
+                "Merge the rare classes, or use a regression if they are amounts."
+            )
         return classes, positions[codes]
 
     def find_classes(self, classes: np.ndarray) -> np.ndarray:
@@ -105,31 +118,6 @@ class Target:
         if found.dtype.kind == "f":
             check_classification_targets(found[cells.distinct[1]])
         return found
-
-    def is_copied_by(self, name: str, cells: Cells, numbers: np.ndarray | None) -> bool:
-        """Whether a column has the target's values, but for a few gaps. `numbers` are the column's, if it has any."""
-        if len(cells) < _MANY_ROWS and name != self.name:
-            return False
-        return all(self._agrees(cells, numbers, rows) for rows in (slice(_FIRST_ROWS), slice(None)))
-
-    @cached_property
-    def _span(self) -> float:
-        return 0.0 if self.numbers is None else float(np.ptp(self.numbers))
-
-    def _agrees(self, cells: Cells, numbers: np.ndarray | None, rows: slice) -> bool:
-        cells = cells.take(rows)
-        if numbers is not None and self.numbers is not None:
-            own = self.numbers[rows]
-            with np.errstate(over="ignore"):  # a copy in float32 agrees, but the start of a meeting and its end do not
-                agree = np.abs(numbers[rows] - own) <= np.minimum(1e-6 * np.abs(own), 1e-4 * self._span)
-        else:
-            meanings: dict[Any, int] = {}
-            theirs, ours = (
-                np.array([meanings.setdefault(meaning(word), len(meanings)) for word in words.to_pylist()])[codes]
-                for words, codes in (cells.distinct, self.cells.take(rows).distinct)
-            )
-            agree = theirs == ours
-        return bool((agree | cells.gaps).all() and (rows.stop is not None or agree.mean() > _NEARLY_ALL))
 
 
 def answered(y: Sheet) -> np.ndarray:

@@ -9,9 +9,9 @@ from fastnet.table import _base, _recipe
 from fastnet.table._committee import Committee, Member
 from fastnet.table._encoding import Categories, Encoding, Number, Numeric
 from fastnet.table._learning import learn_encoding
+from fastnet.table._outliers import find_outliers as find_outliers
 from fastnet.table._screening import Screen
 from fastnet.table._training import train
-from fastnet.table._wild import find_wild as find_wild
 from fastnet.table.read.frames import Table
 from fastnet.table.read.schema import Schema, Values
 from fastnet.table.read.targets import Target
@@ -69,12 +69,13 @@ def splits_of(monkeypatch, estimator, *arguments, **keywords):
     return calls[0]
 
 
-def kinds_of(X, y):
+def kinds_of(X, y, **asked):
     """How `fit` would read each column, without training. Floats are a regression's target."""
     target = Target.of(y)
     if y.dtype.kind == "f":
         target = replace(target, numbers=y.to_numpy())
-    return {name: column.kind for name, column in Schema.learn(Table.of(X), target, 100, 2)[0].columns.items()}
+    schema, _ = Schema.learn(Table.of(X), target, 100, 2, asked)
+    return {name: column.kind for name, column in schema.columns.items()}
 
 
 def committee_and_values(estimator, X):
