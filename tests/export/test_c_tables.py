@@ -55,13 +55,13 @@ def test_steps_limits_and_an_empty_row(tmp_path):
 
 
 def test_words_among_numbers(tmp_path):
-    X = pd.DataFrame({"area": [*range(7), None, *["big", "small"] * 2]})
-    model = TableRegressor(random_state=0).fit(X, np.arange(12) % 5)
-    columns = {"area": [*range(7), np.nan, 0, 0, np.nan, 3, 3], "area_word": [None, ""] * 4 + ["BIG", "small "] * 2}
+    X = pd.DataFrame({"area": [*range(17), None, *["big", "small"] * 5]})
+    model = TableRegressor(random_state=0).fit(X, np.arange(28) % 5)
+    columns = {"area": [*range(17), np.nan, *[0, np.nan] * 5, 3], "area_word": [None, ""] * 9 + ["BIG", "small "] * 5}
     columns["area_word"].append("tiny")
     statuses, outputs = run_table(tmp_path, model, columns)
     assert_allclose(outputs[:-1, 0], model.predict(X), rtol=1e-5)
-    assert statuses.tolist() == [0] * 12 + [-2]
+    assert statuses.tolist() == [0] * 28 + [-2]
 
 
 def test_spellings_match_as_in_predict(tmp_path):
@@ -82,7 +82,7 @@ def test_spellings_match_as_in_predict(tmp_path):
         "1e3",
     ]
     known += ["(0.0, 5.0]", "a1", "9" * 30, "9" * 29 + "8", "1" * 101, "1e1000", "½", *AWKWARD[:6]]
-    X = pd.DataFrame({"town": known * 4})
+    X = pd.DataFrame({"town": known * 5})
     model = TableRegressor(random_state=0).fit(X, np.arange(len(X)) % len(known) * 1.5)
     forms = [lambda text, form=form: unicodedata.normalize(form, text) for form in ("NFD", "NFKC")]
     forms += [str, str.upper, str.lower, " ".join, "\u3000{}\t".format, "\ufeff {}\u200b".format, "{},00".format]
@@ -102,7 +102,7 @@ def test_names_categories_and_labels_stay_text(tmp_path):
     names = [*AWKWARD, "A b", "a_b", "a-b", "a_b_2", "int", "class", "NULL", "errno", "linux", "", "7", "table_row"]
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(45, len(names))), columns=names)
     X[names[0]] = AWKWARD * 5
-    model = TableClassifier(random_state=0).fit(X, pd.Series(AWKWARD).repeat(5))
+    model = TableClassifier(random_state=0).fit(X, pd.Series(AWKWARD).repeat(5).to_numpy())
     c.export(model, tmp_path / "table.c")
     fields = list(fields_in(tmp_path / "table.h"))
     assert fields[9:] == [

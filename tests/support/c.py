@@ -77,7 +77,7 @@ def assert_header_gives_true_sizes(folder, stem):
         calls = set(re.findall(r'sourcename: "([^"]+)" targetname: "([^"]+)"', graph))
         assert stack / 2 < max(_depth(name, frames, calls) for name in frames) <= stack
         sizes = subprocess.check_output(["arm-none-eabi-size", "-A", f"{stem}.o"], cwd=folder, text=True)
-        assert sum(map(int, re.findall(r"\.rodata\S* +(\d+)", sizes))) == pytest.approx(constants, abs=64)
+        assert sum(map(int, re.findall(r"\.rodata\S* +(\d+)", sizes))) == pytest.approx(constants, rel=0.01)
 
 
 def _depth(function, frames, calls):

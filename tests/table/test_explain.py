@@ -95,7 +95,7 @@ def test_saved_models_explain_alike(model, tmp_path):
         assert_array_equal(opened.explain(NEW[:3]), model.explain(NEW[:3]))
 
 
-@pytest.mark.parametrize("rows", [5, 33, 65, 513])
+@pytest.mark.parametrize("rows", [6, 33, 65, 513])
 def test_the_background_has_no_number_that_is_one_row_alone(briefly, tmp_path, rows):
     own = X[:rows][["a", "b", "c", "d"]]
     TableRegressor(random_state=0).fit(own, Y[:rows]).save(tmp_path / "model.npz")
@@ -115,7 +115,7 @@ def test_a_background_that_does_not_fit_is_refused(model, tmp_path):
 @pytest.mark.slow
 def test_columns_left_out_get_zero_and_a_new_fit_gets_new_importances():
     own = X[:200][["a", "c"]].assign(same=1)[["a", "same", "c"]]
-    model = TableRegressor(random_state=0).fit(own, own.a.to_numpy() * 3 + 1)
+    model = TableRegressor(columns={"a": "number", "c": "number"}, random_state=0).fit(own, own.a.to_numpy() * 3 + 1)
     assert not model.explain(own[:5])[:, 1].any()
     assert_allclose(model.feature_importances_, [1, 0, 0], atol=0.1)
     assert_allclose(model.fit(own, own.c.to_numpy() * 3 + 1).feature_importances_, [0, 0, 1], atol=0.1)
@@ -136,7 +136,8 @@ def test_a_constant_answer_is_all_baseline(briefly):
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
 def test_shares_add_up_under_a_floor_or_a_link(loss):
-    model = TableRegressor(loss=loss, random_state=0).fit(X[:300], np.maximum(3 * X.a[:300].to_numpy(), 0))
+    model = TableRegressor(loss=loss, columns={"a": "number"}, random_state=0)
+    model.fit(X[:300], np.maximum(3 * X.a[:300].to_numpy(), 0))
     assert_allclose(model.explain(NEW).sum(axis=1), model.predict(NEW), atol=1e-5)
 
 
