@@ -124,12 +124,6 @@ class Encoding:
         """The most features that one row can set."""
         return sum(column.width if isinstance(column, Numeric) else 1 for column in self.columns)
 
-    @property
-    def factors(self) -> np.ndarray:
-        """The factor on each feature."""
-        widths = [column.width for column in self.columns]
-        return np.array([column.factor for column in self.columns], np.float32).repeat(widths)
-
     def lookups(self, weights: np.ndarray, positions: Mapping[Source, int]) -> Iterator[Lookup]:
         """A first layer's weights, in the form that needs no features. `positions` are those of the cells."""
         start = 0
@@ -148,11 +142,11 @@ class Encoding:
         width = self.width
         if len(rows) * width > _SMALL_ITEMS:
             sample = rows[:: 1 + len(rows) // 256]
-            if 2 * np.count_nonzero(self._dense(values, sample)) < len(sample) * width:
+            if 2 * np.count_nonzero(self.dense(values, sample)) < len(sample) * width:
                 return self._sparse(values, rows)
-        return self._dense(values, rows)
+        return self.dense(values, rows)
 
-    def _dense(self, values: Values, rows: np.ndarray) -> np.ndarray:
+    def dense(self, values: Values, rows: np.ndarray) -> np.ndarray:
         matrix = np.zeros((len(rows), self.width), np.float32)
         for window in windows(len(rows), self.most_nonzeros):
             part, taken, start = matrix[window], rows[window], 0
@@ -191,15 +185,6 @@ class Encoding:
                 places.append((start + positions).astype(np.int32))
             start += column.width
         return np.concatenate(items).T, np.concatenate(places).T
-
-
-def multiply(features: Any, factors: np.ndarray) -> None:
-    """Multiply each column of a matrix from `Encoding.encode` by its factor, in place."""
-    if sparse.issparse(features):
-        for window in windows(features.nnz, 1):
-            features.data[window] *= factors[features.indices[window]]
-    else:
-        features *= factors
 
 
 def windows(count: int, items_in_a_row: int) -> Iterator[slice]:

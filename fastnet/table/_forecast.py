@@ -1,4 +1,4 @@
-"""A rehearsal for dates to come: a small fit to a table's earlier rows predicts its latest ones."""
+"""A backtest for dates to come: a small fit to a table's earlier rows predicts its latest ones."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ._folds import Split, deal
+from ._summaries import summarise
 from ._training import Training
 
 _EARLIER_SHARE = 0.8
+_DAY = 86400
 _LEAST_EARLIER, _LEAST_LATEST = 20, 5  # rows
 _MOST_EARLIER = 50_000  # rows, so that a long table pays little
 _FOLDS = 5  # of the earlier rows, of which only the first few get a network
-_NETWORKS = (2, 1, 1)  # for each date column in turn. Further columns are not rehearsed.
+_NETWORKS = (2, 1, 1)  # for each date column in turn. Further columns are not backtested.
 
 
 class Forecast(NamedTuple):
@@ -26,12 +28,16 @@ class Forecast(NamedTuple):
 
     @property
     def start(self) -> str:
-        """The first of the latest rows' dates, with its time unless that is midnight."""
-        seconds = self.earlier.values.numbers[self.column][self.rows].min()
+        """When the latest rows begin, with the time unless that is midnight. It is a mean of the dates around it."""
+        dates = self.earlier.values.numbers[self.column]
+        ordered = np.sort(dates[~np.isnan(dates)])
+        [seconds] = summarise(ordered, [dates[self.rows].min()])
+        if not (ordered % _DAY).any():
+            seconds = np.ceil(seconds / _DAY) * _DAY
         return str(np.datetime64(round(seconds), "s")).removesuffix("T00:00:00")
 
 
-def rehearse(
+def backtest(
     training: Training, units: np.ndarray, labels: np.ndarray | None, fit: Callable[[list[Split]], Training]
 ) -> Iterator[Forecast]:
     """A forecast for each date column. The most recent comes first, as an order's date does before a birth's."""
@@ -46,7 +52,7 @@ def rehearse(
             earlier = np.sort(rng.choice(earlier, _MOST_EARLIER, replace=False))
         splits = deal(units[earlier], None if labels is None else labels[earlier], _FOLDS, rng)[:networks]
         if len(splits[0][0]):  # or else all the earlier rows are one group
-            fitted = fit([(earlier[taught], earlier[held]) for taught, held in splits])
+            fitted = fit([(earlier[train], earlier[held]) for train, held in splits])
             yield Forecast(name, fitted, latest, fitted.committee.mean(values, latest), distances)
 
 

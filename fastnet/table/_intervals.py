@@ -14,8 +14,8 @@ import numpy as np
 from .. import optim
 from ..network import Network
 from ._committee import Member
-from ._encoding import multiply
 from ._folds import Folds
+from ._summaries import ends, smoothed
 from ._training import Training
 from ._unseen import average_unseen
 from .read.schema import Values
@@ -62,23 +62,24 @@ class Intervals:
 def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
     """Learn from the rows that `training` held out."""
     recipe, values = training.recipe, training.values
-    chosen, count = _teaching_then_calibrating(folds.units[training.held], training)
+    chosen, count = _training_then_calibrating(folds.units[training.held], training)
     rows, predicted = training.held[chosen], training.out_of_fold[chosen, 0].astype(np.float64)
-    taught, held = np.split(np.arange(len(rows)), [count])
+    train, held = np.split(np.arange(len(rows)), [count])
     bands = min(max(len(np.unique(folds.units[rows[held]])) // recipe.least_band_rows, 1), recipe.most_bands)
-    if len(taught) and folds.are_random:  # elsewhere a fold's offset is a true error, of its groups or its dates
+    if len(train) and folds.are_random:  # elsewhere a fold's offset is a true error, of its groups or its dates
         together = training.committee.mean(values, rows)[:, 0]
         predicted = _centred_on_ensemble(predicted, together, training.folds[chosen], bands)
     errors = abs(y[rows] - predicted)
-    spread = _fit_spread(rows[taught], errors[taught], training) if errors[taught].any() else None
+    spread = _fit_spread(rows[train], errors[train], training) if errors[train].any() else None
     held = held[: len(held) - len(held) % bands]
     held = held[predicted[held].argsort(kind="stable")]
     scores = errors[held] / (spread(values, rows[held]) if spread else 1)
-    return Intervals(spread, predicted[held].reshape(bands, -1)[1:, 0], np.sort(scores.reshape(bands, -1)))
+    edges = smoothed(predicted[held]).reshape(bands, -1)[1:, 0]
+    return Intervals(spread, edges, np.array([smoothed(np.sort(band)).clip(0) for band in scores.reshape(bands, -1)]))
 
 
-def _teaching_then_calibrating(units: np.ndarray, training: Training) -> tuple[np.ndarray, int]:
-    """A sample of positions in `units`, and how many of the first teach the spread. No unit is on both sides."""
+def _training_then_calibrating(units: np.ndarray, training: Training) -> tuple[np.ndarray, int]:
+    """A sample of positions in `units`, and how many of the first train the spread. No unit is on both sides."""
     recipe, rng = training.recipe, training.rng
     wanted = min(recipe.spread_rows, len(units) // 2) if _are_enough_to_share(units) else 0
     chosen = rng.choice(len(units), min(len(units), wanted + recipe.calibration_rows), replace=False)
@@ -113,8 +114,6 @@ def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spr
     network = Network(sizes, seed, activation="relu", output="identity", dtype="float32", threads=1)
     network.weights[-1][:] = 0  # all spreads start equal, so that a brief training leaves no random ones
     network.biases[-1][:] = 0
-    factors = encoding.factors  # left out here: a column that says little of y may say much of its noise
-    multiply(features, 1 / factors)
     network.fit(
         features,
         logs[:, None],
@@ -125,8 +124,7 @@ def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spr
         scale=False,
         progress=False,
     )
-    network.weights[0] /= factors[:, None]
     network._model.optimizer_state = None
     member = Member(encoding, network)
     average_unseen(member, training.schema, training.values, rows)
-    return Spread(member, (float(logs.min()), float(logs.max())))
+    return Spread(member, ends(logs))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Container
+from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ._encoding import Categories, Encoded, Encoding, Number, Numeric
 from ._recipe import Recipe
+from ._summaries import SUMMARY_ROWS, ranks_of, summarise
 from .read.schema import Schema, Values
 
 _DAY = 86400.0
@@ -18,6 +20,7 @@ _PERIODS = (365.2425 * _DAY, 7 * _DAY, _DAY)
 _MOST_TREE_CLASSES = 32  # the trees that place edges see only the commonest
 _PRIOR_ROWS = 2  # at the overall mean, added to each step's own
 _REPEATS = 20  # rows for each value, from which single values are worth a closer look
+_WEAK_LENGTH = 0.1  # of the features of all weak columns together, beside about 1 for any other column
 _LARGEST = 1e300  # numbers are capped at it here, so that their differences are finite
 
 
@@ -40,43 +43,43 @@ def learn_encoding(
     schema: Schema,
     values: Values,
     y: np.ndarray,
-    taught: np.ndarray,
+    train: np.ndarray,
     recipe: Recipe,
     rng: np.random.Generator,
     weights: np.ndarray | None = None,
-    names: Container[str] | None = None,
+    weak: Collection[str] = (),
 ) -> Encoding:
-    """Of the columns `names`, or all, from the rows `taught` alone. y has a label or a float for each row."""
+    """From the rows `train` alone. y has a label or a float for each row. Weak columns are scaled down, unbinned."""
 
     def sample_of(rows: np.ndarray) -> _Sample:
         own = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
         return _Sample(_tree_targets(y[rows]), own / own.mean())
 
-    sampled = np.sort(rng.choice(taught, min(len(taught), recipe.sample_rows), replace=False))
+    sampled = np.sort(rng.choice(train, min(len(train), recipe.sample_rows), replace=False))
     usual = sample_of(sampled)
     encoded: list[Encoded] = []
+    without_bins = replace(recipe, most_bins=0)
     for name in schema.used:
-        if names is not None and name not in names:
-            continue
         column = schema.columns[name]
+        own, factor = (without_bins, _WEAK_LENGTH / math.sqrt(len(weak))) if name in weak else (recipe, 1.0)
         if (numbers := values.numbers.get(name)) is not None:
-            rows = sampled if len(sampled) == len(taught) else _with_exceptions(sampled, taught, numbers)
+            rows = sampled if len(sampled) == len(train) else _with_exceptions(sampled, train, numbers)
             sample = usual if rows is sampled else sample_of(rows)
-            encoded.append(_numeric(name, column.kind, numbers[rows].astype(np.float64), sample, recipe))
+            encoded.append(Numeric(name, _parts(column.kind, numbers[rows].astype(np.float64), sample, own), factor))
         # Among numbers, the flag for a missing one is enough where it is always missing in the same way.
         if column.vocabulary and (numbers is None or np.ptp(values.codes[name][np.isnan(numbers)])):
             words = column.vocabulary  # a category has a feature for all others, which `average_unseen` needs
-            encoded.append(Categories(name, len(words.categories) + 1 if numbers is None else words.width))
+            encoded.append(Categories(name, len(words.categories) + 1 if numbers is None else words.width, factor))
     return Encoding(encoded)
 
 
-def _with_exceptions(sample: np.ndarray, taught: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """The sampled rows. If they all have the same value, or none, some of `taught` that differ are added."""
+def _with_exceptions(sample: np.ndarray, train: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """The sampled rows. If they all have the same value, or none, some of `train` that differ are added."""
     seen = np.unique(numbers[sample])
     if len(seen) > 1:
         return sample
     are_others = ~np.isnan(numbers) if np.isnan(seen[0]) else numbers != seen[0]
-    return np.union1d(sample, taught[are_others[taught]][: len(sample)])
+    return np.union1d(sample, train[are_others[train]][: len(sample)])
 
 
 def _tree_targets(y: np.ndarray) -> np.ndarray:
@@ -87,10 +90,10 @@ def _tree_targets(y: np.ndarray) -> np.ndarray:
     return y == commonest[: 1 if len(commonest) == 2 else _MOST_TREE_CLASSES, None]
 
 
-def _numeric(name: str, kind: str, numbers: np.ndarray, sample: _Sample, recipe: Recipe) -> Numeric:
+def _parts(kind: str, numbers: np.ndarray, sample: _Sample, recipe: Recipe) -> list[Number]:
     is_known = ~np.isnan(numbers)
     if not is_known.any():
-        return Numeric(name, [Number(0.0, _LARGEST, recipe.clip, [], 0.0, False)])  # about 0 for any number
+        return [Number(0.0, _LARGEST, recipe.clip, [], 0.0, False)]  # about 0 for any number
     if has_gaps := not is_known.all():
         sample = _Sample(sample.targets[:, is_known], sample.weights[is_known] / sample.weights[is_known].mean())
     known = numbers[is_known].clip(-_LARGEST, _LARGEST)
@@ -98,29 +101,40 @@ def _numeric(name: str, kind: str, numbers: np.ndarray, sample: _Sample, recipe:
     for period in _PERIODS if kind == "date" else ():
         if np.ptp(known) > period and np.ptp(known % period) > 0:
             parts.append(_number(known % period, sample, recipe, period=period))
-    return Numeric(name, parts)
+    return parts
 
 
 def _number(x: np.ndarray, sample: _Sample, recipe: Recipe, flags_missing: bool = False, period: float = 0.0) -> Number:
     values, ranks = np.unique(x, return_inverse=True)
     sums = np.array([np.bincount(ranks, target * sample.weights) for target in sample.targets])
     tally = _Tally(values, np.bincount(ranks, sample.weights), sums)
-    shares = [0.25, 0.5, 0.75, *(i / recipe.quantiles for i in range(1, recipe.quantiles))]
-    lower, median, upper, *quantiles = _quantiles(tally, np.array(shares)).tolist()
-    least, most = float(values[0]), float(values[-1])
-    edges = np.union1d(values, [median])
-    if len(values) > max(recipe.leaves, recipe.quantiles):
-        splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else np.empty(0)
-        chosen = np.unique([least, most, median, *quantiles, *splits])
-        edges = chosen if len(chosen) < len(values) else edges
-    if len(values) <= 2:
-        edges = edges[:0]  # the scaled number says it all
-    unit = most - least or 1.0  # so that no square overflows
-    spread = upper - lower or unit * math.sqrt(_variance((x - least) / unit, sample.weights)) or 1.0
-    code_scale = recipe.code_scale / math.sqrt(max(len(edges) - 1, 1))
-    steps, levels = _zigzag(tally, sample, recipe)
+    ordered = np.sort(x)
+    lower, median, upper = summarise(ordered, _quantiles(tally, np.array([0.25, 0.5, 0.75]))).tolist()
+    unit = float(np.ptp(values)) or 1.0  # so that no square overflows
+    spread = upper - lower or unit * math.sqrt(_variance((x - values[0]) / unit, sample.weights)) or 1.0
     scale = spread / recipe.number_scale
+    if len(values) <= 2 or not recipe.most_bins:
+        return Number(median, scale, recipe.clip, [], 0.0, flags_missing, period)
+    edges = np.union1d(_summarise_apart(ordered, _edge_candidates(tally, recipe)), [median])
+    code_scale = recipe.code_scale / math.sqrt(max(len(edges) - 1, 1))
+    steps, levels = _target_encoding(tally, ordered, sample, recipe)
     return Number(median, scale, recipe.clip, edges.tolist(), code_scale, flags_missing, period, steps, levels)
+
+
+def _edge_candidates(tally: _Tally, recipe: Recipe) -> np.ndarray:
+    """The ends, some quantiles and a regression tree's thresholds, or the values themselves if they are fewer."""
+    if len(tally.values) <= max(recipe.leaves, recipe.quantiles):
+        return tally.values
+    quantiles = _quantiles(tally, np.arange(1, recipe.quantiles) / max(recipe.quantiles, 1))
+    splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else np.empty(0)
+    chosen = np.unique([*tally.values[[0, -1]], *quantiles, *splits])
+    return chosen if len(chosen) < len(tally.values) else tally.values
+
+
+def _summarise_apart(ordered: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Summaries of the points, but only one for each run of rows, since more could be solved for the rows' values."""
+    firsts = np.unique(ranks_of(ordered, points) // SUMMARY_ROWS, return_index=True)[1]
+    return summarise(ordered, points[firsts])
 
 
 def _quantiles(tally: _Tally, shares: np.ndarray) -> np.ndarray:
@@ -134,7 +148,9 @@ def _variance(x: np.ndarray, weights: np.ndarray) -> float:
     return float(weights @ (x - weights @ x / weights.sum()) ** 2 / weights.sum())
 
 
-def _zigzag(tally: _Tally, sample: _Sample, recipe: Recipe) -> tuple[list[float], list[float]]:
+def _target_encoding(
+    tally: _Tally, ordered: np.ndarray, sample: _Sample, recipe: Recipe
+) -> tuple[list[float], list[float]]:
     """Steps, and the target's level between them, if it turns more often than the bins can follow."""
     if len(tally.values) <= recipe.least_turns + 2 or len(sample.targets) > 1 or not np.ptp(1.0 * sample.targets):
         return [], []
@@ -145,21 +161,25 @@ def _zigzag(tally: _Tally, sample: _Sample, recipe: Recipe) -> tuple[list[float]
     steps = _splits(tally, recipe.most_steps + 1, recipe.least_step_rows, first_gain)
     if len(steps) <= recipe.least_turns:
         return [], []
-    steps, sums, weights = _pruned(steps, tally, least_gain)
+    steps, sums, weights = _pruned(steps, tally, ordered, least_gain)
     levels = (sums + _PRIOR_ROWS * sums.sum() / weights.sum()) / (weights + _PRIOR_ROWS)
     if np.count_nonzero(np.diff(np.diff(levels) > 0)) < recipe.least_turns:
         return [], []
     order = levels.argsort()
     median = _quantiles(_Tally(levels[order], weights[order], sums[None, order]), np.array([0.5]))
-    return steps.tolist(), ((levels - median) / math.sqrt(_variance(levels, weights))).tolist()
+    return summarise(ordered, steps).tolist(), ((levels - median) / math.sqrt(_variance(levels, weights))).tolist()
 
 
-def _pruned(steps: np.ndarray, tally: _Tally, least_gain: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The steps that gain enough over joining their two sides, and the sums and weights between them."""
+def _pruned(
+    steps: np.ndarray, tally: _Tally, ordered: np.ndarray, least_gain: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The steps that have several rows on each side and gain enough, and the sums and weights between them."""
     while True:
         positions = steps.searchsorted(tally.values)
         sums, weights = (np.bincount(positions, each, len(steps) + 1) for each in (tally.sums[0], tally.weights))
         gains = np.diff(sums / weights) ** 2 / (1 / weights[1:] + 1 / weights[:-1]) / weights.sum()
+        rows = np.diff(ordered.searchsorted(steps), prepend=0, append=len(ordered))
+        gains[np.minimum(rows[1:], rows[:-1]) < SUMMARY_ROWS] = -1
         if not len(steps) or gains.min() >= least_gain:
             return steps, sums, weights
         steps = np.delete(steps, gains.argmin())

@@ -11,7 +11,6 @@ from .read.categories import LEAST_ROWS
 
 _USUAL_ROWS = 3000  # the size at which epochs and batches are stated
 _TINY_ROWS = 200  # up to here, a fit's time is mostly the fixed cost of its epochs
-_PILOT_ROWS = 4000
 _MOST_CODE_ITEMS = 2**25  # a table whose piecewise-linear codes would have more gets fewer bins
 _SMALL_ROWS, _SMALL_CELLS = 10_000, 60_000  # a table within both can afford twice the networks
 
@@ -28,7 +27,7 @@ class Style(NamedTuple):
     dropout: float = 0.0
 
 
-SCOUTS = (Style(), Style())  # of the first members, whose best epochs show whether the table is soon overfitted
+TRIAL_STYLES = (Style(), Style())  # of the first members, whose best epochs show how soon the table is overfitted
 _FOR_NOISE = (
     Style(quantiles=3, leaves=0, code_scale=0.75, dropout=0.2),
     Style(quantiles=3, leaves=0.4, code_scale=0.75, epochs=0.7, weight_decay=2, dropout=0.15),
@@ -40,7 +39,7 @@ _FOR_DETAIL = (
 
 
 def styles_after(best_epoch: float) -> tuple[Style, ...]:
-    """The styles that the other members take in turn, if the scouts were best after this share of their epochs."""
+    """The styles that the other members take in turn, if the first were best after this share of their epochs."""
     if best_epoch < 0.33:
         return _FOR_NOISE
     return _FOR_DETAIL if best_epoch > 0.5 else (_FOR_DETAIL[0], _FOR_NOISE[0], _FOR_DETAIL[1], _FOR_NOISE[1])
@@ -51,7 +50,7 @@ class Recipe:
     # Encoding
     quantiles: int  # bins of equal counts, for each number
     leaves: int  # of the tree on that one column, whose splits are edges too
-    most_bins: int  # of both kinds together
+    most_bins: int  # of both kinds together. With none, a number is only scaled.
     least_leaf_rows: int
     most_categories: int  # of a column; the rest are pooled
     least_category_rows: int
@@ -64,20 +63,12 @@ class Recipe:
     least_step_rows: int
     least_turns: int  # from rising to falling or back, that make a zigzag
 
-    most_unscreened: int  # up to this many columns, screening must beat a network that has them all
-
-    # The network that scales the columns
-    pilot_rows: int  # that it trains on. With none, every factor is 1.
-    pilot_hidden: tuple[int, ...]
-    pilot_epochs: int
-    factor_power: float
-    least_factor: float
+    most_unscreened: int  # up to this many columns, screening must beat a network that weighs them all alike
 
     # Networks
     networks: int  # one for each fold
     hidden: tuple[int, ...]
     multiclass_hidden: tuple[int, ...]
-    activation: str
     first_weights: float  # a factor on the first layer's starting weights, so that idle columns start quiet
     optimizer: optim.AdamW
     dropout: float
@@ -145,15 +136,9 @@ def recipe_for(rows: int, columns: int) -> Recipe:
         least_step_rows=4,
         least_turns=8,
         most_unscreened=100,
-        pilot_rows=0 if is_tiny else min(rows, _PILOT_ROWS),
-        pilot_hidden=(32,),
-        pilot_epochs=_epochs(min(rows, _PILOT_ROWS)) // 3,
-        factor_power=1.25,
-        least_factor=0.1,
         networks=_networks(rows, columns),
         hidden=(64, 64),
         multiclass_hidden=(64, 128) if size > 2 else (64, 64),
-        activation="silu",
         first_weights=0.25,
         optimizer=optim.AdamW(0.03, (0.9, 0.95), weight_decay=0.15 * max(size / 2, 1) ** -0.6),
         dropout=0.0,

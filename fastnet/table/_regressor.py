@@ -118,7 +118,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
         That share is of rows like those held out in training, whatever their weights. The bounds are equally far from
         `predict`'s answer, but stop at 0 if no target was negative. They are farther apart for rows that are harder to
-        predict, for a number or date outside the training range, for a new category, and for a gap where training had none.
+        predict, for a number or date outside the training range, for a new category, and for a gap where training had
+        none.
         """
         check_is_fitted(self)
         if not 0 < finite_number("coverage", coverage) < 1:
@@ -192,7 +193,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         if "_mean" in state:  # a pickle of format 2
             saved = {"target_mean": self.__dict__.pop("_mean"), "target_scale": self.__dict__.pop("_scale")}
             self._set_loss(Loss.from_header(saved))
-            self._drifts, self._often_new, self.wild_rows_ = [], [], np.arange(0)
+            self._drifts, self._often_new, self._ranges, self.wild_rows_ = [], [], {}, np.arange(0)
 
     def _graph_answer(self) -> Amount:
         return Amount(self._loss.scale, self._loss.offset, self._loss.least, self._loss.most)

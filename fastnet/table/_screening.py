@@ -1,29 +1,28 @@
-"""Leaving out the idle columns of a wide table, in which a network would otherwise find chance patterns.
+"""Finding the weak columns of a wide table, in which a network would otherwise find chance patterns.
 
-Each column is cut into bins, and tested against what the columns found so far leave unexplained: alone, and in pairs.
-Columns are left out only if they are most of the table, and if they say nothing even when taken together.
+Each column is cut into bins, and tested against what the columns found so far leave unexplained. Weak columns stay in
+the model, scaled down. None counts as weak unless most do, and unless they say nothing even when taken together.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy import sparse, special
 
-from ._pairs import strongest_pairs
 from .read.schema import Schema, Values
 
 _LEAST_COLUMNS = 24
 _AMPLE_ROWS = 200  # for each column. With that many, a network learns by itself which are idle.
 _MOST_ROWS = 20_000
 _MOST_CLASSES = 32
-_MOST_KEPT = 0.4  # of the columns. If more matter, all stay.
+_MOST_STRONG = 0.4  # of the columns. If more matter, none is weak.
 _FALSE_ALARMS = 0.05  # the number of idle columns that one test is expected to pass
 _ROUNDS = 6
 _SCORES = np.linspace(-2.8, 2.8, 15)  # the middle of each of a number's bins, in deviations of a normal distribution
 _EDGES = special.ndtr((_SCORES[1:] + _SCORES[:-1]) / 2)  # as quantiles
-_PROBED_CATEGORIES = 12  # of a column, in the search for pairs
 
 
 @dataclass
@@ -34,7 +33,7 @@ class Screen:
     bins: np.ndarray  # (rows, columns), counted through all columns
     starts: np.ndarray  # (columns + 1,): each column's first bin
     scores: np.ndarray  # for each bin, its place along its number. It is 0 for gaps and categories.
-    dates: set[str]  # always kept, since bins miss their weekly and daily cycles
+    dates: set[str]  # never weak, since bins miss their weekly and daily cycles
 
     @classmethod
     def of(cls, schema: Schema, values: Values) -> Screen | None:
@@ -52,15 +51,15 @@ class Screen:
         dates = {name for name in schema.used if schema.columns[name].kind == "date"}
         return cls([name for name, _ in columns], bins, np.array(starts), np.concatenate(scores), dates)
 
-    def useful(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator) -> set[str]:
-        """The names of the columns to keep. y, of labels or floats, and the weights have an item for each of `rows`."""
+    def weak(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator) -> set[str]:
+        """The names of the weak columns. y, of labels or floats, and the weights have an item for each of `rows`."""
         sample = rng.permutation(len(rows))[:_MOST_ROWS]
         weights = np.ones(len(sample)) if weights is None else weights[sample]
         targets = _targets(y[sample])
         if not 0 < targets.shape[1] <= _MOST_CLASSES:
-            return set(self.names)
-        is_kept = _Search(self, self.bins[rows[sample]], targets, weights).run(rng)
-        return {name for name, keep in zip(self.names, is_kept, strict=True) if keep} | self.dates
+            return set()
+        is_strong = _Search(self, self.bins[rows[sample]], targets, weights).run()
+        return set(self.names) - set(compress(self.names, is_strong)) - self.dates
 
 
 def _binned(numbers: np.ndarray) -> np.ndarray:
@@ -101,24 +100,24 @@ class _Search:
         self.trend = centred / np.sqrt(np.where(self.is_ordered, squares, np.inf)).repeat(widths)  # of unit length
         self.least_surprise = np.log(bins.shape[1] / _FALSE_ALARMS)
 
-    def run(self, rng: np.random.Generator) -> np.ndarray:
-        """Whether to keep each column."""
+    def run(self) -> np.ndarray:
+        """Whether each column is strong."""
         is_found = np.zeros(self.bins.shape[1], bool)
-        everything, most = ~is_found, _MOST_KEPT * len(is_found)
-        for find in self._find_columns, lambda found: self._find_pairs(found, rng):
-            for _ in range(_ROUNDS):
-                before = is_found.sum()
-                find(is_found)
-                if is_found.sum() > most:
-                    return everything
-                if is_found.sum() == before:
-                    break
-        self._find_columns(is_found)
+        everything, most = ~is_found, _MOST_STRONG * len(is_found)
+        for _ in range(_ROUNDS):
+            surprises, before = self._surprises(self.residuals), is_found.sum()
+            is_found |= surprises > self.least_surprise
+            if is_found.sum() > most:
+                return everything
+            for column in np.flatnonzero(is_found)[np.argsort(-surprises[is_found])]:
+                self._explain(self.trend[self.bins[:, column]], self.bins[:, column] - self.starts[column])
+            if is_found.sum() == before:
+                break
         # Chance in the residuals' size is less even than in their sign, so this test is stricter.
         is_found |= self._surprises(abs(self.residuals)) > 2 * self.least_surprise
         if not is_found.any():
             return everything
-        is_found[self._weak_columns(np.flatnonzero(~is_found))] = True
+        is_found[self._jointly_strong(np.flatnonzero(~is_found))] = True
         return everything if is_found.sum() > most else is_found
 
     def _by_column(self, of_bins: np.ndarray) -> np.ndarray:
@@ -140,36 +139,6 @@ class _Search:
         (trend, overall), outputs = self._chi2(targets), targets.shape[1]
         return np.maximum(_surprise(trend, np.array(outputs)), _surprise(overall, outputs * self.freedom))
 
-    def _find_columns(self, is_found: np.ndarray) -> None:
-        surprises = self._surprises(self.residuals)
-        is_found |= surprises > self.least_surprise
-        if is_found.mean() <= _MOST_KEPT:
-            for column in np.flatnonzero(is_found)[np.argsort(-surprises[is_found])]:
-                self._explain(self.trend[self.bins[:, column]], self.bins[:, column] - self.starts[column])
-
-    def _find_pairs(self, is_found: np.ndarray, rng: np.random.Generator) -> None:
-        probes = [self._probes(column) for column in range(len(is_found))]
-        for first, second in strongest_pairs(probes, self._standardised(self.residuals), rng):
-            is_found[[first, second]] = True
-            cells = self._coarse(first) * (self._coarse(second).max() + 1) + self._coarse(second)
-            product = self.trend[self.bins[:, first]] * self.trend[self.bins[:, second]]
-            self._explain(product, np.unique(cells, return_inverse=True)[1])
-
-    def _coarse(self, column: int) -> np.ndarray:
-        """Each row's bin, with a number's joined in twos."""
-        return (self.bins[:, column] - self.starts[column]).astype(np.int64) // (2 if self.is_ordered[column] else 1)
-
-    def _probes(self, column: int) -> np.ndarray:
-        """(probes, rows), uncorrelated with unit variance: a number's trend, or contrasts of common categories."""
-        bins, start, rows = self.bins[:, column], self.starts[column], len(self.bins)
-        if self.is_ordered[column]:
-            return (self.trend[bins][None] * np.sqrt(rows)).astype(np.float32)
-        shares = self.counts[start : self.starts[column + 1]].astype(np.float64) / rows
-        common = np.argsort(-shares)[: min(int(self.freedom[column]), _PROBED_CATEGORIES)]
-        flags = (np.arange(len(shares)) == common[:, None]) - shares[common, None]
-        contrasts = np.linalg.solve(np.linalg.cholesky(flags * shares @ flags.T), flags)
-        return contrasts.astype(np.float32)[:, bins - start]
-
     def _explain(self, line: np.ndarray, cells: np.ndarray) -> None:
         """Take from the residuals their slope along `line`, and as much of each cell's mean as is beyond chance."""
         weights, residuals = self.weights, self.residuals
@@ -183,13 +152,13 @@ class _Search:
             if (explained := totals @ means**2) > by_chance:
                 residual -= (1 - by_chance / explained) * means[cells]
 
-    def _weak_columns(self, rest: np.ndarray) -> np.ndarray:
+    def _jointly_strong(self, rest: np.ndarray) -> np.ndarray:
         """Those of `rest` that seem to matter a little, if all of them together say more than chance would."""
         (trend, overall), outputs = self._chi2(self.residuals), self.residuals.shape[1]
-        weak = []
+        found = []
         for chi2, freedom in (trend, outputs * self.is_ordered), (overall, outputs * self.freedom):
             order = rest[np.argsort(_surprise(chi2[rest], freedom[rest]))]
             is_chance = np.cumsum((chi2 - freedom)[order]) <= 3 * np.sqrt(2 * np.cumsum(freedom[order]))
             # The count that chance cannot account for is doubled, since as many again hide among the others.
-            weak.append(order[::-1][: 2 * np.count_nonzero(~is_chance)])
-        return np.concatenate(weak)
+            found.append(order[::-1][: 2 * np.count_nonzero(~is_chance)])
+        return np.concatenate(found)

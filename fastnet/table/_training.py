@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
 from operator import attrgetter
@@ -17,11 +17,11 @@ from .._fit.validation import Fold
 from .._history import EarlyStopping
 from ..network import Network
 from ._committee import Committee, Member
-from ._encoding import multiply
+from ._encoding import Encoding, Numeric
 from ._learning import learn_encoding
+from ._linear import SKIP_UNITS, Line, line_may_help
 from ._losses import balance
-from ._pilot import choose_factors
-from ._recipe import SCOUTS, Recipe, Style, styles_after, warm_cosine
+from ._recipe import TRIAL_STYLES, Recipe, Style, styles_after, warm_cosine
 from ._screening import Screen
 from ._unseen import average_unseen
 from .read.schema import Schema, Values
@@ -38,6 +38,7 @@ class Training(NamedTuple):
     out_of_fold: np.ndarray  # (held, outputs): the mean outputs of the members that held each one out
     recipe: Recipe
     rng: np.random.Generator
+    line_columns: Sequence[str]  # of the members' linear skip connections, if they have any
 
     @property
     def folds(self) -> np.ndarray:
@@ -61,35 +62,31 @@ def train(
     recipe: Recipe,
     rng: np.random.Generator,
     threads: int | None,
+    line_columns: Sequence[str] | None = None,
 ) -> Training:
-    """y has a label or a float for each row of `values`. The splits need not cover all rows."""
-    task = _Task(schema, values, y, weights, outputs, output, cost, recipe, Screen.of(schema, values))
+    """y has a label or a float for each row of `values`. The splits need not cover all rows.
 
-    def side_by_side(own: Sequence[Split], styles: Sequence[Style]) -> list[_Trained]:
-        runs = [
-            partial(task.member, *split, style, np.random.default_rng(rng.integers(2**63)))
-            for split, style in zip(own, cycle(styles))
-        ]
-        return _engine.run_each(runs, threads) if runs else []
+    Unless `line_columns` settles it, a regression gets a linear skip connection if that lowers its out-of-fold error.
+    """
+    screen = Screen.of(schema, values)
+    task = _Task(schema, values, y, weights, outputs, output, cost, recipe, screen, line_columns or ())
+    first = task.committee(splits, rng, threads)
+    if line_columns is not None or output != "identity":
+        return first
+    names = _strong_numbers(first.committee.members[0].encoding)
+    if not (names and line_may_help(values, names, y, weights, first.held, first.out_of_fold[:, 0])):
+        return first
+    return min(first, replace(task, line_columns=names).committee(splits, rng, threads), key=task.error)
 
-    scouts = side_by_side(splits[: len(SCOUTS)], SCOUTS)
-    styles = styles_after(float(np.mean([scout.best_epoch for scout in scouts])))
-    task.doubts_screen = not all(scout.is_screened for scout in scouts)
-    trained = scouts + side_by_side(splits[len(SCOUTS) :], styles)
-    members = [each.member for each in trained]
-    held, counts = np.unique(np.concatenate([rows for _, rows in splits]), return_counts=True)
-    out_of_fold = np.zeros((len(held), outputs), np.float32)
-    for (_, rows), member in zip(splits, members, strict=True):
-        np.add.at(out_of_fold, held.searchsorted(rows), member.outputs(values, rows))
-    out_of_fold /= counts[:, None]
-    return Training(schema, values, Committee(members), splits, held, out_of_fold, recipe, rng)
+
+def _strong_numbers(encoding: Encoding) -> list[str]:
+    return [column.name for column in encoding.columns if isinstance(column, Numeric) and column.factor == 1]
 
 
 class _Trained(NamedTuple):
     member: Member
     loss: float  # on the rows that it held out
     best_epoch: float  # as a share of its epochs
-    is_screened: bool
 
 
 @dataclass
@@ -105,41 +102,78 @@ class _Task:
     cost: Any
     recipe: Recipe
     screen: Screen | None
-    doubts_screen: bool = True  # whether a member of a narrow table is also tried on all columns
+    line_columns: Sequence[str]  # of a linear skip connection, if there is to be one
 
-    def member(self, taught: np.ndarray, held: np.ndarray, style: Style, rng: np.random.Generator) -> _Trained:
-        """A member that has learned from `taught` and kept its best epoch on `held`."""
-        choices: list[set[str] | None] = [None]  # of columns, where None is all
-        if self.screen:
-            weights = None if self.weights is None else self.weights[taught]
-            useful = self.screen.useful(taught, self.y[taught], weights, rng)
-            if len(useful) < len(self.schema.used):
-                # Screening misses what only three columns or more say together. Among few, a network may find that.
-                may_learn_more = (
-                    self.doubts_screen and len(held) and len(self.schema.used) <= self.recipe.most_unscreened
-                )
-                choices = [useful, None] if may_learn_more else [useful]
+    def committee(self, splits: Sequence[Split], rng: np.random.Generator, threads: int | None) -> Training:
+        def side_by_side(own: Sequence[Split], styles: Sequence[Style]) -> list[_Trained]:
+            runs = [
+                partial(self._member, *split, style, np.random.default_rng(rng.integers(2**63)))
+                for split, style in zip(own, cycle(styles))
+            ]
+            return _engine.run_each(runs, threads) if runs else []
+
+        trials = side_by_side(splits[: len(TRIAL_STYLES)], TRIAL_STYLES)
+        styles = styles_after(float(np.mean([each.best_epoch for each in trials])))
+        members = [each.member for each in trials + side_by_side(splits[len(trials) :], styles)]
+        held, counts = np.unique(np.concatenate([rows for _, rows in splits]), return_counts=True)
+        out_of_fold = np.zeros((len(held), self.outputs), np.float32)
+        for (_, rows), member in zip(splits, members, strict=True):
+            np.add.at(out_of_fold, held.searchsorted(rows), member.outputs(self.values, rows))
+        out_of_fold /= counts[:, None]
+        return Training(
+            self.schema, self.values, Committee(members), splits, held, out_of_fold, self.recipe, rng, self.line_columns
+        )
+
+    def error(self, training: Training) -> float:
+        """A regression's out-of-fold error, in its own cost."""
+        errors = abs(self.y[training.held] - training.out_of_fold[:, 0])
+        return np.average(errors if self.cost == "absolute" else errors**2, weights=self._weights_of(training.held))
+
+    def _weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def _member(self, train: np.ndarray, held: np.ndarray, style: Style, rng: np.random.Generator) -> _Trained:
+        """A member that has learned from `train` and kept its best epoch on `held`."""
         recipe = self.recipe.in_style(style)
-        best = min((self._on_columns(names, taught, held, recipe, rng) for names in choices), key=attrgetter("loss"))
-        average_unseen(best.member, self.schema, self.values, taught)
-        return best
+        if not self.line_columns:
+            return self._screened(self.y, train, held, recipe, rng)
+        line = Line.fit(self.values, self.line_columns, self.y, self.weights, train)
+        residuals = self.y - line(self.values, np.arange(len(self.y)))
+        scale = float(residuals[train].std()) or 1.0
+        narrower = replace(recipe, hidden=tuple(units - SKIP_UNITS for units in recipe.hidden))
+        trained = self._screened(residuals / scale, train, held, narrower, rng)
+        return trained._replace(member=line.added_to(trained.member, scale))
 
-    def _on_columns(
-        self, names: set[str] | None, taught: np.ndarray, held: np.ndarray, recipe: Recipe, rng: np.random.Generator
+    def _screened(
+        self, y: np.ndarray, train: np.ndarray, held: np.ndarray, recipe: Recipe, rng: np.random.Generator
     ) -> _Trained:
-        rows = np.concatenate([taught, held])
-        encoding = learn_encoding(self.schema, self.values, self.y, taught, recipe, rng, self.weights, names)
+        weak = self.screen.weak(train, y[train], self._weights_of(train), rng) if self.screen else set()
+        candidates = [self._fit(y, weak, train, held, recipe, rng)]
+        # Screening misses what columns say only together. Among few, a network may find that.
+        if weak and len(held) and len(self.schema.used) <= recipe.most_unscreened:
+            candidates.append(self._fit(y, set(), train, held, recipe, rng))
+        return min(candidates, key=attrgetter("loss"))
+
+    def _fit(
+        self,
+        y: np.ndarray,
+        weak: set[str],
+        train: np.ndarray,
+        held: np.ndarray,
+        recipe: Recipe,
+        rng: np.random.Generator,
+    ) -> _Trained:
+        rows = np.concatenate([train, held])
+        encoding = learn_encoding(self.schema, self.values, y, train, recipe, rng, self.weights, weak)
         features = encoding.encode(self.values, rows)
-        targets = self.y[rows, None].astype(np.float32) if self.outputs == 1 else self.y[rows]
-        weights = None if self.weights is None else self.weights[rows]
-        if recipe.pilot_rows:
-            some = rng.choice(len(taught), min(recipe.pilot_rows, len(taught)), replace=False)
-            pilot = self._network(encoding.width, recipe.pilot_hidden, rng)
-            their_weights = None if weights is None else weights[some]
-            choose_factors(pilot, encoding, features[some], targets[some], their_weights, self.recipe)
-            multiply(features, encoding.factors)
-        network = self._network(encoding.width, recipe.hidden if self.outputs == 1 else recipe.multiclass_hidden, rng)
-        fold: Any = Fold(np.arange(len(rows)) >= len(taught), True, is_final=True) if len(held) else None
+        targets = y[rows, None].astype(np.float32) if self.outputs == 1 else y[rows]
+        sizes = [encoding.width, *(recipe.hidden if self.outputs == 1 else recipe.multiclass_hidden), self.outputs]
+        seed = rng.integers(2**32)
+        network = Network(
+            sizes, seed, activation="silu", output=self.output, cost=self.cost, dtype="float32", threads=1
+        )
+        network.weights[0] *= recipe.first_weights
+        fold: Any = Fold(np.arange(len(rows)) >= len(train), True, is_final=True) if len(held) else None
         history = network.fit(
             features,
             targets,
@@ -149,23 +183,13 @@ class _Task:
             optimizer=recipe.optimizer,
             schedule=warm_cosine,
             dropout=recipe.dropout,
-            sample_weight=weights,
+            sample_weight=self._weights_of(rows),
             early_stopping=EarlyStopping(math.ceil(recipe.patience * recipe.epochs)) if fold else None,
             scale=False,
             progress=False,
         )
-        own = slice(len(taught))
-        balance(network, features[own], targets[own], None if weights is None else weights[own])
+        balance(network, features[: len(train)], targets[: len(train)], self._weights_of(train))
         network._model.optimizer_state = None  # it is twice the size of the weights
-        losses = history.val_loss if fold else history.loss
-        return _Trained(
-            Member(encoding, network), min(losses), int(np.argmin(losses)) / recipe.epochs, names is not None
-        )
-
-    def _network(self, inputs: int, hidden: tuple[int, ...], rng: np.random.Generator) -> Network:
-        sizes, seed, activation = [inputs, *hidden, self.outputs], rng.integers(2**32), self.recipe.activation
-        network = Network(
-            sizes, seed, activation=activation, output=self.output, cost=self.cost, dtype="float32", threads=1
-        )
-        network.weights[0] *= self.recipe.first_weights
-        return network
+        member, losses = Member(encoding, network), history.val_loss if fold else history.loss
+        average_unseen(member, self.schema, self.values, train)
+        return _Trained(member, min(losses), int(np.argmin(losses)) / recipe.epochs)

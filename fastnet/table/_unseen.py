@@ -8,18 +8,18 @@ from ._committee import Member
 from ._encoding import Categories
 from .read.schema import Schema, Values
 
-_LEAST_POOLED_ROWS = 50  # from here on, what the rare categories taught together is an average itself
+_LEAST_POOLED_ROWS = 50  # from here on, what is learned from the rare categories together is an average itself
 
 
-def average_unseen(member: Member, schema: Schema, values: Values, taught: np.ndarray) -> None:
-    """Give new and rare categories, and any that `taught` lacks, the first-layer weights of an average row's.
+def average_unseen(member: Member, schema: Schema, values: Values, train: np.ndarray) -> None:
+    """Give new and rare categories, and any that `train` lacks, the first-layer weights of an average row's.
 
-    Rare rows have a feature of their own in training, so what they teach does not reach that average.
+    Rare rows have a feature of their own in training, so what is learned from them does not reach that average.
     """
     weights, start = member.network.weights[0], 0
     for column in member.encoding.columns:
         if isinstance(column, Categories) and schema.columns[column.name].kind == "category":
-            own, counts = weights[start : start + column.width], np.bincount(values.codes[column.name][taught])
+            own, counts = weights[start : start + column.width], np.bincount(values.codes[column.name][train])
             counts = np.pad(counts, (0, column.width - len(counts)))
             if counts[-1] < _LEAST_POOLED_ROWS and counts[:-1].any():
                 counts[-1] = 0

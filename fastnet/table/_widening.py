@@ -1,4 +1,4 @@
-"""Wider intervals where a model knows less: past its dates, and for a cell unlike any that it was trained on.
+"""Wider intervals where a model knows less: beyond its training range, and for a cell unlike any that it has seen.
 
 Everything here is in the units of the standardised target.
 """
@@ -11,20 +11,24 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from .._engine import FARTHEST
 from .._input.values import finite_number
 from ._background import Background
 from ._committee import Committee
 from ._encoding import windows
 from ._forecast import Forecast
+from ._summaries import ends
 from ._training import Training
 from .read.schema import Schema, Values
 
 _LEVEL = 0.8  # the quantile at which errors are compared, which a few wild rows do not move
 _CAUTION = 1.4  # on a drift, since the latest rows are a single draw of what time can do
 _LEAST_DRIFT = 0.2  # of the usual error
-_FIRST_STEP = 0.05  # of the horizon. It is added to a distance, since a fit is least sure at its edge.
+_FIRST_STEP = 0.05  # of the horizon. It is added to a distance, since a fit is least certain at its edge.
 _STAND_INS = 32  # rows of the background, that are tried in place of an unknown cell
 _HALVINGS = 16
+_SECANTS = (1 / 16, 1 / 4, 1 / 2)  # of a number's range: the stretches at its end over which a trend is measured
+_TREND_ERROR = 0.2  # of the change that the model predicts beyond the range
 
 
 @dataclass(frozen=True)
@@ -34,20 +38,20 @@ class Drift:
     column: str
     first: float  # of the training dates, in seconds
     last: float
-    horizon: float  # the longest distance that was rehearsed
+    horizon: float  # the longest distance that was backtested
     size: float  # the added error's standard deviation at that distance
     included: float  # the part of it that the intervals have already, if they were calibrated on later rows
 
     @classmethod
     def learn(cls, forecast: Forecast, y: np.ndarray, later: Training | None) -> Drift:
         """`later` is the training that calibrated the intervals, if its splits may have run forward in time."""
-        dates, horizon = forecast.earlier.values.numbers[forecast.column], float(forecast.distances.max())
+        dates, horizon = forecast.earlier.values.numbers[forecast.column], ends(forecast.distances)[1]
         usual, errors = _usual_error(forecast.earlier, y), y[forecast.rows] - forecast.outputs[:, 0]
         needed = np.sqrt(np.maximum(errors**2 - usual**2, 0) / _growth(forecast.distances / horizon))
         size = max(_CAUTION * np.quantile(needed, _LEVEL), _LEAST_DRIFT * usual)
         included = np.sqrt(max(_usual_error(later, y) ** 2 - usual**2, 0)) if later else 0
         deviations = (float(each / _normal_bound(_LEVEL)) for each in (size, included))
-        return cls(forecast.column, float(np.nanmin(dates)), float(np.nanmax(dates)), horizon, *deviations)
+        return cls(forecast.column, *ends(dates), horizon, *deviations)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], schema: Schema) -> Drift:
@@ -83,10 +87,25 @@ def find_often_new(training: Training) -> list[str]:
         column = training.schema.columns[name]
         if column.kind == "category" and column.vocabulary:
             rare = len(column.vocabulary.categories)
-            are_new = [(codes[held] == rare) | ~np.isin(codes[held], codes[taught]) for taught, held in training.splits]
+            are_new = [(codes[held] == rare) | ~np.isin(codes[held], codes[train]) for train, held in training.splits]
             if np.concatenate(are_new).mean() > 0.5:
                 names.append(name)
     return names
+
+
+def find_ranges(training: Training) -> dict[str, tuple[float, float]]:
+    """The training range of each column of numbers that has one."""
+    schema, numbers = training.schema, training.values.numbers
+    ranges = {name: ends(numbers[name]) for name in schema.used if schema.columns[name].kind == "number"}
+    return {name: (low, high) for name, (low, high) in ranges.items() if low < high}
+
+
+def read_ranges(saved: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    """What `find_ranges` gave, from a file."""
+    ranges = {name: (finite_number(name, low), finite_number(name, high)) for name, (low, high) in saved.items()}
+    if not all(low < high for low, high in ranges.values()):
+        raise ValueError("each of its ranges must rise")
+    return ranges
 
 
 @dataclass
@@ -96,6 +115,7 @@ class Widening:
     background: Background
     drifts: list[Drift]
     often_new: list[str]
+    ranges: dict[str, tuple[float, float]]
 
     def __call__(
         self, values: Values, rows: np.ndarray, predicted: np.ndarray, halves: np.ndarray, coverage: float
@@ -104,6 +124,7 @@ class Widening:
         if self.drifts:  # dates tend to move together, so their drifts are not added up
             variances = np.max([each.variances(values.numbers[each.column][rows]) for each in self.drifts], axis=0)
             halves = np.hypot(halves, _normal_bound(coverage) * np.sqrt(variances))
+        halves = np.hypot(halves, _normal_bound(coverage) * self._extrapolation_errors(values, rows, predicted))
         names = self.committee.columns.difference(self.often_new)
         unknown = {name: mask for name, mask in self.schema.surprises(values, rows).items() if name in names}
         if not unknown:
@@ -115,6 +136,31 @@ class Widening:
             shifts = self._with_stand_ins(values, rows[some], masks) - predicted[some, None]
             halves[some] = _covering(shifts * self._novelty(masks)[:, None], halves[some], coverage)
         return halves
+
+    def _extrapolation_errors(self, values: Values, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """For rows beyond the ranges, how far the answers are from where the trends at the ranges' ends would lead."""
+        own, errors = _take(values, rows), np.zeros(len(rows))
+        reach = np.zeros(len(rows))  # how far out a row's farthest number is, in lengths of its range
+        for name, (low, high) in self.ranges.items():
+            with np.errstate(over="ignore"):
+                reach = np.fmax(reach, abs(own.numbers[name] - own.numbers[name].clip(low, high)) / (high - low))
+        chosen = np.flatnonzero(reach)
+        own, reach = _take(own, chosen), reach[chosen].clip(max=FARTHEST)
+
+        def stepped_back(share: float) -> np.ndarray:
+            """The outputs at the ranges' ends, less this share of a range, along each row's way out."""
+            numbers = dict(own.numbers)
+            for name, (low, high) in self.ranges.items():
+                end = numbers[name].clip(low, high)
+                numbers[name] = (end - (numbers[name] - end) * (share / reach)).clip(low, high)
+            return self.committee.mean(Values(numbers, own.codes), np.arange(len(chosen)))[:, 0]
+
+        if len(chosen):
+            at_end = stepped_back(0)
+            change = predicted[chosen] - at_end
+            gaps = [abs((at_end - stepped_back(share)) * reach / share - change) for share in _SECANTS]
+            errors[chosen] = np.max(gaps, axis=0) + _TREND_ERROR * abs(change)
+        return errors
 
     def _with_stand_ins(self, values: Values, rows: np.ndarray, unknown: dict[str, np.ndarray]) -> np.ndarray:
         """(rows, stand-ins): the outputs when all of a row's unknown cells are taken from one background row."""
@@ -135,6 +181,10 @@ class Widening:
             known = max(column.vocabulary.width, 2) if column.kind == "category" and column.vocabulary else np.inf
             factors.append(np.where(mask, np.sqrt(1 + 2 / (known - 1)), 1))
         return np.max(factors, axis=0)
+
+
+def _take(values: Values, rows: np.ndarray) -> Values:
+    return Values(*({name: column[rows] for name, column in arrays.items()} for arrays in values))
 
 
 def _covering(shifts: np.ndarray, halves: np.ndarray, coverage: float) -> np.ndarray:

@@ -49,8 +49,9 @@ def encodings_after(X, y, splits):
 
 
 def screened(X, y, weights=None):
-    """The names of the columns that screening keeps."""
-    return Screen.of(*_read(X, y)[:2]).useful(np.arange(len(y)), y, weights, np.random.default_rng(0))
+    """The names of the columns that screening leaves at full size."""
+    screen = Screen.of(*_read(X, y)[:2])
+    return set(screen.names) - screen.weak(np.arange(len(y)), y, weights, np.random.default_rng(0))
 
 
 def factors(estimator):

@@ -1,0 +1,91 @@
+"""A linear skip connection: a ridge regression on the unclipped numbers, to which a network adds what it misses.
+
+A network's own inputs are clipped, so without one its answers go flat beyond the training range.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+from sklearn.linear_model import RidgeCV
+
+from ..network import Network
+from ._committee import Member
+from ._encoding import Encoding, Number, Numeric, windows
+from .read.schema import Values
+
+SKIP_UNITS = 2  # in each hidden layer. They carry x and −x, since silu(x) − silu(−x) = x.
+_NO_CLIP = 1e12
+_PENALTIES = np.logspace(-3, 5, 9)
+_MOST_ITEMS = 2**22  # in a regression's matrix. Of a larger table it takes a sample.
+_LEAST_GAIN = 0.02  # of the squared error, that is worth a second training
+
+
+class Line(NamedTuple):
+    encoding: Encoding  # of the standardised numbers
+    slopes: np.ndarray
+    intercept: float
+
+    @classmethod
+    def fit(
+        cls, values: Values, names: Iterable[str], y: np.ndarray, weights: np.ndarray | None, rows: np.ndarray
+    ) -> Line:
+        """On the numbers `names`, from these rows alone."""
+        encoding = _standardised(values, names, rows)
+        rows = _sample(rows, encoding.width)
+        ridge = _ridge(encoding.dense(values, rows), y, weights, rows)
+        return cls(encoding, ridge.coef_, float(ridge.intercept_))
+
+    def __call__(self, values: Values, rows: np.ndarray) -> np.ndarray:
+        parts = (self.encoding.dense(values, rows[part]) for part in windows(len(rows), self.encoding.width))
+        return np.concatenate([features @ self.slopes for features in parts]) + self.intercept
+
+    def added_to(self, member: Member, scale: float) -> Member:
+        """A member whose output is this line's, plus `scale` times that of `member`."""
+        network, signs = member.network, np.array([1, -1])
+        first, *middle, last = network.weights
+        weights = [
+            block_diag(first, np.outer(self.slopes, signs)),
+            *(block_diag(each, np.outer(signs, signs)) for each in middle),
+            np.vstack([scale * last, signs[:, None]]),
+        ]
+        biases = [np.pad(each, (0, SKIP_UNITS)) for each in network.biases[:-1]]
+        sizes = [*map(len, weights), 1]
+        joined = Network(sizes, 0, activation="silu", output="identity", cost=network.cost, dtype="float32", threads=1)
+        joined.weights, joined.biases = weights, [*biases, scale * network.biases[-1] + self.intercept]
+        return Member(Encoding(member.encoding.columns + self.encoding.columns), joined)
+
+
+def line_may_help(
+    values: Values, names: Iterable[str], y: np.ndarray, weights: np.ndarray | None, rows: np.ndarray, out: np.ndarray
+) -> bool:
+    """Whether a line through these numbers improves on `out`, the rows' out-of-fold predictions, by leave-one-out."""
+    encoding = _standardised(values, names, rows)
+    some = _sample(np.arange(len(rows)), encoding.width)
+    rows, out = rows[some], out[some]
+    alone = _ridge(out[:, None], y, weights, rows)
+    with_line = _ridge(np.column_stack([out, encoding.dense(values, rows)]), y, weights, rows)
+    return bool(with_line.best_score_ > (1 - _LEAST_GAIN) * alone.best_score_)  # both are minus a squared error
+
+
+def _ridge(features: np.ndarray, y: np.ndarray, weights: np.ndarray | None, rows: np.ndarray) -> RidgeCV:
+    shares = None if weights is None else weights[rows] / weights[rows].mean()
+    return RidgeCV(_PENALTIES).fit(features.astype(np.float64), y[rows], shares)
+
+
+def _sample(rows: np.ndarray, width: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(rows)[: _MOST_ITEMS // width]
+
+
+def _standardised(values: Values, names: Iterable[str], rows: np.ndarray) -> Encoding:
+    return Encoding([Numeric(name, [_unclipped(values.numbers[name][rows])]) for name in names])
+
+
+def _unclipped(numbers: np.ndarray) -> Number:
+    known = numbers[~np.isnan(numbers)].astype(np.float64)
+    unit = float(abs(known).max(initial=0))  # so that no sum or square overflows
+    mean, deviation = (unit * float(each(known / unit)) if unit else 0.0 for each in (np.mean, np.std))
+    return Number(mean, deviation or 1.0, _NO_CLIP, [], 0.0, flags_missing=len(known) < len(numbers))

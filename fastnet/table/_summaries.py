@@ -1,0 +1,37 @@
+"""Means of several rows, which a model stores in place of any one row's value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+SUMMARY_ROWS = 4  # even, so that the mean of evenly spaced values is none of them
+
+
+def summarise(ordered: np.ndarray, points: Any) -> np.ndarray:
+    """For each point, the mean of the sorted values around it. A value that enough rows share stays as it is."""
+    size = min(SUMMARY_ROWS, len(ordered))
+    starts = (ranks_of(ordered, points) - size // 2).clip(0, len(ordered) - size)
+    return (ordered[starts[:, None] + np.arange(size)].astype(np.float64) / size).sum(axis=1)
+
+
+def ranks_of(ordered: np.ndarray, points: Any) -> np.ndarray:
+    """Each point's position among the sorted values, in the middle of any that equal it."""
+    return (ordered.searchsorted(points) + ordered.searchsorted(points, "right")) // 2
+
+
+def ends(numbers: np.ndarray) -> tuple[float, float]:
+    """The means of the few least and of the few greatest numbers, without the missing ones."""
+    ordered = np.sort(numbers[~np.isnan(numbers)])
+    low, high = summarise(ordered, ordered[[0, -1]]).tolist()
+    return low, high
+
+
+def smoothed(ordered: np.ndarray) -> np.ndarray:
+    """The sorted values, as read from straight lines between the means of runs of them."""
+    ranks = np.arange(len(ordered))
+    runs = ranks * max(len(ordered) // SUMMARY_ROWS, 1) // len(ordered)
+    centres, means = (np.bincount(runs, each) / np.bincount(runs) for each in (ranks, ordered))
+    return np.sort(make_interp_spline(centres, means, k=min(len(means) - 1, 1))(ranks))
