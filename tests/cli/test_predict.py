@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from fastnet import Ensemble, Network
+from fastnet.table import TableRegressor
 
 X = np.random.default_rng(0).random((12, 3))
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
@@ -59,6 +60,39 @@ def test_pixels_are_taken_in_trainings_units(run):
     for source in ("new.npz", "new.csv"):
         run(f"{PREDICT} {source}")
         assert_predicted(Network.load("net.npz"), pixels)
+
+
+def test_a_networks_columns_may_be_years(run, net):
+    frame = FRAME.set_axis(["1990", "2000", "2010"], axis=1)
+    net.fit(frame, LABELS, epochs=1, progress=False)
+    net.save("net.npz")
+    frame.iloc[:, ::-1].to_csv("new.csv", index=False)
+    run(f"{PREDICT} new.csv")
+    assert_predicted(net)
+
+
+@pytest.fixture(scope="module")
+def table_model():
+    return TableRegressor(random_state=0).fit(FRAME, pd.Series(X.sum(axis=1), name="y"))
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.xlsx", "new.parquet"])
+def test_a_row_of_gaps_gets_an_answer(run, table_model, name):
+    table_model.save("net.npz")
+    frame = FRAME.reindex([-1, 0, 1, -2, 2])
+    {"new.csv": frame.to_csv, "new.xlsx": frame.to_excel, "new.parquet": frame.to_parquet}[name](name, index=False)
+    run(f"{PREDICT} {name}")
+    np.testing.assert_allclose(pd.read_csv("out.csv").y, table_model.predict(frame), rtol=1e-5)
+
+
+def test_a_model_of_fractions_takes_a_workbook_that_shows_percentages(run, table_model):
+    table_model.save("net.npz")
+    with pd.ExcelWriter("new.xlsx", engine="openpyxl") as book:
+        FRAME.to_excel(book, index=False)
+        for cell in book.sheets["Sheet1"]["A"]:
+            cell.number_format = "0%"
+    run(f"{PREDICT} new.xlsx")
+    np.testing.assert_allclose(pd.read_csv("out.csv").y, table_model.predict(FRAME), rtol=1e-5)
 
 
 def test_a_regression_has_no_label(run):

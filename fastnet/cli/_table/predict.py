@@ -9,6 +9,7 @@ import numpy as np
 from ..._input.columns import are_numbered
 from ...table import TableClassifier
 from ...table.read.matrix import read_matrix
+from ...table.read.numbers import NumberFormat
 from ...table.read.sheet import Sheet
 from .._output import Columns, beside
 from . import Estimator, data
@@ -20,6 +21,8 @@ def predictions(estimator: Estimator, options: Namespace) -> Columns:
     """The columns to write."""
     X, name = data.read_for(estimator, options, *options.keep or ()), estimator.target_name_ or "prediction"
     kept, chosen = _kept(X, options), None
+    formats = {own: column.format for own, column in estimator._schema.columns.items()}
+    X = X.as_stored([own for own, each in formats.items() if isinstance(each, NumberFormat) and not each.unit])
     if isinstance(estimator, TableClassifier):
         probabilities, classes = estimator.predict_proba(X), estimator.classes_
         chosen = probabilities.argmax(axis=1)
@@ -35,7 +38,6 @@ def predictions(estimator: Estimator, options: Namespace) -> Columns:
         used = set(estimator._schema.used)
         columns |= {f"{name}_from_{own}": shares[:, i] for i, own in enumerate(estimator.column_kinds_) if own in used}
     data.mention_new_categories(estimator, X)
-    _mention_gaps(X)
     return beside(kept, columns)
 
 
@@ -55,23 +57,16 @@ def _shares(estimator: Estimator, X: Sheet, chosen: np.ndarray | None) -> np.nda
 def network_inputs(names: Sequence[str] | None, width: int, options: Namespace) -> tuple[np.ndarray, Columns]:
     """The columns that the network names, or else all of them in order, and the columns to keep."""
     names = () if options.no_header or names is None else names
-    is_numbered = are_numbered(names)  # as a frame without names is. Its file may have no header.
+    # A frame without names numbers its columns, and its file may have no header. Years are names.
+    is_numbered = are_numbered(names) and set(map(len, names)) != {len("1850")}
     sheet = data.read_all(options, () if is_numbered else names, needs_header=not is_numbered)
     kept = _kept(sheet, options)
     if names and (not is_numbered or sheet.columns.keys() >= set(names)):
         sheet = sheet.select(names)
     elif len(sheet.columns) > width:
         sheet = reduce(Sheet.without, kept, sheet)
-    _mention_gaps(sheet)
     return read_matrix(sheet), kept
 
 
 def _kept(sheet: Sheet, options: Namespace) -> Columns:
-    return {name: cells for asked in options.keep or () for name, cells in sheet.select([asked]).columns.items()}
-
-
-def _mention_gaps(sheet: Sheet) -> None:
-    """Below a row that is left out, predictions that are pasted beside the sheet would be out of line."""
-    if (gaps := np.diff(sheet.rows) - 1).any():
-        first = sheet.rows[gaps.nonzero()[0][0]] + 1
-        print(f"Blank rows of {sheet.source} get no row in the output: {gaps.sum():,} in all, from row {first}")
+    return {name: sheet.columns[name] for asked in options.keep or () for name in sheet.select([asked]).columns}

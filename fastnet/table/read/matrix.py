@@ -11,7 +11,7 @@ from .sheet import Sheet
 
 def read_matrix(sheet: Sheet) -> np.ndarray:
     """(rows, columns) of float64. A network knows no units, words or missing values, so those are refused."""
-    table = Table.of(sheet)
+    table = Table.of(sheet.as_stored(list(sheet.columns)))
     matrix = np.empty((len(table), len(table.names)))
     for position in range(len(table.names)):
         cells = table.cells(position)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,12 @@ class Sheet:
     source: str  # the file's name, for messages
     decimal: str | None = None  # "." or ",", if the user has said which is the decimal mark
     separator: str | None = None  # of a text file. Semicolons suggest decimal commas.
+    faults: dict[str, str] = field(default_factory=dict)  # why a column cannot be read, by its name
+    # A workbook's columns of percentages and durations, as the fractions and seconds that it stores, by row number.
+    stored: dict[str, dict[int, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", _Columns(self.columns, self.faults))
 
     def select(self, names: Sequence[str]) -> Sheet:
         """The columns that these names match, in their order and under the file's own spelling."""
@@ -36,3 +42,24 @@ class Sheet:
             return self
         columns = {name: cells.filter(pa.array(are_kept)) for name, cells in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[are_kept])
+
+    def as_stored(self, names: Sequence[str]) -> Sheet:
+        """With 0.3 for a workbook's 30% in these columns, and seconds for its durations."""
+        plain = {
+            name: pa.chunked_array([[self.stored[name].get(row, "") for row in self.rows]])
+            for name in self.stored.keys() & self.select(names).columns.keys()
+        }
+        return replace(self, columns=self.columns | plain)
+
+
+class _Columns(dict[str, pa.ChunkedArray]):
+    """A column's fault is raised only when it is looked up by name, so one that is not used does no harm."""
+
+    def __init__(self, columns: dict[str, pa.ChunkedArray], faults: dict[str, str]) -> None:
+        super().__init__(columns.items())
+        self._faults = faults
+
+    def __getitem__(self, name: str) -> pa.ChunkedArray:
+        if name in self._faults:
+            raise TypeError(self._faults[name])  # as for a column of lists
+        return super().__getitem__(name)

@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import re
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -62,7 +63,7 @@ def workbook(**sheets):
         "Details,Values,\n" + CLEAN,
         f"\n```csv\n{CLEAN}```\n",
         "".join(f"| {line} |\n" for line in CLEAN.replace("\n", "\n---,--:,---\n", 1).replace(",", " | ").splitlines()),
-        CLEAN.replace("\nNA", "\n\n,,\n  \nNA") + ",,\n",
+        CLEAN.replace("\nNA", "\n\n  \nNA") + ",,\n",
         CLEAN.replace(",", " , ").replace("\n", ",\n"),
         CLEAN.replace("0\n", "0,\n"),
         CLEAN.replace("71.5", ' "71.5" '),
@@ -83,7 +84,7 @@ def test_gzip_and_encodings():
 
 @pytest.mark.parametrize("end", ["", " \n"], ids=["regular", "irregular"])
 def test_rows_are_numbered_as_in_a_spreadsheet(end):
-    assert sheet_of('Title\n\nx,y\n1,"a\nb"\n\n2,b\n,\n3,c\n' + end).rows.tolist() == [4, 6, 8]
+    assert sheet_of('Title\n\nx,y\n1,"a\nb"\n\n2,b\n,\n3,c\n' + end).rows.tolist() == [4, 6, 7, 8]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -125,7 +126,7 @@ def test_numbers_may_be_names(header):
     [
         ("x,y\n1,a\n1,5,b\n2,c\n", "row 3 of t.csv has more cells"),
         ("x,y\n1,5,b\n", "row 2 of t.csv has more cells"),
-        ("x,y,\n1,a,\n1,5,b\n", "row 3 of t.csv has more cells"),
+        ("x,y\n1,a,\n1,5,b\n", "row 3 of t.csv has more cells"),
         (MANY + "1,5,\n", "row 302 of t.csv has more cells"),
         (MANY + "1", "row 302 of t.csv has fewer cells"),
         ("x,y\n1,a\n\n2\n3,c\n", "row 4 of t.csv has fewer cells"),
@@ -133,9 +134,8 @@ def test_numbers_may_be_names(header):
         ('x,y\n1,"a\n2,b\n3,a 12" pipe\n4,d\n', "row 2 of t.csv has a stray quote"),
         ('x\ty\n1\t"big\n2\tb\n3\t12"\n4\td\n', "row 2 of t.csv has a stray quote"),
         ('x,y\n0,a\n1,"big, red\n2,12"\n', "row 3 of t.csv has a stray quote"),
+        ('x,y\n"big, red,1\n12",2', "row 2 of t.csv has a stray quote"),
         ('x,y\n"a,1\nb",2', "row 2 of t.csv has a stray quote"),
-        ("x,x\n1,2\n", "2 columns named 'x'"),
-        ("x,3\nb,4\nx,5\n", "row 1 looks like data"),
         ("1.5,2\n3,4\n", "give --no-header"),
         ("1,a\nx,y\n2,b\n", "row 1 of t.csv looks like data"),
         ("x,y\n", "no rows"),
@@ -179,9 +179,9 @@ def test_a_workbook():
     day = datetime.datetime(2024, 1, 31)
     rows = [["Sales"], [], ["x", "day", "note"], [2.0, day, "007"], [], ["n/a", day.replace(hour=9)]]
     content = workbook(notes=[["Read me"]], data=rows)
-    expected = {"x": ["2", "n/a"], "day": ["2024-01-31", "2024-01-31 09:00:00"], "note": ["007", ""]}
+    expected = {"x": ["2", "", "n/a"], "day": ["2024-01-31", "", "2024-01-31 09:00:00"], "note": ["007", "", ""]}
     assert read(content, file="t.xlsx") == expected
-    assert sheet_of(content, file="t.xlsx").rows.tolist() == [4, 6]
+    assert sheet_of(content, file="t.xlsx").rows.tolist() == [4, 5, 6]
 
 
 def test_a_merged_cell_stands_in_each_of_its_rows():
@@ -190,8 +190,102 @@ def test_a_merged_cell_stands_in_each_of_its_rows():
     assert read(Path("t.xlsx").read_bytes(), file="t.xlsx") == frame.to_dict("list")
 
 
-def test_a_formula_without_a_result_is_no_missing_value():
-    assert read(workbook(data=[["y", "x"], [1, 2], [3, "=A3*2"]]), file="t.xlsx")["x"] == ["2", "=A3*2"]
+def edited(content, *changes):
+    """A workbook with each pattern in its XML replaced."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file, "w") as new:
+        for name in old.namelist():
+            xml = old.read(name).decode()
+            for pattern, replacement in changes:
+                xml = re.sub(pattern, replacement, xml)
+            new.writestr(name, xml)
+    return file.getvalue()
+
+
+FORMULAS = workbook(data=[["y", "x"], [1, 2], [3, "=A3*2"]])
+NO_RESULT, CALCULATED = "<v ?/>|<v></v>", (' fullCalcOnLoad="1"', "")
+
+
+@pytest.mark.parametrize("changes", [[], [CALCULATED], [(NO_RESULT, "")], [(NO_RESULT, "<v>0</v>")]])
+def test_a_formula_without_a_result_is_refused_if_its_column_is_used(changes):
+    sheet = sheet_of(edited(FORMULAS, *changes), file="t.xlsx")
+    assert read_matrix(sheet.without("x")).tolist() == [[1], [3]]
+    with pytest.raises(TypeError, match=r"'x' of t\.xlsx has formulas that were never calculated"):
+        read_matrix(sheet)
+
+
+@pytest.mark.parametrize(
+    ("changes", "result"),
+    [
+        ([(NO_RESULT, "<v>6</v>")], "6"),
+        ([(NO_RESULT, "<v>0</v>"), CALCULATED], "0"),
+        ([('<c r="B3"', '<c r="B3" t="str"'), CALCULATED], ""),
+    ],
+)
+def test_a_formula_gives_its_result(changes, result):
+    assert sheet_of(edited(FORMULAS, *changes), file="t.xlsx").columns["x"].to_pylist() == ["2", result]
+
+
+@pytest.mark.parametrize(
+    ("value", "style", "shown", "stored"),
+    [
+        (0.07, "0%", "7%", 0.07),
+        (1, "0.0%;[Red]-0.0%", "100%", 1),
+        (7, '0"%"', "7", 7),
+        (datetime.timedelta(hours=30), "[h]:mm:ss", "1 day, 6:00:00", 108_000),
+    ],
+)
+def test_a_workbooks_percentages_and_durations(value, style, shown, stored):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["x"])
+    book.active.cell(2, 1, value).number_format = style
+    book.save(file)
+    sheet = sheet_of(file.getvalue(), file="t.xlsx")
+    assert sheet.columns["x"].to_pylist() == [shown]
+    assert read_matrix(sheet).tolist() == [[stored]]
+
+
+def test_two_sheets_of_the_same_columns_are_refused():
+    rows, legend = [["x", "y"], [1, 2]], [["x", "the width"], ["y", "the height"]]
+    assert read(workbook(data=rows, legend=legend), file="t.xlsx") == {"x": ["1"], "y": ["2"]}
+    with pytest.raises(ValueError, match="'May' and 'June'"):
+        read(workbook(May=rows, June=rows), file="t.xlsx")
+
+
+def test_a_note_beside_the_table_is_left_out():
+    expected = {"x": ["1", "3"], "y": ["2", "4"]}
+    assert read(workbook(data=[["x", "y"], [1, 2], [3, 4, None, "checked"]]), file="t.xlsx") == expected
+    assert read("x,y,,\n1,2,,\n3,4,,checked\n") == expected
+
+
+def test_two_columns_of_one_name_are_refused_if_it_is_used():
+    sheet = sheet_of("x,y,y\n1,2,3\n")
+    assert read_matrix(sheet.select(["x"])).tolist() == [[1]]
+    with pytest.raises(TypeError, match="more than one column named 'y'"):
+        read_matrix(sheet)
+
+
+@pytest.mark.parametrize("change", [("<v>2</v>", "<v>two</v>"), ('t="n"><v>3', 't="s"><v>77'), ('state="', 'stat="')])
+def test_a_workbook_with_damaged_xml(change):
+    with pytest.raises(ValueError, match=r"t\.xlsx is damaged"):
+        read(edited(FORMULAS, change), file="t.xlsx")
+
+
+def test_parquets_checksums_are_verified():
+    content = pd.DataFrame({"x": ["abc", "def"]}).to_parquet(write_page_checksum=True, compression=None)
+    with pytest.raises(ValueError, match=r"t\.parquet is damaged.*checksum"):
+        read(content.replace(b"def", b"deg", 1), file="t.parquet")
+
+
+def test_a_parquet_folder_is_refused():
+    pd.DataFrame({"x": [1, 2], "town": ["Ayr", "Bath"]}).to_parquet("t.parquet", partition_cols=["town"])
+    with pytest.raises(ValueError, match=r"t\.parquet is a folder"):
+        read_sheet(Path("t.parquet"))
+
+
+@pytest.mark.parametrize("title", ["", "Census\n\n"])
+def test_a_header_of_years(title):
+    assert read(title + "1790,1800\n\n1800,7\n5,6\n", ["1800"]) == {"1790": ["1800", "5"], "1800": ["7", "6"]}
 
 
 def test_a_workbooks_numbers_are_never_in_doubt():

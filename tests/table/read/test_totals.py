@@ -1,4 +1,4 @@
-"""Rows that sum up a table are told from its data."""
+"""Only a labelled last row that holds the sums is a row of totals."""
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +15,14 @@ TOTAL = ("Total", AREAS.sum(), PRICES.sum())
 @pytest.mark.parametrize(
     ("below", "expected"),
     [
-        ([TOTAL, ("Average", AREAS.mean(), PRICES.mean()), ("Max", 79, 1841), ("Count", 30, 30)], [30, 31, 32, 33]),
-        ([("Min", 50, 1000), ("Mittelwert", AREAS.mean(), PRICES.mean())], [30, 31]),
-        ([("Max", 61, 1234), ("Total", TOTAL[1] + 61, TOTAL[2] + 1234)], [31]),
-        ([("Max", 79, 1841)], []),
-        ([("", TOTAL[1] + 1, TOTAL[2] - 2)], [30]),
-        ([("Ann", 61, TOTAL[2])], []),
-        ([("Yhteensä", AREAS.mean(), PRICES.sum())], [30]),
-        ([("", *TOTAL[1:]), ("Source: land registry", "", "")], [30]),
+        ([TOTAL], [30]),
+        ([("Grand total:", "", f"{TOTAL[2] + 0.4}")], [30]),
+        ([("Summe", AREAS.mean(), TOTAL[2])], [30]),
+        ([("Total", 61, 1234)], []),
+        ([("Average", AREAS.mean(), PRICES.mean())], []),
+        ([("", *TOTAL[1:])], []),
+        ([("Ann", *TOTAL[1:])], []),
+        ([TOTAL, ROWS[0]], []),
     ],
 )
 def test_rows_below_the_data(below, expected):

@@ -17,21 +17,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from .grid import (
+from ..sheet import Sheet
+from .header import (
     HEAD_ROWS,
-    Grid,
     Request,
     Row,
-    are_blank,
     count_filled,
-    grid_of,
     is_number,
     likeliest_header,
+    log,
+    name_columns,
     numbered,
-    quoted,
     split_head,
 )
 
+_MOST_COLUMNS, _LONGEST_LINE = 50_000, 4_000_000  # characters
 _SEPARATORS = "\t;,|"  # the first wins a tie: 1,5;2,5 is two cells
 _DECLARATION = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)  # Excel's first line
 _FENCE = re.compile(rb"\s*(```|~~~)[^\r\n]*")
@@ -40,30 +40,39 @@ _LONGEST_CELL = 2**31 - 1
 _LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for each column in each block
 
 
-def read_text(request: Request, encoding: str) -> Grid:
-    data = _as_utf8(request.path, encoding)
-    lines, has_quotes = list(islice(_lines(data), HEAD_ROWS)), b'"' in data
+def read_text(request: Request, encoding: str) -> Sheet:
+    path = request.path
+    data = _as_utf8(path, encoding).rstrip(b" \r\n")
+    lines = list(islice(_lines(data, path), HEAD_ROWS))
     csv.field_size_limit(_LONGEST_CELL)
     separator = _choose_separator(lines, request)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     head: list[Row] = []
     first_lines = [0]  # of each row, which may have several
     for row in reader:
+        if len(row) > _MOST_COLUMNS:
+            raise ValueError(f"{path} is past the limit of {_MOST_COLUMNS:,} columns. Has it lost its line breaks?")
         head.append([] if not head and _DECLARATION.fullmatch(lines[0]) else row)
         first_lines.append(reader.line_num)
     header, start = split_head(head, request)
-    if header and start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
+    if start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
         start += 1
-    body = _trimmed(data, len("".join(lines[: first_lines[start]]).encode()))
-    width = len(head[start]) if start < len(head) else 0  # more than the header's, if rows end in a separator
-    names = header + [""] * (width - len(header)) if header else numbered(width)
-    grid = _read_regular(body, separator, names, start + 1, has_quotes)
-    if grid is None:
-        grid = grid_of(header, _read_rows(body, separator, start + 1, request.path), request.path, separator)
-    # Only a quoted cell with a line break can have swallowed rows.
-    if has_quotes and _matches(body, rf'(?:\A|[{separator}\r\n]) *"(?:[^"]|"")*[\r\n]'):
-        _refuse_swallowed_rows(grid, separator, request.path)
-    return grid
+    data = data[len("".join(lines[: first_lines[start]]).encode()) :]
+
+    # Either the header or the rows may end in separators that the other lacks.
+    first = next(filter(count_filled, head[start:]), [])
+    header = header or numbered(len(first))
+    width = len(header if count_filled(header[len(first) :] + first[len(header) :]) else first)
+    if table := _read_regular(data, separator, width, len(header)):
+        columns, rows = table.combine_chunks().columns, start + 1 + np.arange(table.num_rows)
+    else:
+        by_number = _read_rows(data, separator, width, len(header), start + 1, path)
+        cells = list(zip(*by_number.values(), strict=True)) or [()] * width
+        columns, rows = [pa.chunked_array([each], pa.string()) for each in cells], np.array(list(by_number))
+    nameless = (i for i, name in enumerate(header[:width]) if not (name.strip() or _are_blank([columns[i]]).all()))
+    positions, faults = name_columns(header, nameless, path)
+    named = {name: columns[position] for name, position in positions.items()}
+    return Sheet(named, rows, str(path), separator=separator, faults=faults)
 
 
 def _as_utf8(path: Path, encoding: str) -> bytes:
@@ -86,23 +95,12 @@ def _as_utf8(path: Path, encoding: str) -> bytes:
     return data
 
 
-def _trimmed(data: bytes, start: int) -> pa.Buffer:
-    """The bytes from `start`, without the blank lines at the end, and not copied."""
-    end = len(data)
-    while end > start and data[end - 1] in b" \r\n":
-        end -= 1
-    return pa.py_buffer(data)[start:end]
-
-
-def _matches(body: pa.Buffer, pattern: str) -> bool:
-    """Whether the pattern occurs. Arrow's regular expressions take linear time."""
-    offsets = pa.py_buffer(np.array([0, body.size], np.int64))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, body])
-    return pc.match_substring_regex(whole, pattern)[0].as_py()
-
-
-def _lines(data: bytes | pa.Buffer) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+def _lines(data: bytes, path: Path) -> Iterator[str]:
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    while line := text.readline(_LONGEST_LINE + 1):
+        if len(line) > _LONGEST_LINE:
+            raise ValueError(f"{path} has a line of over {_LONGEST_LINE:,} characters. Has it lost its line breaks?")
+        yield line
 
 
 def _choose_separator(lines: list[str], request: Request) -> str:
@@ -121,76 +119,85 @@ def _choose_separator(lines: list[str], request: Request) -> str:
     return max(present, key=rank) if len(present) > 1 else ","
 
 
-def _quotes_pair_up(body: pa.Buffer, separator: str, indent: str = "") -> bool:
+def _quotes_pair_up(body: bytes, separator: str, indent: str = "") -> bool:
     """Whether each cell that starts with a quote ends with one. `indent` is a pattern for the spaces before it."""
     ends = rf"{separator}\r\n"
     cell = rf'(?:{indent}"(?:[^"]|"")*" *| *(?:[^" {ends}][^{ends}]*)?)'
-    return _matches(body, rf"\A{cell}(?:[{ends}]{cell})*\z")
+    pattern = rf"\A{cell}(?:[{ends}]{cell})*\z"  # for Arrow, whose regular expressions take linear time
+    return b'"' not in body or pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py()
 
 
-def _read_regular(body: pa.Buffer, separator: str, header: Row, first_row: int, has_quotes: bool) -> Grid | None:
-    """The grid, unless a row has another length than the header, or a quote is not where Arrow expects it."""
-    if has_quotes and not _quotes_pair_up(body, separator):
+def _read_regular(body: bytes, separator: str, width: int, named: int) -> pa.Table | None:
+    """The cells, if each line is a row of that width that is not blank, and has nothing past the `named` columns."""
+    if not _quotes_pair_up(body, separator):
         return None
-    names = numbered(len(header))
-    block_size = min(_LEAST_BLOCK_BYTES + _BLOCK_BYTES_PER_COLUMN * len(names), 2**30)
+    names = numbered(width)
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=names, block_size=block_size),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
+            arrow_csv.ReadOptions(column_names=names, block_size=_LEAST_BLOCK_BYTES + _BLOCK_BYTES_PER_COLUMN * width),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    if len(names) == 1 and are_blank(table.columns).any():  # Arrow cannot tell a blank line from a missing value
+    if table.num_rows != body.count(b"\n") + 1 or _are_blank(table.columns).any():
         return None
-    return Grid(header, table.combine_chunks().columns, first_row + np.arange(table.num_rows), separator)
+    return table if width <= named or _are_blank(table.columns[named:]).all() else None
 
 
-def _read_rows(body: pa.Buffer, separator: str, first_row: int, path: Path) -> dict[int, Row]:
-    """The rows that are not blank, by their numbers."""
+def _read_rows(body: bytes, separator: str, width: int, named: int, first_row: int, path: Path) -> dict[int, Row]:
+    """The rows by their numbers. An empty line is none. A row of empty cells is one, unless only such rows follow."""
     # `strict` names the row of a stray quote, but would also refuse a space after a closing one.
     strict = not _quotes_pair_up(body, separator, " *")
-    reader = csv.reader(_lines(body), delimiter=separator, skipinitialspace=True, strict=strict)
-    rows, number = {}, first_row - 1
+    reader = csv.reader(_lines(body, path), delimiter=separator, skipinitialspace=True, strict=strict)
+    rows, blanks, number, line = {}, [], first_row - 1, 0
     try:
-        for number, row in enumerate(reader, first_row):
-            if count_filled(row) or row == [""]:
+        for row in reader:
+            if reader.line_num > line + 1 and _has_swallowed_rows(row, separator):
+                raise csv.Error("a cell holds the rows below it")
+            number, line = number + 1, reader.line_num
+            if len(row) == width and not any(map(str.strip, row[named:])):
                 rows[number] = row
+            elif not count_filled(row):
+                blanks.append(number)
+            elif len(row) < width:
+                raise ValueError(
+                    f"row {number} of {path} has fewer cells than the others: {len(row):,} of {width:,}. "
+                    "The file may have been cut off. Complete or delete the row."
+                )
+            else:
+                raise ValueError(
+                    f"row {number} of {path} has more cells than there are columns: {len(row):,} for {named:,}. "
+                    "Name each column, and put quotes around a cell that holds a separator."
+                )
     except csv.Error as error:
         raise ValueError(
             f"row {number + 1} of {path} has a stray quote, or the file was cut off there ({error}). A cell that "
             "starts with a quote must end with one, and have any others doubled."
         ) from None
-    if any(len(row) > 1 for row in rows.values()):  # only in a lone column is "" a row
-        return {number: row for number, row in rows.items() if row != [""]}
+    while width > 1 and rows and not count_filled(rows[next(reversed(rows))]):
+        blanks.append(rows.popitem()[0])
+    if blanks:
+        log.info("Blank rows of %s are left out: %d in all, from row %d", path, len(blanks), min(blanks))
     return rows
 
 
-def _refuse_swallowed_rows(grid: Grid, separator: str, path: Path) -> None:
-    """Two stray quotes in one column make a single cell of all the rows between them."""
-    for position, cells in enumerate(grid.columns):
-        are_suspect = pc.match_substring_regex(cells, rf"(?s)[\r\n].*[{separator}]|[{separator}].*[\r\n]")
-        for index in np.flatnonzero(are_suspect.to_numpy()):
-            text = cells[index].as_py()
-            inside = _as_rows(text, separator, position, len(grid.columns))
-            # An address of two lines can have the right commas by chance, but not numbers in the right columns too.
-            numeric = {i for i in dict(inside) if is_number(grid.columns[i][index].as_py())}
-            has_numbers = any(is_number(cell) for i, cell in inside if i in numeric)
-            if has_numbers or (len(inside) > 1 and not numeric):
-                raise ValueError(
-                    f"row {grid.rows[index]} of {path} has a stray quote: the cell that starts {quoted(text)} "
-                    "holds the rows below it. Remove the quote."
-                )
+def _has_swallowed_rows(row: Row, separator: str) -> bool:
+    """Whether each of its lines would be a row. Two stray quotes in a column make one cell of the rows between."""
+    lines, width = [line.split(separator) for line in re.split(r"[\r\n]+", separator.join(row))], len(row)
+    if min(map(len, lines)) < width or any(len(line) > width for line in lines[1:-1]):
+        return False
+    # An address of two lines can have the right commas by chance, but not numbers in the right columns too.
+    if numeric := [i for i, cell in enumerate(row) if is_number(cell)]:
+        return any(sum(is_number(line[i]) or is_number(line[i - width]) for line in lines) > 1 for i in numeric)
+    return (len(lines) - 1) * (width - 1) > 1
 
 
-def _as_rows(text: str, separator: str, position: int, width: int) -> list[tuple[int, str]]:
-    """The (column, cell) pairs that a cell's text has for other columns, if its lines fit the table's rows."""
-    lines = [line.split(separator) for line in re.split(r"[\r\n]+", text)]
-    first, *middle, last = lines
-    if len(first) < width - position or len(last) <= position or any(len(line) != width for line in middle):
-        return []
-    after = zip(range(width - 1, position, -1), reversed(first), strict=False)
-    between = ((i, cell) for line in middle for i, cell in enumerate(line) if i != position)
-    return [*after, *between, *enumerate(last[:position])]
+def _are_blank(columns: list[pa.ChunkedArray]) -> np.ndarray:
+    """For each row, whether these columns hold nothing but spaces."""
+    blank = np.ones(len(columns[0]), bool)
+    for cells in columns:
+        if blank.any():
+            blank &= pc.utf8_is_space(cells).to_numpy() | (pc.binary_length(cells).to_numpy() == 0)
+    return blank
