@@ -117,7 +117,9 @@ class TableEstimator(Explanations, BaseEstimator):
         refuse_margins(without_dropped(table, kinds), target.take(rows).cells)
         return Data(X, table, target, rows, weights, kinds)
 
-    def _train(self, data: Data, groups: Any, y: np.ndarray, outputs: int, output: str, cost: str) -> Fitted:
+    def _train(
+        self, data: Data, groups: Any, y: np.ndarray, outputs: int, output: str, cost: str, tries_line: bool = False
+    ) -> Fitted:
         """y has a label or a standardised float for each of `data.rows`."""
         threads, count = self._threads(), len(data.y.cells)
         columns = len(without_dropped(data.table, data.kinds).names)
@@ -129,9 +131,9 @@ class TableEstimator(Explanations, BaseEstimator):
         schema, values = Schema.learn(
             data.table, data.y.take(data.rows), recipe.most_categories, recipe.least_category_rows, data.kinds
         )
-        folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, (recipe.networks, 1), rng)
+        folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, recipe.networks, rng)
 
-        def fit(splits: list[Split], line_columns: Sequence[str] | None = None) -> Training:
+        def fit(splits: list[Split], line_columns: Sequence[str] | None) -> Training:
             own = recipe_for(max(len(taught) + len(held) for taught, held in splits), columns)
             return train(
                 schema,
@@ -149,7 +151,7 @@ class TableEstimator(Explanations, BaseEstimator):
             )
 
         with _engine.limit_threads(threads):
-            scored = fit(folds.splits)
+            scored = fit(folds.splits, None if tries_line else ())
             refit = partial(fit, line_columns=scored.line_columns)
             committee = (refit(folds.final) if folds.final else scored).committee
             forecasts = list(backtest(scored, folds.units, labels, refit))
@@ -280,7 +282,4 @@ def checked_weights(X: Any, y: Any, sample_weight: Any, targets: int, rows: int)
 
 def _taught_rows(training: Training) -> np.ndarray:
     """The positions of the rows that some member trained on."""
-    are_taught = np.zeros(1 + max(taught.max() for taught, _ in training.splits), bool)
-    for taught, _ in training.splits:
-        are_taught[taught] = True
-    return np.flatnonzero(are_taught)
+    return np.unique(np.concatenate([taught for taught, _ in training.splits]))

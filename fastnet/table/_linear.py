@@ -21,7 +21,6 @@ SKIP_UNITS = 2  # in each hidden layer. They carry x and −x, since silu(x) −
 _NO_CLIP = 1e12
 _PENALTIES = np.logspace(-3, 5, 9)
 _MOST_ITEMS = 2**22  # in a regression's matrix. Of a larger table it takes a sample.
-_LEAST_GAIN = 0.02  # of the squared error, that is worth a second training
 
 
 class Line(NamedTuple):
@@ -34,9 +33,10 @@ class Line(NamedTuple):
         cls, values: Values, names: Iterable[str], y: np.ndarray, weights: np.ndarray | None, rows: np.ndarray
     ) -> Line:
         """On the numbers `names`, from these rows alone."""
-        encoding = _standardised(values, names, rows)
-        rows = _sample(rows, encoding.width)
-        ridge = _ridge(encoding.dense(values, rows), y, weights, rows)
+        encoding = Encoding([Numeric(name, [_unclipped(values.numbers[name][rows])]) for name in names])
+        rows = np.random.default_rng(0).permutation(rows)[: _MOST_ITEMS // encoding.width]
+        shares = None if weights is None else weights[rows] / weights[rows].mean()
+        ridge = RidgeCV(_PENALTIES).fit(encoding.dense(values, rows).astype(np.float64), y[rows], shares)
         return cls(encoding, ridge.coef_, float(ridge.intercept_))
 
     def __call__(self, values: Values, rows: np.ndarray) -> np.ndarray:
@@ -57,31 +57,6 @@ class Line(NamedTuple):
         joined = Network(sizes, 0, activation="silu", output="identity", cost=network.cost, dtype="float32", threads=1)
         joined.weights, joined.biases = weights, [*biases, scale * network.biases[-1] + self.intercept]
         return Member(Encoding(member.encoding.columns + self.encoding.columns), joined)
-
-
-def line_may_help(
-    values: Values, names: Iterable[str], y: np.ndarray, weights: np.ndarray | None, rows: np.ndarray, out: np.ndarray
-) -> bool:
-    """Whether a line through these numbers improves on `out`, the rows' out-of-fold predictions, by leave-one-out."""
-    encoding = _standardised(values, names, rows)
-    some = _sample(np.arange(len(rows)), encoding.width)
-    rows, out = rows[some], out[some]
-    alone = _ridge(out[:, None], y, weights, rows)
-    with_line = _ridge(np.column_stack([out, encoding.dense(values, rows)]), y, weights, rows)
-    return bool(with_line.best_score_ > (1 - _LEAST_GAIN) * alone.best_score_)  # both are minus a squared error
-
-
-def _ridge(features: np.ndarray, y: np.ndarray, weights: np.ndarray | None, rows: np.ndarray) -> RidgeCV:
-    shares = None if weights is None else weights[rows] / weights[rows].mean()
-    return RidgeCV(_PENALTIES).fit(features.astype(np.float64), y[rows], shares)
-
-
-def _sample(rows: np.ndarray, width: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(rows)[: _MOST_ITEMS // width]
-
-
-def _standardised(values: Values, names: Iterable[str], rows: np.ndarray) -> Encoding:
-    return Encoding([Numeric(name, [_unclipped(values.numbers[name][rows])]) for name in names])
 
 
 def _unclipped(numbers: np.ndarray) -> Number:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._input.values import choice, finite_number
 from ..network import Network
+from ._summaries import ends
 from .read.counts import are_counts, is_skewed
 
 # The networks' output and cost for each loss
@@ -19,7 +20,7 @@ _NETWORKS = {
     "tweedie": ("exp", "tweedie"),
 }
 _MANY_ZEROS = 0.5  # of the rows
-_HEADROOM = 10.0  # An exponential can run away, so its answers stop at this multiple of the largest target.
+_HEADROOM = 10.0  # An exponential can run away, so its answers stop at this multiple of the few largest targets.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Loss:
         unit = float(abs(y).max())  # so that no sum or square overflows
         mean = float(np.average(y / unit, weights=weights))
         if is_exponential:
-            return cls(name, reason, 0.0, mean * unit, least, min(_HEADROOM * unit, float(np.finfo(float).max)))
+            return cls(name, reason, 0.0, mean * unit, least, min(_HEADROOM * ends(y[y > 0])[1], float(np.finfo(float).max)))
         centre = float(np.median(y / unit)) if name == "absolute" else mean
         return cls(name, reason, centre * unit, float(np.sqrt(np.mean((y / unit - centre) ** 2))) * unit, least)
 

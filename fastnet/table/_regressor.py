@@ -86,7 +86,10 @@ class TableRegressor(RegressorMixin, TableEstimator):
         numbers = numbers[data.rows]
         loss = Loss.learn(self.loss, numbers, data.weights)
         standard = loss.standardise(numbers)
-        fitted = self._train(data, groups, standard, 1, loss.output, loss.cost)
+        tries_line = loss.output == "identity" or self.loss == "auto"
+        fitted = self._train(data, groups, standard, 1, loss.output, loss.cost, tries_line)
+        if fitted.scored.line_columns and loss.output != "identity":
+            loss = replace(loss, name="squared", reason="since the target is linear in its numbers", most=None)
         with _engine.limit_threads(self._threads()):
             intervals = fit_intervals(fitted.scored, fitted.folds, standard)
         later = fitted.scored if fitted.folds.final else None

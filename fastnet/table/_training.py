@@ -17,16 +17,20 @@ from .._fit.validation import Fold
 from .._history import EarlyStopping
 from ..network import Network
 from ._committee import Committee, Member
-from ._encoding import Encoding, Numeric
 from ._learning import learn_encoding
-from ._linear import SKIP_UNITS, Line, line_may_help
+from ._linear import SKIP_UNITS, Line
 from ._losses import balance
-from ._recipe import TRIAL_STYLES, Recipe, Style, styles_after, warm_cosine
+from ._recipe import TRIAL_STYLES, Recipe, Style, recipe_for, styles_after, warm_cosine
 from ._screening import Screen
 from ._unseen import average_unseen
 from .read.schema import Schema, Values
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those that are held out
+
+# The test of a linear skip connection, on the outer rows of a sample
+_LEAST_TEST_ROWS, _MOST_TEST_ROWS, _INNER_SHARE = 12, 1500, 0.85
+_MOST_OUTER_ERROR = 0.5  # as a multiple of the error without it
+_MOST_OVERALL_ERROR = 1.05  # likewise, out of fold. A few wild cells can throw a line far off.
 
 
 class Training(NamedTuple):
@@ -62,25 +66,21 @@ def train(
     recipe: Recipe,
     rng: np.random.Generator,
     threads: int | None,
-    line_columns: Sequence[str] | None = None,
+    line_columns: Sequence[str] | None = (),
 ) -> Training:
     """y has a label or a float for each row of `values`. The splits need not cover all rows.
 
-    Unless `line_columns` settles it, a regression gets a linear skip connection if that lowers its out-of-fold error.
+    If `line_columns` is None, a regression gets a linear skip connection if that extrapolates much better and
+    does about as well on all rows. Its output is then the identity, in place of an exponential.
     """
-    screen = Screen.of(schema, values)
-    task = _Task(schema, values, y, weights, outputs, output, cost, recipe, screen, line_columns or ())
-    first = task.committee(splits, rng, threads)
-    if line_columns is not None or output != "identity":
-        return first
-    names = _strong_numbers(first.committee.members[0].encoding)
-    if not (names and line_may_help(values, names, y, weights, first.held, first.out_of_fold[:, 0])):
-        return first
-    return min(first, replace(task, line_columns=names).committee(splits, rng, threads), key=task.error)
-
-
-def _strong_numbers(encoding: Encoding) -> list[str]:
-    return [column.name for column in encoding.columns if isinstance(column, Numeric) and column.factor == 1]
+    task = _Task(schema, values, y, weights, outputs, output, cost, recipe, Screen.of(schema, values))
+    if line_columns is not None:
+        return task.with_line(line_columns).committee(splits, rng, threads)
+    plain = task.committee(splits, rng, threads)
+    if not (names := task.extrapolating_columns(max((train for train, _ in splits), key=len), rng)):
+        return plain
+    linear = task.with_line(names).committee(splits, rng, threads)
+    return linear if task.error(linear) < _MOST_OVERALL_ERROR * task.error(plain) else plain
 
 
 class _Trained(NamedTuple):
@@ -102,7 +102,24 @@ class _Task:
     cost: Any
     recipe: Recipe
     screen: Screen | None
-    line_columns: Sequence[str]  # of a linear skip connection, if there is to be one
+    line_columns: Sequence[str] = ()  # of a linear skip connection, if there is to be one
+
+    def with_line(self, names: Sequence[str]) -> _Task:
+        cost = "absolute" if self.cost == "absolute" else "quadratic"
+        return replace(self, line_columns=names, output="identity", cost=cost) if names else self
+
+    def extrapolating_columns(self, rows: np.ndarray, rng: np.random.Generator) -> list[str]:
+        """The numbers for a line, if it helps a network on the inner rows to predict the outer ones. Or else none."""
+        rows = rng.permutation(rows)[:_MOST_TEST_ROWS]
+        weak = self._weak(self.y, rows, rng)
+        names = [name for name in self.values.numbers if name not in weak]
+        if not names or len(rows) < _LEAST_TEST_ROWS:
+            return []
+        fitted = Line.fit(self.values, names, self.y, self.weights, rows)(self.values, rows)
+        inner, outer = np.split(rows[abs(fitted - np.median(fitted)).argsort()], [int(_INNER_SHARE * len(rows))])
+        small = replace(self, recipe=recipe_for(len(rows), len(self.schema.used)))
+        plain, linear = (self.error(small.with_line(each).committee([(inner, outer)], rng, 1)) for each in ([], names))
+        return names if linear < _MOST_OUTER_ERROR * plain else []
 
     def committee(self, splits: Sequence[Split], rng: np.random.Generator, threads: int | None) -> Training:
         def side_by_side(own: Sequence[Split], styles: Sequence[Style]) -> list[_Trained]:
@@ -125,12 +142,15 @@ class _Task:
         )
 
     def error(self, training: Training) -> float:
-        """A regression's out-of-fold error, in its own cost."""
+        """A regression's out-of-fold error: absolute if its cost is, or else squared."""
         errors = abs(self.y[training.held] - training.out_of_fold[:, 0])
         return np.average(errors if self.cost == "absolute" else errors**2, weights=self._weights_of(training.held))
 
     def _weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]
+
+    def _weak(self, y: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> set[str]:
+        return self.screen.weak(rows, y[rows], self._weights_of(rows), rng) if self.screen else set()
 
     def _member(self, train: np.ndarray, held: np.ndarray, style: Style, rng: np.random.Generator) -> _Trained:
         """A member that has learned from `train` and kept its best epoch on `held`."""
@@ -147,7 +167,7 @@ class _Task:
     def _screened(
         self, y: np.ndarray, train: np.ndarray, held: np.ndarray, recipe: Recipe, rng: np.random.Generator
     ) -> _Trained:
-        weak = self.screen.weak(train, y[train], self._weights_of(train), rng) if self.screen else set()
+        weak = self._weak(y, train, rng)
         candidates = [self._fit(y, weak, train, held, recipe, rng)]
         # Screening misses what columns say only together. Among few, a network may find that.
         if weak and len(held) and len(self.schema.used) <= recipe.most_unscreened:
