@@ -1,4 +1,4 @@
-"""Which rows each network trains on and which it holds out, from `cv`, `groups` and the rows that are copies."""
+"""Which rows each network trains on and which it holds out, from `cv`, and `groups` or else duplicate rows."""
 
 from __future__ import annotations
 
@@ -9,16 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from .read.cells import Cells
 from .read.frames import Table, is_frame
 from .read.sheet import Sheet
 
 Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to train on, and of those held out
-
-_LARGEST_JOINED_SHARE = 0.25  # of the rows. Copies may chain groups together until no fold can be held out.
 
 
 class Folds(NamedTuple):
@@ -105,34 +101,24 @@ def choose_folds(
     copies: np.ndarray,
     groups: np.ndarray | None,
     labels: np.ndarray | None,
-    usual: tuple[int, int],
+    usual: int,
     rng: np.random.Generator,
 ) -> Folds:
-    """`labels` are the classes, if there are any, and `usual` is the default number of folds and of repeats."""
+    """`labels` are the classes, if there are any, and `usual` is the default number of folds."""
     is_number = isinstance(cv, Integral)
-    folds, repeats = (int(cv), 1) if is_number else usual
-    units = _units(copies, groups, folds)
+    folds = int(cv) if is_number else usual
+    units = np.unique(copies, return_inverse=True)[1] if groups is None else groups
+    if groups is None and units.max() + 1 < folds:  # too few different rows to hold out
+        units = np.arange(len(copies))
     if is_number and folds > units.max() + 1:
         what = "rows" if groups is None else "groups"
         raise ValueError(f"cv={cv} needs at least {cv} {what}, got {units.max() + 1}")
     if given is not None and _train_on_all(given, len(units)):
         return Folds(_moved_together(given, units, rng), None, units, False)
-    dealt = [split for _ in range(repeats) for split in deal(units, labels, folds, rng)]
+    dealt = deal(units, labels, folds, rng)
     if given is None:
         return Folds(dealt, None, units, groups is None)
     return Folds(_without_seen(given, units), dealt, units, False)
-
-
-def _units(copies: np.ndarray, groups: np.ndarray | None, folds: int) -> np.ndarray:
-    """Groups and copies joined, numbered from 0. Copies are let go where they would leave too few to hold out."""
-    own = np.arange(len(copies))
-    plain = own if groups is None else groups
-    if (copies == own).all():
-        return plain
-    links = sparse.coo_matrix((np.ones(len(own), bool), (plain, plain[copies])), shape=(plain.max() + 1,) * 2)
-    count, joined = connected_components(links, directed=False)
-    largest = max(_LARGEST_JOINED_SHARE * len(own), np.bincount(plain).max())
-    return joined[plain] if count >= folds and np.bincount(joined[plain]).max() <= largest else plain
 
 
 def deal(units: np.ndarray, labels: np.ndarray | None, folds: int, rng: np.random.Generator) -> list[Split]:

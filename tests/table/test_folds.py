@@ -66,6 +66,14 @@ def test_groups_stay_whole(splits, cv):
     assert not parts(found, groups)
 
 
+def test_groups_overrule_equal_rows(splits):
+    X, y = noisy(40, 0)
+    groups = np.arange(80) // 4
+    found = splits(TableRegressor(cv=4, random_state=0), pd.concat([X] * 2), np.tile(y, 2), groups=groups)
+    assert not parts(found, groups)
+    assert parts(found, np.arange(80) % 40)
+
+
 def test_a_rare_class_is_spread_over_the_folds_of_groups(splits):
     groups = np.arange(120) // 3
     found = splits(TableClassifier(cv=4, random_state=0), noisy(120, 0)[0], groups < 4, groups=groups)

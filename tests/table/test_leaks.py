@@ -72,6 +72,10 @@ def test_a_measurement_is_kept(z, y):
     assert kind(FLATS.assign(z=z, price=y)) == "number"
 
 
+def test_a_counter_that_says_nothing_of_the_target_is_kept():
+    assert kind(FLATS.sort_values("town").assign(z=COUNT, price=NOISE)) == "number"
+
+
 @pytest.mark.parametrize("time", [1990 + COUNT // 12, pd.date_range("2024-01-01", periods=ROWS)], ids=["years", "days"])
 def test_a_counter_of_time_is_kept(time):
     assert kind(FLATS.assign(z=COUNT, time=time, price=COUNT / 100 + NOISE)) == "number"

@@ -21,7 +21,7 @@ def read_all(options: Namespace, names: Sequence[str], needs_header: bool = True
     """Every row of the file. `names` are columns that it should have."""
     path = Path(options.data).expanduser()
     suffix = path.suffix.lower()
-    if options.data in ("sample", "mnist") or suffix == ".npz" or path.is_dir():
+    if options.data in ("sample", "mnist") or suffix == ".npz":
         raise ValueError(f"a table's model needs a CSV, TSV, Parquet or .xlsx file as --data, got {options.data}")
     if options.encoding and suffix in (".parquet", ".xlsx"):
         raise UsageError(f"--encoding is for CSV and TSV files, not for {suffix}")

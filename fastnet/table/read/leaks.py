@@ -24,6 +24,7 @@ _LEAST_VALUES = 20  # of a column and of the target, for their order to mean any
 _LONGEST_MEAN_STEP = 10  # of a counter, from whose table rows were taken
 _FEW_REVERSALS = 0.05  # of those in a shuffled column, as after sorting within a few groups
 _LEAST_REVERSALS = 5  # in a shuffled column. One that is nearly constant looks sorted in any order.
+_LEAST_DRIFT = 0.1  # of the variance of the target's ranks. A counter that explains less does little harm.
 _CHANCE = 0.01  # that some idle column seems to bear on the target
 _PROBED_ROWS = 32  # which rule out most columns at little cost
 _NEARLY_ALL = 0.9
@@ -73,7 +74,7 @@ def find_suspects(
             order = x.argsort()
             in_order = [other for other, each in values.items() if other != name and _is_sorted(each[order])]
             is_time = any(columns[each].kind == "date" or _are_years(values[each]) for each in in_order)
-            if (in_order or _is_sorted(y[order])) and not is_time:
+            if not is_time and (_is_sorted(y[order]) or (in_order and _drifts(y[order]))):
                 yield name, "may only number the rows of a sorted table, which says nothing of a new row"
         if (
             target.numbers is not None
@@ -106,6 +107,11 @@ def _is_sorted(values: np.ndarray) -> bool:
     if len(counts) <= len(values) / 2:
         reversals.append(np.sum(np.diff(firsts[ranks]) < 0))
     return bool(when_shuffled >= _LEAST_REVERSALS and min(reversals) <= _FEW_REVERSALS * when_shuffled)
+
+
+def _drifts(y: np.ndarray) -> bool:
+    """Whether the target's level differs much between the tenths of the rows."""
+    return bool(y.min() < y.max() and stats.kruskal(*np.array_split(y, 10)).statistic > _LEAST_DRIFT * len(y))
 
 
 def _gives_order(x: np.ndarray, y: np.ndarray) -> bool:
