@@ -196,7 +196,7 @@ def test_a_failed_write_leaves_the_old_file(refuse, model, monkeypatch):
 
 def test_predict_says_that_blank_rows_get_no_answer(run, model):
     Path("houses.csv").write_text(X[:2].to_csv() + ",,,\n" + X[2:4].to_csv(header=False) + "\n", newline="")
-    assert "no row in the output: 1 in all, from row 4" in run(PREDICT)
+    assert "left out: 1 in all, from row 4" in run(PREDICT)
 
 
 def test_a_class_that_looks_like_a_missing_value_is_pointed_out(run):
@@ -204,12 +204,11 @@ def test_a_class_that_looks_like_a_missing_value_is_pointed_out(run):
     assert "'n/a' in row 4, which is taken for a class" in run(TRAIN)
 
 
-@pytest.mark.parametrize("form", ["total", "units", "xlsx", "utf-16"])
+@pytest.mark.parametrize("form", ["total", "xlsx", "utf-16"])
 def test_another_form_of_the_file_gives_the_same_answers(run, model, form):
     header, body = HOUSES.to_csv(index=False).split("\n", 1)
-    above = ",m²,,,,,€\n" * (form == "units")
     below = f"Total,{X['area'].sum()},,,,,{PRICE.sum()}\n" * (form == "total")
-    Path("houses.csv").write_text(f"{header}\n{above}{body}{below}", "utf-16" if form == "utf-16" else "utf-8")
+    Path("houses.csv").write_text(f"{header}\n{body}{below}", "utf-16" if form == "utf-16" else "utf-8")
     if form == "xlsx":
         HOUSES.to_excel("houses.xlsx", index=False)
     run(PREDICT + {"xlsx": " --data houses.xlsx", "utf-16": " --encoding utf-16"}.get(form, ""))

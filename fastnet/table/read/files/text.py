@@ -68,11 +68,16 @@ def read_text(request: Request, encoding: str) -> Sheet:
     else:
         by_number = _read_rows(data, separator, width, len(header), start + 1, path)
         cells = list(zip(*by_number.values(), strict=True)) or [()] * width
-        columns, rows = [pa.chunked_array([each], pa.string()) for each in cells], np.array(list(by_number))
+        columns, rows = [pa.chunked_array([each], pa.string()) for each in cells], np.array(list(by_number), int)
     nameless = (i for i, name in enumerate(header[:width]) if not (name.strip() or _are_blank([columns[i]]).all()))
     positions, faults = name_columns(header, nameless, path)
     named = {name: columns[position] for name, position in positions.items()}
-    return Sheet(named, rows, str(path), separator=separator, faults=faults)
+    # A blank row is a row of gaps, but a spreadsheet also writes such rows below its table.
+    are_kept = (rows <= rows[~_are_blank(columns)].max(initial=0)) | (width == 1)
+    left_out = np.setdiff1d(np.arange(start + 1, rows.max(initial=0) + 1), rows[are_kept], assume_unique=True)
+    if len(left_out):
+        log.info("Blank rows of %s are left out: %d in all, from row %d", path, len(left_out), left_out[0])
+    return Sheet(named, rows, str(path), separator=separator, faults=faults).take(are_kept)
 
 
 def _as_utf8(path: Path, encoding: str) -> bytes:
@@ -128,7 +133,7 @@ def _quotes_pair_up(body: bytes, separator: str, indent: str = "") -> bool:
 
 
 def _read_regular(body: bytes, separator: str, width: int, named: int) -> pa.Table | None:
-    """The cells, if each line is a row of that width that is not blank, and has nothing past the `named` columns."""
+    """The cells, if each line is a row of that width, with nothing past the `named` columns."""
     if not _quotes_pair_up(body, separator):
         return None
     names = numbered(width)
@@ -141,17 +146,17 @@ def _read_regular(body: bytes, separator: str, width: int, named: int) -> pa.Tab
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != body.count(b"\n") + 1 or _are_blank(table.columns).any():
+    if table.num_rows != body.count(b"\n") + 1:  # Arrow has skipped empty lines, or a cell has several lines
         return None
     return table if width <= named or _are_blank(table.columns[named:]).all() else None
 
 
 def _read_rows(body: bytes, separator: str, width: int, named: int, first_row: int, path: Path) -> dict[int, Row]:
-    """The rows by their numbers. An empty line is none. A row of empty cells is one, unless only such rows follow."""
+    """The rows by their numbers, without the empty lines."""
     # `strict` names the row of a stray quote, but would also refuse a space after a closing one.
     strict = not _quotes_pair_up(body, separator, " *")
     reader = csv.reader(_lines(body, path), delimiter=separator, skipinitialspace=True, strict=strict)
-    rows, blanks, number, line = {}, [], first_row - 1, 0
+    rows, number, line = {}, first_row - 1, 0
     try:
         for row in reader:
             if reader.line_num > line + 1 and _has_swallowed_rows(row, separator):
@@ -160,7 +165,7 @@ def _read_rows(body: bytes, separator: str, width: int, named: int, first_row: i
             if len(row) == width and not any(map(str.strip, row[named:])):
                 rows[number] = row
             elif not count_filled(row):
-                blanks.append(number)
+                continue
             elif len(row) < width:
                 raise ValueError(
                     f"row {number} of {path} has fewer cells than the others: {len(row):,} of {width:,}. "
@@ -176,10 +181,6 @@ def _read_rows(body: bytes, separator: str, width: int, named: int, first_row: i
             f"row {number + 1} of {path} has a stray quote, or the file was cut off there ({error}). A cell that "
             "starts with a quote must end with one, and have any others doubled."
         ) from None
-    while width > 1 and rows and not count_filled(rows[next(reversed(rows))]):
-        blanks.append(rows.popitem()[0])
-    if blanks:
-        log.info("Blank rows of %s are left out: %d in all, from row %d", path, len(blanks), min(blanks))
     return rows
 
 
