@@ -55,7 +55,8 @@ def train(options: Namespace) -> None:
 
 def _kinds(sheet: Sheet, options: Namespace) -> dict[str, str]:
     """The estimator's `columns`, once no two flags are known to disagree on a column."""
-    uses = [(f"--{flag}", getattr(options, flag), None) for flag in ("target", "weights", "groups")]
+    uses: list[tuple[str, str | None, str | None]] = []  # a flag, its column, and the kind that it asks for
+    uses += [(f"--{flag}", getattr(options, flag), None) for flag in ("target", "weights", "groups")]
     uses += [("--drop", name, "drop") for name in options.drop or ()]
     uses += [("--categories", name, "category") for name in options.categories or ()]
     uses += [("--column", name, kind) for name, kind in options.column or ()]
