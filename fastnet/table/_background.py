@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from .read.categories import LEAST_ROWS
+from ._summaries import SUMMARY_ROWS
 from .read.schema import Schema, Values
 
 _SAMPLE_ROWS = 4096  # of the training table, that the quantiles are taken from
@@ -48,7 +48,7 @@ class Background:
             rows = sample[key.argsort(kind="stable")][(own_levels * len(sample)).astype(np.intp)]
             numbers, codes = (arrays.get(name) for arrays in values)
             if numbers is not None:
-                numbers = blurred(numbers[distinct])[distinct.searchsorted(rows)]
+                numbers = _blurred(numbers[distinct])[distinct.searchsorted(rows)]
             synthetic.add(name, numbers, None if codes is None else codes[rows])
         return cls(synthetic, references, len(levels))
 
@@ -77,13 +77,13 @@ class Background:
         return cls(values, references, rows)
 
 
-def blurred(numbers: np.ndarray) -> np.ndarray:
-    """Each number replaced by the mean of a run of `LEAST_ROWS` or more neighbours in size. With fewer, all are NaN.
+def _blurred(numbers: np.ndarray) -> np.ndarray:
+    """Each number replaced by the mean of a run of `SUMMARY_ROWS` or more neighbours. With fewer, all are NaN.
 
     The runs do not overlap, so no difference of two means gives a number back. A NaN stays one.
     """
     means, order = np.full(len(numbers), np.nan), numbers.argsort(kind="stable")[: np.count_nonzero(~np.isnan(numbers))]
-    if count := len(order) // LEAST_ROWS:
+    if count := len(order) // SUMMARY_ROWS:
         ordered, bounds = numbers[order].astype(np.float64), np.arange(count + 1) * len(order) // count
         starts, sizes = bounds[:-1], np.diff(bounds)
         sums = np.add.reduceat(ordered / sizes.repeat(sizes), starts)

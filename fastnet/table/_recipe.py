@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .. import optim
 from .._history import History
-from .read.categories import LEAST_ROWS
+from ._summaries import SUMMARY_ROWS
 
 _USUAL_ROWS = 3000  # the size at which epochs and batches are stated
 _TINY_ROWS = 200  # up to here, a fit's time is mostly the fixed cost of its epochs
@@ -126,7 +126,7 @@ def recipe_for(rows: int, columns: int) -> Recipe:
         most_bins=most_bins,
         least_leaf_rows=8,
         most_categories=min(max(16384 // columns, 32), 1024),
-        least_category_rows=LEAST_ROWS,
+        least_category_rows=SUMMARY_ROWS,
         sample_rows=50_000,
         number_scale=1.5,
         clip=4.5,

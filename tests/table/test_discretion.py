@@ -15,7 +15,7 @@ from fastnet.table import TableClassifier, TableRegressor
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"pay": RNG.uniform(2e4, 9e4, 60), "share": RNG.uniform(1, 99, 60)})
 X["born"] = pd.to_datetime(RNG.integers(10**8, 10**9, 60), unit="s")
-X["doctor"] = [f"rare{row // 4}" if row < 40 else f"usual{row // 5}" for row in range(60)]
+X["doctor"] = [f"rare{row // 3}" if row < 40 else f"usual{row // 4}" for row in range(60)]
 Y = X.pay.to_numpy() * RNG.uniform(1, 2, 60)
 
 
@@ -25,24 +25,24 @@ def saved_numbers(path):
         return np.concatenate([np.array(header, float), *(a.ravel() for a in saved.values() if a.dtype.kind == "f")])
 
 
-def test_a_name_needs_five_rows_to_be_in_any_file(briefly, tmp_path):
+def test_a_name_needs_four_rows_to_be_in_any_file(briefly, tmp_path):
     model = TableRegressor(random_state=0).fit(X, Y)
     model.save(tmp_path / "m.npz")
     c.export(model, tmp_path / "m.c")
     onnx.export(model, tmp_path / "m.onnx")
     for content in pickle.dumps(model), *((tmp_path / f"m.{end}").read_bytes() for end in ("npz", "c", "onnx")):
         text = content.replace(b"\0", b"")  # NumPy's text has four bytes for a letter
-        assert b"usual9" in text
+        assert b"usual12" in text
         assert not re.search(rb"rare\d", text)
 
 
 @pytest.mark.parametrize("weights", [None, np.where(np.arange(60) % 20, 1, 100)], ids=["equal", "heavy"])
-def test_the_background_has_at_most_a_number_for_five_rows(briefly, tmp_path, weights):
+def test_the_background_has_at_most_a_number_for_four_rows(briefly, tmp_path, weights):
     TableRegressor(random_state=0).fit(X[["pay"]], Y, weights).save(tmp_path / "m.npz")
     with np.load(tmp_path / "m.npz") as saved:
         kept = np.unique(saved["background_numbers"])
     assert len(kept) > 5
-    assert np.isin(kept.round(6), np.sort(X.pay).reshape(-1, 5).mean(axis=1).round(6)).all()
+    assert np.isin(kept.round(6), np.sort(X.pay).reshape(-1, 4).mean(axis=1).round(6)).all()
 
 
 def test_no_cell_and_no_target_is_saved(briefly, tmp_path):

@@ -14,8 +14,6 @@ import numpy as np
 from ..._cached import cached_property
 from .cells import BLANKS, INVISIBLE, Cells, as_numpy
 
-LEAST_ROWS = 5  # that must share a name, or be averaged into a number, before a model keeps it
-
 _PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
 _IDLE_DECIMALS = re.compile(r"(?<=[0-9])(\.0(?=[,\])])|,00?$)")  # as in the interval "(0.0, 5.0]", and in "1,0"
 _LONGEST_NUMBER = 100  # characters
