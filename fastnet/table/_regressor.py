@@ -157,10 +157,6 @@ class TableRegressor(RegressorMixin, TableEstimator):
         truth = self._read_target(y, None if weights is None else np.flatnonzero(weights))
         return number_scores(truth, predicted, self._guess or [self._loss.offset, np.nan], weights)
 
-    def _read_target(self, y: Any) -> np.ndarray:
-        """For `fastnet.plots`."""
-        return Target.of(y).read_numbers(self._target_format)
-
     def _read_target(self, y: Any, rows: np.ndarray | None = None) -> np.ndarray:
         return Target.of(y).read_numbers(self._target_format, rows)
 
