@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.stats import rankdata
 from sklearn.linear_model import RidgeCV
 
 from ..network import Network
@@ -21,6 +22,7 @@ SKIP_UNITS = 2  # in each hidden layer. They carry x and −x, since silu(x) −
 _NO_CLIP = 1e12
 _PENALTIES = np.logspace(-3, 5, 9)
 _MOST_ITEMS = 2**22  # in a regression's matrix. Of a larger table it takes a sample.
+_CURVED = 1.05  # a column's effect is curved if it follows the ranks this much more closely than the values
 
 
 class Line(NamedTuple):
@@ -42,6 +44,20 @@ class Line(NamedTuple):
     def __call__(self, values: Values, rows: np.ndarray) -> np.ndarray:
         parts = (self.encoding.dense(values, rows[part]) for part in windows(len(rows), self.encoding.width))
         return np.concatenate([features @ self.slopes for features in parts]) + self.intercept
+
+    def straight_columns(self, values: Values, y: np.ndarray, rows: np.ndarray) -> list[str]:
+        """Its columns, but for those whose effect levels off, as a logarithm's does."""
+        residuals, names = y[rows] - self(values, rows), []
+        features = self.encoding.dense(values, rows)
+        starts = np.cumsum([0, *(column.width for column in self.encoding.columns)])
+        for column, start in zip(self.encoding.columns, starts, strict=False):
+            x = features[:, start]
+            if np.ptp(x):
+                partial, ranks = residuals + self.slopes[start] * x, rankdata(x)
+                by_value, by_rank = (abs(partial @ (each - each.mean())) / each.std() for each in (x, ranks))
+                if by_rank <= _CURVED * by_value:
+                    names.append(column.name)
+        return names
 
     def added_to(self, member: Member, scale: float) -> Member:
         """A member whose output is this line's, plus `scale` times that of `member`."""

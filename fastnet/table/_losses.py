@@ -9,7 +9,7 @@ import numpy as np
 
 from .._input.values import choice, finite_number
 from ..network import Network
-from ._summaries import ends
+from ._summaries import ends, summarise
 from .read.counts import are_counts, is_skewed
 
 # The networks' output and cost for each loss
@@ -48,8 +48,9 @@ class Loss:
         unit = float(abs(y).max())  # so that no sum or square overflows
         mean = float(np.average(y / unit, weights=weights))
         if is_exponential:
-            return cls(name, reason, 0.0, mean * unit, least, min(_HEADROOM * ends(y[y > 0])[1], float(np.finfo(float).max)))
-        centre = float(np.median(y / unit)) if name == "absolute" else mean
+            most = min(_HEADROOM * ends(y[y > 0])[1], float(np.finfo(float).max))
+            return cls(name, reason, 0.0, mean * unit, least, most)
+        centre = float(summarise(np.sort(y / unit), [np.median(y / unit)])[0]) if name == "absolute" else mean
         return cls(name, reason, centre * unit, float(np.sqrt(np.mean((y / unit - centre) ** 2))) * unit, least)
 
     @property

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import r2_score, roc_auc_score
 
+from ._summaries import summarise
+
 _LEAST_PROBABILITY = 1e-7  # about the least that float32 can tell from 0 beside 1
 
 
@@ -34,7 +36,8 @@ def mean_and_median(y: np.ndarray, weights: np.ndarray | None) -> list[float]:
     """The best constant guesses for a squared and for an absolute error."""
     unit, order = abs(y).max() or 1.0, y.argsort()
     passed = np.cumsum(np.ones(len(y)) if weights is None else weights[order])
-    return [float(unit * np.average(y / unit, weights=weights)), float(y[order[passed.searchsorted(passed[-1] / 2)]])]
+    [median] = summarise(y[order], [y[order[passed.searchsorted(passed[-1] / 2)]]])
+    return [float(unit * np.average(y / unit, weights=weights)), float(median)]
 
 
 def class_shares(labels: np.ndarray, classes: int, weights: np.ndarray | None) -> list[float]:

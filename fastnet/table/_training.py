@@ -29,8 +29,8 @@ Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those that ar
 
 # The test of a linear skip connection, on the outer rows of a sample
 _LEAST_TEST_ROWS, _MOST_TEST_ROWS, _INNER_SHARE = 12, 1500, 0.85
-_MOST_OUTER_ERROR = 0.5  # as a multiple of the error without it
-_MOST_OVERALL_ERROR = 1.05  # likewise, out of fold. A few wild cells can throw a line far off.
+_MOST_OUTER_ERROR = 0.8  # as a multiple of the error without it
+_MOST_OVERALL_ERROR = 1.1  # likewise, out of fold. A few wild cells can throw a line far off.
 
 
 class Training(NamedTuple):
@@ -115,7 +115,10 @@ class _Task:
         names = [name for name in self.values.numbers if name not in weak]
         if not names or len(rows) < _LEAST_TEST_ROWS:
             return []
-        fitted = Line.fit(self.values, names, self.y, self.weights, rows)(self.values, rows)
+        fit_line = partial(Line.fit, self.values, y=self.y, weights=self.weights, rows=rows)
+        if not (names := fit_line(names).straight_columns(self.values, self.y, rows)):
+            return []
+        fitted = fit_line(names)(self.values, rows)
         inner, outer = np.split(rows[abs(fitted - np.median(fitted)).argsort()], [int(_INNER_SHARE * len(rows))])
         small = replace(self, recipe=recipe_for(len(rows), len(self.schema.used)))
         plain, linear = (self.error(small.with_line(each).committee([(inner, outer)], rng, 1)) for each in ([], names))

@@ -56,12 +56,12 @@ def test_types(values, kind):
 
 
 def test_a_numbers_features_by_hand():
-    X = column([0, 1, 2, 4, 8, np.nan])  # median 2, quartiles 1 and 4, and four bins
+    X = column([0, 1, 2, 4, 8, np.nan] * 4)  # median 2, quartiles 1 and 4, and four bins
     z = np.array([-0.75, 0, 0.5, 1e6, 0])
     code = np.array([[-0.5, -1, 0, 0], [0, 0, 0, 0], [0, 0, 0.5, 0], [0, 0, 1, 1], [0, 0, 0, 0]])
     expected = np.column_stack([z / np.sqrt(1 + (z / 4.5) ** 2), code, [0, 0, 0, 0, 1]])
     np.testing.assert_allclose(
-        features_after(X, np.arange(6) % 2, column([0.5, 2, 3, 1e300, np.nan])), expected, rtol=1e-6
+        features_after(X, np.arange(24) % 2, column([0.5, 2, 3, 1e300, np.nan])), expected, rtol=1e-6
     )
 
 
@@ -132,7 +132,7 @@ def test_a_stray_word_is_named(good, kind):
 
 def test_rows_outside_the_sample_count(monkeypatch):
     change_recipe(monkeypatch, epochs=1, sample_rows=5)
-    X = pd.DataFrame({"rare": np.arange(200) == 150, "text": np.arange(200).astype(str)})
+    X = pd.DataFrame({"rare": np.arange(200) == 150, "text": (np.arange(200) % 50).astype(str)})
     assert fitted(X).column_kinds_ == {"rare": "boolean", "text": "number"}
     X.loc[150, "text"] = "oops"
     with pytest.raises(ValueError, match="'oops' in row 150"):

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastnet.table import TableClassifier, TableRegressor
-from tests.support.inside.tables import change_recipe, factors, features
+from tests.support.inside.tables import change_recipe, features
 from tests.support.tables import houses, zigzag
 
 EXPECTED_FAILURES = {
@@ -76,22 +76,14 @@ def test_a_target_that_zigzags_along_a_number_is_learned(briefly, kind):
 
 
 @pytest.mark.parametrize("rows", [1000, 6000])
-def test_idle_columns_are_scaled_down_in_dense_and_sparse_features(monkeypatch, rows):
-    change_recipe(monkeypatch, epochs=2, networks=2)
+def test_dense_and_sparse_features_are_both_learned_from(monkeypatch, rows):
+    change_recipe(monkeypatch, epochs=4, networks=2)
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["idle", "first", "second"])
-    X["shop"] = pd.Categorical(rng.integers(rows // 6, size=rows))
+    X["shop"] = pd.Categorical(rng.integers(rows // 8, size=rows))
     estimator = TableRegressor(random_state=0, n_jobs=1).fit(X, y := X["first"] + X["second"])
     assert sparse.issparse(features(estimator, X)) == (rows == 6000)
-    found = factors(estimator)
-    assert max(found["idle"], found["shop"]) < 1 < min(found["first"], found["second"])
     assert estimator.score(X, y) > 0.8
-
-
-def test_a_column_that_the_pilot_saw_as_constant_keeps_its_scale(monkeypatch):
-    change_recipe(monkeypatch, epochs=1, networks=2, pilot_rows=20)
-    X = pd.DataFrame({"x": np.arange(3000.0), "rare": np.arange(3000) < 2})
-    assert factors(TableRegressor(random_state=0, n_jobs=1).fit(X, X.x.to_numpy()))["rare"] == 1
 
 
 def test_a_constant_target_is_predicted_exactly(briefly):

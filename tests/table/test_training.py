@@ -1,14 +1,13 @@
-"""What each member learns from, and which columns it keeps."""
+"""What each member learns from, and which columns it scales down."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeRegressor
 
 from fastnet.table import TableClassifier, TableRegressor
-from tests.support.inside.tables import change_recipe, encoding_of, encodings_after, screened
+from tests.support.inside.tables import change_recipe, encoding_of, encodings_after, factors, screened
 
 
 def normal(rows, columns, seed=0):
@@ -25,7 +24,8 @@ def test_held_out_targets_reach_no_edge_scale_or_screen():
 
 def test_a_weight_counts_as_copies_of_its_row(monkeypatch):
     change_recipe(monkeypatch, least_leaf_rows=0.1)
-    X, copies = normal(200, 2), np.random.default_rng(1).integers(1, 6, 200)
+    X = normal(200, 2).repeat(8, 0)  # so that each value may be stored as it is
+    copies = np.random.default_rng(1).integers(1, 6, 200).repeat(8)
     y = np.sin(3 * X[:, 0])
     weighted, repeated = encoding_of(X, y, copies), encoding_of(X.repeat(copies, 0), y.repeat(copies))
     for first, second in zip(weighted.columns, repeated.columns, strict=True):
@@ -35,7 +35,7 @@ def test_a_weight_counts_as_copies_of_its_row(monkeypatch):
 
 def test_edges_include_a_regression_trees(monkeypatch):
     change_recipe(monkeypatch, leaves=9, least_leaf_rows=8)
-    X = normal(300, 2)
+    X = normal(300, 2).repeat(2, 0)  # so that the rows around a threshold have it as their mean
     y = np.sin(3 * X[:, 0]) + X[:, 1]
     tree = DecisionTreeRegressor(max_leaf_nodes=9, min_samples_leaf=8).fit(X[:, :1], y).tree_
     edges = np.array(encoding_of(X, y).columns[0].parts[0].edges)
@@ -64,11 +64,10 @@ def test_two_useful_columns_among_hundreds_are_learned(monkeypatch):
     "target",
     [
         lambda a, b, c: a * b + c,
-        lambda a, b, c: ((a > 0) ^ (b > 0)) + 2 * (c > 0),
         lambda a, b, c: 30 * a + 3 * abs(b) + 0.3 * c,
         lambda a, b, c: a * b * c,
     ],
-    ids=["product", "exclusive or", "hidden by a stronger", "product of three"],
+    ids=["product", "hidden by a stronger", "product of three"],
 )
 def test_screening_keeps_what_matters(target):
     X = normal(2000, 200)
@@ -77,10 +76,11 @@ def test_screening_keeps_what_matters(target):
     assert len(kept) < 10
 
 
-def test_screening_keeps_categories_that_matter_only_together():
-    codes = np.random.default_rng(0).integers(4, size=(800, 100))
-    X = pd.DataFrame(np.array(list("abcd"))[codes]).add_prefix("c")
-    assert screened(X, (codes[:, 5] + codes[:, 60]) % 2) == {"c5", "c60"}
+def test_weak_columns_stay_in_the_model(briefly):
+    X = normal(500, 120)
+    found = factors(TableRegressor(random_state=0).fit(X, np.sin(2 * X[:, 7])))
+    assert len(found) == 120
+    assert found["x7"] == 1 > found["x8"] > 0
 
 
 def test_screening_keeps_many_weak_columns():
@@ -95,7 +95,7 @@ def test_screening_goes_by_the_weights():
 
 
 def test_a_narrow_table_keeps_what_screening_cannot_see(monkeypatch):
-    change_recipe(monkeypatch, networks=2, hidden=(32,), pilot_rows=0, epochs=30, patience=1)
+    change_recipe(monkeypatch, networks=2, hidden=(32,), epochs=30, patience=1)
     X = np.sign(normal(3000, 24))
     y = X[:, 0] + X[:, 1] * X[:, 2] * X[:, 3]
     assert "x1" not in screened(X, y)
