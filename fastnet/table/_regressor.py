@@ -177,7 +177,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
     ) -> list[Member]:
         self._set_loss(Loss.from_header(header))
         self._drifts = [Drift.from_dict(saved, schema) for saved in header.get("drifts", [])]
-        self._ranges = read_ranges(header.get("ranges", {}))
+        self._ranges = read_ranges(header.get("ranges", {}), schema)
         self._often_new = list(map(str, header.get("often_new", [])))
         self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:

@@ -100,11 +100,11 @@ def find_ranges(training: Training) -> dict[str, tuple[float, float]]:
     return {name: (low, high) for name, (low, high) in ranges.items() if low < high}
 
 
-def read_ranges(saved: dict[str, Any]) -> dict[str, tuple[float, float]]:
+def read_ranges(saved: dict[str, Any], schema: Schema) -> dict[str, tuple[float, float]]:
     """What `find_ranges` gave, from a file."""
     ranges = {name: (finite_number(name, low), finite_number(name, high)) for name, (low, high) in saved.items()}
-    if not all(low < high for low, high in ranges.values()):
-        raise ValueError("each of its ranges must rise")
+    if not all(low < high and schema.columns[name].kind == "number" for name, (low, high) in ranges.items()):
+        raise ValueError("each of its ranges must rise, and be of a column of numbers")
     return ranges
 
 

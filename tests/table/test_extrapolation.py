@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastnet.table import TableRegressor
+from tests.support.c import run_table
 from tests.support.tables import covered
 from tests.table.test_files import run
 
@@ -41,6 +42,12 @@ def test_files_onnx_and_explanations_follow_it_too(total, tmp_path):
     inputs = {name: FAR[name].to_numpy() for name in FAR}
     assert_allclose(run(total, inputs, tmp_path)["prediction"], total.predict(FAR), rtol=1e-4)
     assert np.asarray(total.explain(FAR))[2, 1] == pytest.approx(2000, rel=0.03)
+
+
+@pytest.mark.slow
+def test_c_follows_it_too(total, tmp_path):
+    _, outputs = run_table(tmp_path, total, {name: list(FAR[name]) for name in FAR})
+    assert_allclose(outputs[:, 0], total.predict(FAR), rtol=1e-4)
 
 
 def test_a_line_beside_a_curve():
