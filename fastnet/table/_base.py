@@ -134,7 +134,7 @@ class TableEstimator(Explanations, BaseEstimator):
         folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, recipe.networks, rng)
 
         def fit(splits: list[Split], line_columns: Sequence[str] | None) -> Training:
-            own = recipe_for(max(len(taught) + len(held) for taught, held in splits), columns)
+            own = recipe_for(max(len(trained) + len(held) for trained, held in splits), columns)
             return train(
                 schema,
                 values,
@@ -160,10 +160,10 @@ class TableEstimator(Explanations, BaseEstimator):
     def _keep(self, data: Data, fitted: Fitted, score: Scorer) -> None:
         """Called last, so that a fit which fails leaves the estimator as it was."""
         scored, latest = fitted.scored, None
-        scores = score(scored.held, scored.out_of_fold, _taught_rows(scored))
+        scores = score(scored.held, scored.out_of_fold, _trained_rows(scored))
         if fitted.forecasts:
             first = fitted.forecasts[0]
-            own = score(first.rows, first.outputs, _taught_rows(first.earlier))
+            own = score(first.rows, first.outputs, _trained_rows(first.earlier))
             latest = Latest(first.column, first.start, len(first.rows), own)
         self._set(scored.schema, fitted.committee, data.y.name, next(iter(scores.values())).model)
         self.oof_scores_, self.latest_, self._background = scores, latest, fitted.background
@@ -280,6 +280,6 @@ def checked_weights(X: Any, y: Any, sample_weight: Any, targets: int, rows: int)
     return weights
 
 
-def _taught_rows(training: Training) -> np.ndarray:
+def _trained_rows(training: Training) -> np.ndarray:
     """The positions of the rows that some member trained on."""
-    return np.unique(np.concatenate([taught for taught, _ in training.splits]))
+    return np.unique(np.concatenate([trained for trained, _ in training.splits]))

@@ -68,8 +68,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         outputs, output = (1, "sigmoid") if len(classes) == 2 else (len(classes), "softmax")
         fitted = self._train(data, groups, labels, outputs, output, "cross_entropy")
 
-        def score(rows: np.ndarray, outputs: np.ndarray, taught: np.ndarray) -> Scores:
-            guess = class_shares(labels[taught], len(classes), data.weights_of(taught))
+        def score(rows: np.ndarray, outputs: np.ndarray, trained: np.ndarray) -> Scores:
+            guess = class_shares(labels[trained], len(classes), data.weights_of(trained))
             return class_scores(labels[rows], self._answers(outputs), guess, data.weights_of(rows), classes)
 
         self._keep(data, fitted, score)

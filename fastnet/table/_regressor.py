@@ -95,8 +95,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
         later = fitted.scored if fitted.folds.final else None
         drifts = [Drift.learn(forecast, standard, later) for forecast in fitted.forecasts]
 
-        def score(rows: np.ndarray, outputs: np.ndarray, taught: np.ndarray) -> Scores:
-            guess = mean_and_median(numbers[taught], data.weights_of(taught))
+        def score(rows: np.ndarray, outputs: np.ndarray, trained: np.ndarray) -> Scores:
+            guess = mean_and_median(numbers[trained], data.weights_of(trained))
             return number_scores(numbers[rows], loss.answers(outputs[:, 0]), guess, data.weights_of(rows))
 
         self._keep(data, fitted, score)
