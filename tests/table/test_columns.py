@@ -106,22 +106,22 @@ def test_polars_and_arrow_read_the_same():
 
 
 def test_rare_and_unseen_categories_share_a_feature():
-    assert_array_equal(features(fitted(column([*"aaabbcd"])), column([*"abcz"])), np.eye(3)[[0, 1, 2, 2]])
-    assert_array_equal(features(fitted(column([*"aaabb"])), column([*"az"])), [[1, 0, 0], [0, 0, 1]])
+    assert_array_equal(features(fitted(column([*"aaabb" * 5, *"cd"])), column([*"abcz"])), np.eye(3)[[0, 1, 2, 2]])
+    assert_array_equal(features(fitted(column([*"aaabb" * 5])), column([*"az"])), [[1, 0, 0], [0, 0, 1]])
 
 
 def test_thousands_of_categories_are_bounded_and_sparse():
-    X = column([f"word {i % 3000}" for i in range(9000)]).assign(number=np.arange(9000) % 50)
+    X = column([f"word {i % 3000}" for i in range(15_000)]).assign(number=np.arange(15_000) % 50)
     estimator = fitted(X)
     matrix = features(estimator, X)
     assert sparse.issparse(matrix)
     assert matrix.shape[1] < 1100
-    assert_array_equal(matrix[::10].toarray(), features(estimator, X[::10]))
+    assert_array_equal(matrix[::20].toarray(), features(estimator, X[::20]))
 
 
-@pytest.mark.parametrize(("good", "kind"), [("1.5", "number"), ("2020-01-01", "date")])
+@pytest.mark.parametrize(("good", "kind"), [("1.{}", "number"), ("2020-01-0{}", "date")])
 def test_a_stray_word_is_named(good, kind):
-    X = column([good] * 7 + ["oops"] + [good] * 11 + [None])
+    X = column([good.format(1)] * 7 + ["oops"] + [good.format(2)] * 11 + [None])
     message = f"column 'x' has 'oops' in row 7, which is not a {kind}"
     with pytest.raises(ValueError, match=message):
         fitted(X)

@@ -34,8 +34,9 @@ _AMOUNT = re.compile(
     r"(?P<no_cents>[.,]--?)?(?P<close>\)|(?<=[.,]11)-|) ?"  # 12,- is whole, and a ledger's 12,50- is negative
     rf"""(?P<unit>{_IN_UNIT}(?:{_IN_UNIT}|[.· ]){{0,19}}[²³]?|["']|)(?P<late_close>\)?) ?"""
 )
-_CLOCK = re.compile(r"(-?[01]1* days?,? \+?)?[01]1{0,3}:11(:11(\.1+)?)?( ?[ap]\.?m\.?)?", re.IGNORECASE)
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_CLOCK = re.compile(r"(-?[01]1* days?,? \+?)?[01]1{0,3}:11(:11(\.1+)?|[.,]1+)?( ?[ap]\.?m\.?)?", re.IGNORECASE)
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH = f"(?:{'|'.join(MONTHS)})"
 _NO_UNIT = re.compile(rf"st|nd|rd|th|{MONTH}|[ap]\.?m\.?", re.IGNORECASE)
 
 

@@ -97,6 +97,8 @@ class Cells:
         values, codes = np.unique(self.values, return_inverse=True)
         if values.dtype.kind in "iu":
             return pa.array(values).cast(pa.string()), codes
+        if values.dtype.kind in "mM" and values.dtype != "datetime64[D]":  # one text, whatever the unit
+            values = pd.Index(values).tz_localize("UTC").tz_convert(self.zone) if self.zone else pd.Index(values)
         return pa.array(map(_category, values), pa.string()), codes
 
     def text(self) -> pa.Array:
@@ -176,7 +178,7 @@ def seconds(times: Any) -> Any:
 
 def _with_nulls(text: pa.Array, are_kept: pa.Array) -> pa.Array:
     """The same text, without a copy, but null wherever `are_kept` is not true."""
-    if pc.all(are_kept).as_py():  # not `true_count`, which can crash Arrow 14
+    if pc.all(are_kept).as_py():
         return text
     _, offsets, data = text.buffers()
     validity = np.packbits(as_numpy(are_kept.fill_null(False)), bitorder="little")

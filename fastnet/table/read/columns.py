@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ USED = ("number", "boolean", "date", "category")
 LEFT_OUT = ("constant", "empty", "identifier", "target")
 
 _FORMATS: dict[str, Any] = {"number": NumberFormat, "date": DateFormat}
+_EQUAL_TYPES = {"f": ("float32", "float64"), "M": ("datetime64[D]",)}
 _MANY_ROWS = 10  # from here on, a column in which every category is new is taken for the wrong column
 _OFTEN_NEW = 0.2  # where this share of the training cells was rare, new categories are no surprise
 _UNLIKELY = 1e-4  # a chance below which it is no accident that every category is new
@@ -47,7 +49,7 @@ class Column:
         if self._is_plain and _are_usable_numbers(cells):
             return cells.values, None
         if isinstance(self.format, DateFormat):
-            numbers, strays = self.format.read(cells)
+            numbers, strays = self.format.read(cells, f"give {setting(self.name, '%d/%m/%Y')} or the like to training")
         else:
             numbers, strays = self.format.read(cells, hints) if self.format else read_booleans(cells)
             if not cells.is_text and cells.values.dtype.kind in "biuf":
@@ -76,9 +78,27 @@ class Column:
         codes = self.vocabulary.read(cells)
         if not cells.is_text and cells.values.dtype.kind == "f":
             _refuse_rounded_codes(cells, self.vocabulary)
-        if np.count_nonzero(codes == len(self.vocabulary.categories)):
-            _refuse_if_all_are_new(cells, self.vocabulary)
+        if np.count_nonzero(are_new := codes == len(self.vocabulary.categories)):
+            codes[are_new] = _in_other_types(cells.take(are_new), self.vocabulary)
+            if not (codes[are_new] < len(self.vocabulary.categories)).any():
+                _refuse_if_all_are_new(cells, self.vocabulary)
         return codes
+
+
+def setting(name: str, kind: str) -> str:
+    """How a user names a column's kind, for a message."""
+    return f"columns={ {name: kind} } or --column {shlex.quote(f'{name}={kind}')}"
+
+
+def _in_other_types(cells: Cells, vocabulary: Vocabulary) -> np.ndarray:
+    """The codes of floats in another precision, and of midnights as days, which have another text but are equal."""
+    codes = np.full(len(cells), len(vocabulary.categories))
+    values = cells.real if cells.is_text else cells.values
+    for dtype in _EQUAL_TYPES.get(values.dtype.kind, ()) if values is not None else ():
+        with np.errstate(over="ignore"):
+            cast = Cells(cells.title, values.astype(dtype), cells.rows)
+        codes = np.where(cast.values == values, np.minimum(codes, vocabulary.read(cast)), codes)
+    return codes
 
 
 def _are_usable_numbers(cells: Cells) -> bool:

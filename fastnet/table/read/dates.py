@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .amounts import MONTH
+from .amounts import MONTH, MONTHS
 from .cells import Cells, as_numpy, encode, seconds, try_cast
 from .clocks import read_clocks
 from .numbers import NumberFormat
@@ -23,26 +23,22 @@ _DAY = 86_400
 _ORDERS = ("dmy", "mdy", "ymd")
 _MONTH = MONTH + r"[a-z]{0,6}\.?"
 _NTH = "11?(?:st|nd|rd|th)?"
-# The shapes of a day, and their formats once spaces part the fields: either one, or one for each order.
+# The shapes of a day, and the order of their fields: either one, or one for each of the orders.
+# Y is a year of four digits and y one of two, q is a quarter, w an ISO week and u its day.
 _DAYS = {
-    r"11?(?:[-/]|\. ?)11?(?:[-/]|\. ?)1111": ("%d %m %Y", "%m %d %Y", ""),
-    r"11?/11?/11|11-11-11|11\.11\.11": ("%d %m %y", "%m %d %y", "%y %m %d"),
-    "1111[-/.]11?[-/.]11?|1111年11?月11?日": ("%Y %m %d",),
-    "1{8}(?=t)": ("%Y%m%d",),
-    "1111(?:[-/m]11|年11?月)$": ("%Y %m",),
-    "11?[-/]1111$": ("%m %Y",),
-    "1111-w11-1": ("%G %V %u",),
-    "1111[- ]?w11$": ("%G %V",),
-    "1111[- ]?q1$": ("%Y %q",),
-    "q1[- ]1111$": ("%q %Y",),
-    f"{_NTH}[-/. ]*{_MONTH}[-/, ]*1111": ("%d %b %Y",),
-    f"{_NTH}[-/. ]*{_MONTH}[-/, ]*11": ("%d %b %y",),
-    f"{_MONTH}[-/ ]{_NTH}[-/, ]+1111": ("%b %d %Y",),
-    f"{_MONTH}[-/ ]{_NTH}[-/, ]+11": ("%b %d %y",),
-    f"1111[-/ ]{_MONTH}[-/ ]11?": ("%Y %b %d",),
-    f"{_MONTH}[-/, ]+1111$": ("%b %Y",),
-    f"1111[-/ ]{_MONTH}$": ("%Y %b",),
-    f"{_MONTH}-11$": ("%b %y",),
+    r"11?(?:[-/]|\. ?)11?(?:[-/]|\. ?)1111": ("dmY", "mdY", ""),
+    r"11?/11?/11|11-11-11|11\.11\.11": _ORDERS,
+    f"1111[-/.]11?[-/.]11?|1111年11?月11?日|1{{8}}(?=t)|1111[-/ ]{_MONTH}[-/ ]11?": ("Ymd",),
+    f"1111(?:[-/m]11|年11?月|[-/ ]{_MONTH})$": ("Ym",),
+    f"(?:11?[-/]|{_MONTH}[-/, ]+)1111$": ("mY",),
+    "1111-w11-1|1111[- ]?w11$": ("Ywu",),
+    "1111[- ]?q1$": ("Yq",),
+    "q1[- ]1111$": ("qY",),
+    f"{_NTH}[-/. ]*{_MONTH}[-/, ]*1111": ("dmY",),
+    f"{_NTH}[-/. ]*{_MONTH}[-/, ]*11": ("dmy",),
+    f"{_MONTH}[-/ ]{_NTH}[-/, ]+1111": ("mdY",),
+    f"{_MONTH}[-/ ]{_NTH}[-/, ]+11": ("mdy",),
+    f"{_MONTH}-11$": ("my",),
 }
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
@@ -54,7 +50,7 @@ _TIME = re.compile(
 )
 _YEAR_LAST = re.compile(f"[a-z]{{3}} (?P<day>{_MONTH} +11? )(?P<time>11:11.*) 1111")  # as `ctime` and `date` write
 _ISO = pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")
-_FIELD = re.compile(r"\d+|[a-z]{3,}")
+_FIELD = re.compile(rf"(?<!\d)\d{{4}}|\d\d?|{MONTH}")
 _FIRST_YEAR = 1969  # of those that `strptime` takes two digits for
 _MONTHLY_YEARS = range(1600, 2200)  # beyond these, something like 4711-03 is more likely a code
 _SERIAL_OF_1970 = 25_569  # spreadsheets count days from 30 December 1899
@@ -95,11 +91,16 @@ class DateFormat:
     first_year: int = _FIRST_YEAR  # of the hundred that a year of two digits can mean
     pattern: str | None = None  # the user's format for `strptime`, such as "%d/%m/%Y"
 
-    expected = "a date such as 2024-01-31"
+    @property
+    def expected(self) -> str:
+        """What a cell should be, for a message."""
+        return f"a date in the format {self.pattern}" if self.pattern else "a date such as 2024-01-31"
 
     @classmethod
-    def learn(cls, cells: Cells) -> DateFormat:
-        """The format of most cells. Whatever is doubtful is left for `read` to refuse."""
+    def learn(cls, cells: Cells, pattern: str | None = None) -> DateFormat:
+        """The format of most cells, or the user's. Whatever is doubtful is left for `read` to refuse."""
+        if pattern:
+            return cls(zone=cells.zone or ("+00:00" if "%z" in pattern.lower() else None), pattern=pattern)
         if not cells.is_text:
             return cls(zone=cells.zone)
         if cells.parsed(_as_times) is not None:
@@ -112,11 +113,18 @@ class DateFormat:
         order = orders[0] if len(orders) == 1 else None
         return cls(order, parts.are_dotted, zone, _first_year(parts, orders[0] if orders else "dmy"))
 
-    def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-        """The seconds since 1970, with NaN where there is no date, and which of those cells are not missing either."""
+    def read(self, cells: Cells, setting: str = "name the format") -> tuple[np.ndarray, np.ndarray]:
+        """The seconds since 1970, with NaN where there is no date, and which of those cells are not missing either.
+
+        `setting` is the advice for dates whose order is in doubt.
+        """
         cast = cells.parsed(_as_times) or cells
+        if self.pattern and (cells.is_text or cells.values.dtype.kind != "M"):
+            times = _read_pattern(cells, self.pattern)
+            if cast is cells or not np.isnan(times).all():  # else they are ISO dates, which need no format
+                return times, np.isnan(times) & ~cells.gaps
         if cast.is_text:
-            times, have_zone, have_time = self._read_text(cells)
+            times, have_zone, have_time = self._read_text(cells, setting)
         elif cast.values.dtype.kind == "M":
             times, have_zone = seconds(cast.values), np.full(len(cells), cast.zone is not None)
             have_time = np.full(len(cells), np.datetime_data(cast.values.dtype)[0] not in "YMWD")
@@ -135,17 +143,14 @@ class DateFormat:
             times[are_local] = _midnights_in(self.zone, times[are_local])
         return times, strays & ~are_dates
 
-    def _read_text(self, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _read_text(self, cells: Cells, setting: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The seconds, which cells have a zone, and which have a time of day."""
-        if self.pattern:
-            found = pd.to_datetime(as_numpy(cells.present), format=self.pattern, errors="coerce", utc=True)
-            have_zone = np.full(len(cells), "%z" in self.pattern)
-            return seconds(found.tz_convert(None).to_numpy()), have_zone, have_zone
         parts = cells.parsed(_split)
         days, *rivals = (self._starts(parts, order) for order in self._likely_orders(parts) or ["dmy"])
         for rival in rivals:
             are_doubtful = ((days != rival) & ~(np.isnan(days) & np.isnan(rival)))[parts.day_codes]
-            cells.reject(are_doubtful, "which may start with the day or with the month", "Write dates as 2024-01-31")
+            remedy = f"Write dates as 2024-01-31, or {setting}"
+            cells.reject(are_doubtful, "which may start with the day or with the month", remedy)
         times = days[parts.day_codes] + parts.time - np.nan_to_num(parts.offset)
         return times, ~np.isnan(parts.offset), parts.have_time
 
@@ -222,7 +227,7 @@ def _as_times(cells: Cells) -> Cells | None:
 def _read_shape(shape: str) -> _Form:
     if date := _YEAR_LAST.fullmatch(shape):
         day = DROP * date.start("day") + date["day"] + DROP * len(date["time"]) + " 1111"
-        return _with_time(_Form(day, ("%b %d %Y",)), shape[: date.end("time")], date.start("time"))
+        return _with_time(_Form(day, ("mdY",)), shape[: date.end("time")], date.start("time"))
     if not (date := _DATE.match(shape)):
         return _Form()
     formats = next(formats for formats, found in zip(_DAYS.values(), date.groups()[1:], strict=True) if found)
@@ -243,30 +248,43 @@ def _read_days(days: list[tuple[str, tuple[str, ...]]], first_year: int = _FIRST
     """Under each order, the seconds from 1970 to the start of each day, or NaN if it is none."""
     starts = np.full((len(days), len(_ORDERS)), np.nan)
     for i, (day, formats) in enumerate(days):
-        fields = " ".join(field if field.isdigit() else field[:3] for field in _FIELD.findall(day))
-        starts[i] = [_read_day(fields, form, first_year) if form else np.nan for form in formats]
+        fields = _FIELD.findall(day)
+        starts[i] = [_read_day(dict(zip(form, fields, strict=False)), first_year) for form in formats]
     return dict(zip(_ORDERS, starts.T, strict=True))
 
 
-def _read_day(text: str, form: str, first_year: int) -> float:
-    """Python's parser, unlike Arrow's, refuses 31 February, and unlike that of pandas 2 it reaches the year 9999."""
-    if form == "%G %V":  # a week starts on its Monday
-        text, form = f"{text} 1", "%G %V %u"
-    elif "%q" in form:  # a quarter, which `strptime` does not know
-        text, form = re.sub(r"\b\d\b", lambda quarter: str(3 * int(quarter[0]) - 2), text), form.replace("%q", "%m")
+def _read_day(fields: dict[str, str], first_year: int = _FIRST_YEAR) -> float:
+    """The fields are named as in `_DAYS`. `strptime` would take the names of months from the locale."""
+    if not fields:
+        return np.nan
+    part = {name: int(text) if text.isdigit() else MONTHS.index(text) + 1 for name, text in fields.items()}
+    year = part["Y"] if "Y" in part else first_year + (part["y"] - first_year) % 100
+    if part.keys() == {"Y", "m"} and fields["m"].isdigit() and year not in _MONTHLY_YEARS:
+        return np.nan
     try:
-        day = dt.datetime.strptime(text, form)
-        day = day.replace(year=first_year + (day.year - first_year) % 100) if "%y" in form else day
+        if "w" in part:
+            day = dt.date.fromisocalendar(year, part["w"], part.get("u", 1))
+        else:
+            day = dt.date(year, part["m"] if "m" in part else 3 * part["q"] - 2, part.get("d", 1))
     except ValueError:
         return np.nan
-    if form in ("%Y %m", "%m %Y") and day.year not in _MONTHLY_YEARS:
-        return np.nan
-    return (day - dt.datetime(1970, 1, 1)).total_seconds()
+    return (day - dt.date(1970, 1, 1)).total_seconds()
+
+
+def _read_pattern(cells: Cells, pattern: str) -> np.ndarray:
+    """The seconds since 1970 by a format for `strptime`, whose months are English in any locale, or else NaN."""
+    words, codes = cells.distinct
+    words = pc.replace_substring_regex(pc.utf8_trim_whitespace(words), "^(now|today)$", "")  # pandas would read these
+    if (numeric := re.sub("%[bB]", "%m", pattern)) != pattern:
+        for number, month in enumerate(MONTHS, 1):
+            words = pc.replace_substring_regex(words, f"(?i){month}[a-z]*", f"{number:02}")
+    times = pd.to_datetime(as_numpy(words), format=numeric, errors="coerce", utc=True)
+    return seconds(times.tz_convert(None).to_numpy())[codes]
 
 
 def _first_year(parts: _Parts, order: str) -> int:
     """Where the century of two-digit years starts: in 1969, or earlier if the column's run of years does."""
-    starts = parts.starts[order][np.array(["%y" in formats[0] for _, formats in parts.days], bool)]
+    starts = parts.starts[order][np.array(["y" in formats[0] for _, formats in parts.days], bool)]
     years = np.unique((starts[~np.isnan(starts)].astype("M8[s]").astype("M8[Y]").astype(int) + 70) % 100)
     if not len(years):
         return _FIRST_YEAR
@@ -283,8 +301,7 @@ def _read_serials(cells: Cells) -> np.ndarray:
     are_serials = (_SERIALS[0] <= numbers) & (numbers < _SERIALS[1])
     times = np.where(are_serials, np.round((numbers - _SERIAL_OF_1970) * _DAY, 3), np.nan)
     are_digits = (numbers > 1800_00_00) & (numbers < 2200_00_00) & (numbers % 1 == 0)
-    days, codes = np.unique(numbers[are_digits], return_inverse=True)
-    times[are_digits] = np.array([_read_day(f"{day:.0f}", "%Y%m%d", 0) for day in days])[codes]
+    times[are_digits] = _read_pattern(Cells.of("", numbers[are_digits]), "%Y%m%d")
     return times
 
 

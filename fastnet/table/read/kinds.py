@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from .categories import Vocabulary, count_spellings
-from .cells import LARGEST_EXACT, Cells, matches
-from .columns import Column
+from .cells import Cells, matches
+from .columns import Column, setting
 from .dates import DateFormat, are_dates
 from .frames import count_with_digits
 from .numbers import Hints, NumberFormat, are_booleans, are_codes
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]I[dD]")
-_SERIAL = (
+_CODE = (
     r"\pL*\p{Lu}[\pL\d./#_ -]*\d[\pL\d./#_-]*|\pL+[-_]?\d+|\d+[-/]?[A-JL]|\d+[-/\p{Lu}][\p{Lu}\d/-]*\d"  # A/5 21, 12B
 )
-_LABELS = r"(\p{Lu}|\d+)( (\p{Lu}|\d+))*"  # C, C D, 13 15
-_ROWS_PER_LABEL = 5
+_BAND = r".*\d.{0,3}(-|–|to).{0,3}\d.*"  # 1 - 10%, $5 to $9
+_STREET = "street|st|road|rd|lane|ln|avenue|ave|boulevard|blvd|drive|dr|way|court|ct|place|pl|terrace|close|crescent"
+_PROSE = rf"(?is)\d+ (.+ ({_STREET})\b|rue |broadway).*|.{{120,}}"  # an address, or a long text
 _AMOUNT = r"[-+<>~(]*(\p{Sc} ?\d[\d.,]* ?\pL{0,3}|\d[\d.,]*( ?\p{Sc}| \pL{1,4}[23²³]?|[kKM%]|\p{Ll}{2})|[\d.,]+)\)?"
 _NEARLY_ALL = 0.9
-_FEW = 20  # different values
+_FEW = 20  # different values, which lose nothing as categories
 _MOST_WORDS = 10  # that recur among numbers or dates
-_ADVICE = "Correct or empty the cell. If the column holds categories, give it a categorical type or use --categories"
 
 
 def learn_column(
@@ -37,20 +35,18 @@ def learn_column(
     `kind` is the user's "number", "category" or format of dates. `Column.read` refuses a cell that is not of it.
     """
     if kind == "number":
-        return Column(name, "number", NumberFormat.learn(cells, hints))
-    if kind == "category":
-        return Column(name, kind, vocabulary=Vocabulary.learn(count_spellings(cells), most_categories, least_rows))
-    if kind:
-        return Column(name, "date", replace(DateFormat.learn(cells), pattern=kind))
-    column = None if cells.is_categorical else _as_quantities(name, cells, hints)
-    if column and not (column.kind == "number" and _are_names_for_things(cells)):
+        return Column(name, "boolean") if are_booleans(cells) else Column(name, kind, NumberFormat.learn(cells, hints))
+    if kind not in (None, "category"):
+        return Column(name, "date", DateFormat.learn(cells, pattern=kind))
+    if not (kind or cells.is_categorical) and (column := _as_quantities(name, cells, hints)):
         return column
     counts = count_spellings(cells)
-    if len(counts) == 1:
+    vocabulary = Vocabulary.learn(counts, most_categories, least_rows)
+    if not kind and len(counts) == 1:
         return Column(name, "empty" if "" in counts else "constant")
-    if len(counts) > _NEARLY_ALL * len(cells):
+    if not kind and not vocabulary.categories:  # every row would get the same code
         return Column(name, "identifier")
-    return Column(name, "category", vocabulary=Vocabulary.learn(counts, most_categories, least_rows))
+    return Column(name, "category", vocabulary=vocabulary)
 
 
 def kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
@@ -66,18 +62,6 @@ def kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
     return "identifier" if is_identifier else column.kind
 
 
-def _are_names_for_things(cells: Cells) -> bool:
-    """Whether numbers like 007 are codes. If hardly any recurs, they are amounts, unless float64 would merge them."""
-    if not are_codes(cells):
-        return False
-    words = cells.distinct[0]
-    if len(words) <= _NEARLY_ALL * len(cells):
-        return True
-    numbers = words.filter(pa.array(matches(words, r"-?\d+"))).cast("float64").to_numpy()
-    long = numbers[np.abs(numbers) >= LARGEST_EXACT]
-    return len(np.unique(long)) < _NEARLY_ALL * len(long)
-
-
 def _as_quantities(name: str, cells: Cells, hints: Hints) -> Column | None:
     """The column as booleans, dates or numbers, or None if it holds categories."""
     if are_booleans(cells):
@@ -89,19 +73,17 @@ def _as_quantities(name: str, cells: Cells, hints: Hints) -> Column | None:
     if 2 * fits.sum() <= filled:
         number_format = NumberFormat.learn(cells, hints)
         if (are_numbers := number_format.fits(cells)).sum() >= fits.sum():
-            may_be_text = number_format.unit and are_numbers.sum() < filled
-            if may_be_text and _number_the_rows(number_format, cells.take(are_numbers), len(cells), hints):
+            if _are_names(cells, number_format):
                 return None
             return _with_words(Column(name, "number", number_format), cells, are_numbers)
     return _with_words(Column(name, "date", DateFormat.learn(cells)), cells, fits)
 
 
-def _number_the_rows(number_format: NumberFormat, cells: Cells, rows: int, hints: Hints) -> bool:
-    """Whether cells like "1 note" and "2 note" count the rows, and so are text and not amounts."""
-    if len(cells) <= max(_FEW, _NEARLY_ALL * rows) or len(cells.distinct[0]) < len(cells):
-        return False
-    numbers = number_format.read(cells, hints)[0]
-    return bool(numbers[0] in (0, 1) and numbers[-1] <= rows and np.isin(np.diff(numbers), (1, 2)).all())
+def _are_names(cells: Cells, number_format: NumberFormat) -> bool:
+    """Whether cells that could be numbers are text like "12 Oak Lane", or codes like 007 that recur."""
+    if number_format.unit.isalpha() and len(number_format.unit) > 3:
+        return bool(matches(cells.present, _PROSE).any())
+    return are_codes(cells) and len(np.unique(number_format.read(cells)[0])) <= _NEARLY_ALL * len(cells)
 
 
 def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None:
@@ -110,31 +92,20 @@ def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None
     if not are_others.any():
         return column
     assert column.format is not None
-    others, own = cells.take(are_others), cells.take(fits)
-    counts, variety = count_spellings(others), len(own.distinct[0])
-    words = Vocabulary.learn(counts, _MOST_WORDS, least_rows=2)
-    are_strays = np.zeros(len(cells), bool)
-    are_strays[are_others] = words.read(others) == len(words.categories)
-    are_most = len(own) > len(others)
-    if _are_serials(own, counts):
+    others = cells.take(are_others)
+    counts = count_spellings(others)
+    numbers, texts = cells.take(fits).distinct[0], others.distinct[0]
+    are_few = len(numbers) + len(texts) <= _FEW
+    are_bands = are_few and matches(texts, _BAND).any()
+    are_tickets = matches(numbers, r"\s*\d+\s*").all() and matches(texts, _CODE).sum() > max(2, len(texts) / 2)
+    if are_bands or are_tickets:
         return None
-    if are_most or variety > max(_FEW, len(counts)):
-        if not are_strays.any():
-            return replace(column, vocabulary=words) if variety > len(words.categories) else None
-        if variety > _FEW or len(own) >= _NEARLY_ALL * (len(own) + are_strays.sum()):
-            cells.reject(are_strays, f"which is not {column.format.expected}", _ADVICE)
-    # Amounts in several units, as categories, would be left out as identifiers or learned badly.
-    are_amounts = matches(others.present, _AMOUNT) if others.is_text else np.zeros(len(others), bool)
-    if variety > 1 and variety + len(counts) > max(_FEW, len(cells) / 4) and are_amounts.mean() > _NEARLY_ALL:
-        cells.reject(are_others, f"which is not {column.format.expected}", _ADVICE)
+    fault = f"which is not {column.format.expected}"
+    remedy = f"Correct or empty the cell, or give {setting(column.name, 'category')}"
+    if len(numbers) > len(texts) and (fits.sum() > len(others) or len(numbers) > _FEW):
+        words = Vocabulary.learn(counts, _MOST_WORDS, least_rows=2)
+        others.reject(words.read(others) == len(words.categories), fault, remedy)
+        return replace(column, vocabulary=words)
+    if not are_few and len(numbers) > 1 and matches(texts, _AMOUNT).mean() > _NEARLY_ALL:  # in several units
+        cells.reject(are_others, fault, remedy)
     return None
-
-
-def _are_serials(own: Cells, others: Counter[str]) -> bool:
-    """Whether whole numbers stand among several codes with letters in them, as tickets and lifeboats do."""
-    if len(others) < 3 or not own.is_text or not matches(own.present, r"\d+").all():
-        return False
-    codes = Cells.of("", list(others)).values
-    if len(own.distinct[0]) <= len(own) / _ROWS_PER_LABEL and matches(codes, r"\p{Lu}").sum() >= 2:
-        return matches(codes, f"{_SERIAL}|{_LABELS}").mean() > 0.5
-    return matches(codes, _SERIAL).mean() > 0.5

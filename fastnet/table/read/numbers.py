@@ -16,6 +16,7 @@ from .cells import LARGEST_EXACT, Cells, encode, matches, seconds
 _MULTIPLIER = re.compile(r"\b(k|M|MM|b|bn|mn|thousand|[mb]illion|lakh|crore|tsd|mio|mrd)(\b|eur)|^\S+ m$")
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
 _SPANS = {CLOCK: 1, "day": 86_400}  # seconds in each. pandas writes durations either way, as their values allow.
+_SHORT_CLOCK = r"\d+:\d\d"
 _MANY_GROUPED = 10  # cells, among which typed fractions would not all have three decimals
 _BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "1,0": 1.0, "0,0": 0.0}
 
@@ -27,6 +28,11 @@ class Hints(NamedTuple):
     shown: str | None = None  # by the table's columns
     usual: str = "point"  # in such a file
 
+    @property
+    def agreed(self) -> str | None:
+        """The mark that the columns show, unless it is a point between semicolons, as coordinates have anywhere."""
+        return None if (self.shown, self.usual) == ("point", "comma") else self.shown
+
 
 @dataclass(frozen=True)
 class NumberFormat:
@@ -37,7 +43,8 @@ class NumberFormat:
     decimal: str | None = "usual"
     unit: str = ""
     is_grouped: bool = False  # whether a point or a comma stood between thousands
-    largest: float = 0.0  # of the percentages, if that is the unit
+    largest: float = 0.0  # of the percentages, or of the durations that are not like 50:18
+    has_seconds: bool = True  # False if every duration was like 50:18
 
     @classmethod
     def learn(cls, cells: Cells, hints: Hints = Hints()) -> NumberFormat:  # noqa: B008
@@ -45,17 +52,22 @@ class NumberFormat:
         real = cells.real if cells.is_text else _real_numbers(cells)
         unshown = "usual" if real is not None and (np.abs(np.modf(real)[0]) > 0).any() else None
         if not cells.is_text:
-            return cls(hints.given or hints.shown or unshown, CLOCK * (cells.values.dtype.kind == "m"))
+            unit = CLOCK * (cells.values.dtype.kind == "m")
+            largest = _largest(seconds(cells.values)) if unit else 0.0
+            return cls(hints.given or hints.agreed or unshown, unit, largest=largest)
         if plain := cells.parsed(_plain_kind):
-            return cls(hints.given or ("point" if plain == "fractions" else hints.shown))
+            return cls(hints.given or ("point" if plain == "fractions" else hints.agreed))
         amounts = cells.parsed(Amounts)
         unit = amounts.usual_unit()
         own = amounts.have_unit(unit, "")
-        decimal = hints.given or amounts.shown(own) or hints.shown
-        decimal = decimal or _presumed_mark(amounts, own, unit, hints.usual) or unshown
-        mark, largest = "comma" if decimal == "comma" else "point", 0.0
-        if unit == "%":
-            largest = float(np.nan_to_num(np.abs(amounts.under(mark, own))).max())
+        if unit == CLOCK:
+            are_short = matches(cells.present, _SHORT_CLOCK)
+            sizes = amounts.under("point", amounts.have_unit(CLOCK)) if real is None else real
+            largest = _largest(sizes[~are_short])
+            return cls(None, unit, largest=largest, has_seconds=largest > 0)
+        decimal = hints.given or amounts.shown(own) or _presumed_mark(amounts, own, unit, hints) or unshown
+        mark = "comma" if decimal == "comma" else "point"
+        largest = _largest(amounts.under(mark, own)) if unit == "%" else 0.0
         return cls(decimal, unit, bool((amounts.grouped(mark) & own).any()), largest)
 
     @property
@@ -87,11 +99,22 @@ class NumberFormat:
                 numbers = np.where(_have_unit(cells, unit), numbers * length / _SPANS[self.unit], numbers)
         elif self.unit and not cells.is_text:
             cells.refuse(~cells.gaps & (_have_unit(cells, CLOCK) | (not self._takes_bare)), self.expected)
+        if self.unit == CLOCK:
+            self._refuse_doubtful_clocks(cells, numbers)
         if self.unit == "%":
             are_bare = (np.abs(numbers) > 0) & ~_have_unit(cells, "%")
             if 100 * np.abs(numbers[are_bare]).max(initial=0) <= 2 * self.largest:
                 cells.reject(are_bare, "which may be a percentage or a fraction", "Write it with %, as in training")
         return numbers, np.isnan(numbers) & ~cells.gaps
+
+    def _refuse_doubtful_clocks(self, cells: Cells, numbers: np.ndarray) -> None:
+        """A cell like 50:18 is read as hours and minutes, but beside 1:13:33 it may well be minutes and seconds."""
+        remedy = "Write every duration as h:mm:ss, in training too"
+        if not self.has_seconds:
+            cells.reject(numbers % 60 > 0, "which has seconds, though training had hours and minutes", remedy)
+        elif self.largest and cells.is_text:
+            are_doubtful = matches(cells.present, _SHORT_CLOCK) & (numbers > 2 * self.largest)
+            cells.reject(are_doubtful, "which may start with hours or with minutes", remedy)
 
     def _own(self, amounts: Amounts) -> np.ndarray:
         """Which forms are numbers in this format's unit."""
@@ -118,14 +141,14 @@ class NumberFormat:
         """The decimal mark of these cells, or None if it is not known."""
         shown = amounts.shown(own)
         if hints.given or self.decimal not in MARKS:
-            presumed = self.decimal and _presumed_mark(amounts, own, self.unit, hints.usual)
-            return hints.given or shown or hints.shown or presumed
+            may_presume = self.decimal or hints.shown
+            return hints.given or shown or (may_presume and _presumed_mark(amounts, own, self.unit, hints))
         if shown:  # but one slip must not change how all the other cells are read
             proofs, doubts = (amounts.counts[each & own].sum() for each in (amounts.need[shown], amounts.are_doubtful))
             return shown if proofs >= doubts else self.decimal
         is_newly_grouped = not self.is_grouped and (amounts.grouped(str(self.decimal)) & own).any()
         suggested = hints.shown or (hints.usual if is_newly_grouped else self.decimal)
-        return self.decimal if suggested == self.decimal else None
+        return self.decimal if self.decimal in (suggested, _presumed_mark(amounts, own, self.unit, hints)) else None
 
 
 def shown_decimal(columns: Iterable[Cells]) -> str | None:
@@ -202,17 +225,23 @@ def _real_numbers(cells: Cells) -> np.ndarray:
     return seconds(cells.values) if kind == "m" else cells.values.astype(np.float64)
 
 
-def _presumed_mark(amounts: Amounts, own: np.ndarray, unit: str, usual: str) -> str | None:
-    """The mark of cells like 1.234 that nothing else explains, if it is safe to take the usual one."""
+def _largest(numbers: np.ndarray) -> float:
+    return float(np.nanmax(np.abs(numbers), initial=0))
+
+
+def _presumed_mark(amounts: Amounts, own: np.ndarray, unit: str, hints: Hints) -> str | None:
+    """The decimal mark of a column in which no cell proves one, or None if cells like 1.234 stay in doubt."""
     are_doubtful = amounts.are_doubtful & own
     if not are_doubtful.any():
-        return None
-    # Nothing writes both 900 and 2.500 unless that mark is between thousands.
+        return hints.agreed
     doubtful, unmarked = (amounts.sizes[each[amounts.codes]] for each in (are_doubtful, amounts.are_unmarked & own))
-    seem_grouped = unmarked.any() and (np.rint(1000 * doubtful) % 10 == 0).any()
-    marks = [mark for mark in MARKS if (amounts.grouped(mark) & are_doubtful).any()]
-    if seem_grouped and len(marks) == 1 and len(doubtful) >= _MANY_GROUPED and unmarked.max() < 1000:
-        return marks[0]
-    if usual in marks:
-        return "point" if usual == "point" and unit in _POINT_CURRENCIES else None
-    return None if seem_grouped else usual
+    if_grouped = [mark for mark in MARKS if (amounts.grouped(mark) & are_doubtful).any()]
+    if unit in _POINT_CURRENCIES and if_grouped == [hints.usual] == ["point"]:  # $1,200
+        return "point"
+    # No program writes both 900 and 2.500 unless that mark is between thousands, whatever other columns have.
+    if unmarked.any() and (np.rint(1000 * doubtful) % 10 == 0).any():
+        is_plain = len(doubtful) >= _MANY_GROUPED and unmarked.max() < 1000
+        return if_grouped[0] if len(if_grouped) == 1 and (is_plain or hints.shown in if_grouped) else None
+    if hints.shown:
+        return hints.agreed
+    return None if hints.usual in if_grouped else hints.usual

@@ -2,7 +2,11 @@
 
 import datetime as dt
 import json
+import locale
+import shutil
+import subprocess
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,9 +25,9 @@ def cells(column):
     return Cells.of("column 'x'", column, range(2, len(column) + 2))
 
 
-def read(column, trained_on=None):
+def read(column, trained_on=None, pattern=None):
     """By a format that has been saved and loaded."""
-    learned = DateFormat.learn(cells(column if trained_on is None else trained_on))
+    learned = DateFormat.learn(cells(column if trained_on is None else trained_on), pattern)
     times, strays = DateFormat(**json.loads(json.dumps(asdict(learned)))).read(cells(column))
     cells(column).refuse(strays, learned.expected)
     return times
@@ -120,6 +124,47 @@ def test_columns_of_dates(trained_on, column, expected):
 def test_doubtful_dates_are_refused_by_column_and_row(trained_on, column, cause):
     with pytest.raises(ValueError, match=f"column 'x' has .* in row 2, .*{cause}"):
         read(column, trained_on)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "expected"),
+    [
+        ("%d/%m/%Y", " 01/02/2024", "2024-02-01"),
+        ("%m/%d/%Y", "01/02/2024", "2024-01-02"),
+        ("%Y-%d-%m", "2024-01-02", "2024-02-01"),
+        ("%Y%m%d", 20240201, "2024-02-01"),
+        ("%Y", 2024, "2024-01-01"),
+        ("%B of %Y", "March of 2024", "2024-03-01"),
+        ("%d%b%y", "01MAY24", "2024-05-01"),
+        ("%d/%m/%Y %H:%M%z", "01/02/2024 09:00+0100", "2024-02-01T08"),
+        ("%d/%m/%Y", "2024-02-01", "2024-02-01"),
+        ("%d/%m/%Y", dt.date(2024, 2, 1), "2024-02-01"),
+    ],
+)
+def test_a_named_format_is_obeyed(pattern, cell, expected):
+    assert_times(read([cell, None], pattern=pattern), [expected, "NaT"])
+
+
+@pytest.mark.parametrize("cell", ["01/13/2024", "45322", "today", "31/02/2024"])
+def test_a_named_format_is_not_overruled(cell):
+    with pytest.raises(ValueError, match=f"'{cell}' in row 2, which is not a date in the format %d/%m/%Y"):
+        read([cell], pattern="%d/%m/%Y")
+
+
+@pytest.mark.skipif(
+    not (shutil.which("localedef") and Path("/usr/share/i18n/locales/de_DE").exists()), reason="no German locale"
+)
+@pytest.mark.slow
+def test_months_are_english_in_any_locale(tmp_path, monkeypatch):
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"], check=True)
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    before = locale.setlocale(locale.LC_TIME)
+    locale.setlocale(locale.LC_TIME, "de_DE.UTF-8")
+    try:
+        for pattern in None, "%d %b %Y":
+            assert_times(read(["3 Oct 2024", "4 May 2024"], pattern=pattern), ["2024-10-03", "2024-05-04"])
+    finally:
+        locale.setlocale(locale.LC_TIME, before)
 
 
 def test_the_default_format_takes_local_times_for_utc():

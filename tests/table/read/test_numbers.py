@@ -51,15 +51,17 @@ def read(column, trained_on=None, **hints):
         (["1 year", "2 years"], [1, 2]),
         (["12%", "0.5 %"], [12, 0.5]),
         (["−5", "１２．５", "(5)"], [-5, 12.5, -5]),
-        (["9:30", "00:01:02.5"], [34200, 62.5]),
+        (["9:30", "10:01:02.5"], [34200, 36062.5]),
+        (["3:33.23", "0:59,5", "1:13:33", "30:00:00"], [213.23, 59.5, 4413, 108000]),
         (
-            ["12:30 AM", "2:30 pm", "1 days 02:00:00", "-1 days +23:00:00", "100:00"],
-            [1800, 52200, 93600, -3600, 360000],
+            ["12:30 AM", "2:30 pm", "1 days 02:00:00", "-1 days +23:00:00", "40:00"],
+            [1800, 52200, 93600, -3600, 144000],
         ),
         (["1.234,50-", "12,-", "1.200,–", "–5"], [-1234.5, 12, 1200, -5]),
         (["\u200e12", "13\u200b"], [12, 13]),
         (["9 m/s2", "8 m/s²"], [9, 8]),
         (["900", *["1,250"] * 10], [900, *[1250] * 10]),
+        (["$900", "$1,200"], [900, 1200]),
         (["900 km", *["1.250 km"] * 10], [900, *[1250] * 10]),
         (["1,5", 2.125, Decimal("3.125"), 4, True], [1.5, 2.125, 3.125, 4, 1]),
         (np.ma.masked_equal([1, -999], -999), [1, NAN]),
@@ -134,6 +136,13 @@ def test_new_cells_follow_training_unless_they_plainly_differ(trained_on, column
         ([0.12], ["12%"], {}, "not a number"),
         (["12%", "80%"], [0.12], {}, "percentage or a fraction"),
         (["12%", "80%"], ["0.12"], {}, "percentage or a fraction"),
+        (None, ["2.500", "900"], {"shown": "point"}, "--decimal"),
+        (None, ["1.250", "2.340"], {"shown": "point", "usual": "comma"}, "--decimal"),
+        (None, ["50:18", "1:13:33"], {}, "hours or with minutes"),
+        (None, ["3:33", "3:33.23"], {}, "hours or with minutes"),
+        (["1:13:33"], ["50:18"], {}, "hours or with minutes"),
+        (pd.to_timedelta(["73min"]), ["50:18"], {}, "hours or with minutes"),
+        (["50:18", "59:02"], ["1:13:33"], {}, "has seconds"),
         (None, ["inf", "1"], {}, "finite"),
         (None, ["1e999", "x"], {}, "finite"),
         (None, [10**400], {}, "finite"),
@@ -157,6 +166,13 @@ def test_words_are_marked_and_the_numbers_kept():
 
 def test_a_late_row_shows_the_mark():
     assert read(["2.500"] * 1500 + ["1.234,5"])[0] == 2500
+
+
+@pytest.mark.parametrize(("cell", "shown"), [("1.250", "point"), ("1,250", "comma")])
+@pytest.mark.parametrize("usual", ["point", "comma"])
+@pytest.mark.parametrize("trained_on", [None, [1.5]])
+def test_a_columns_own_thousands_beat_the_decimals_of_another(cell, shown, usual, trained_on):
+    assert read(["900", *[cell] * 10], trained_on, shown=shown, usual=usual).tolist() == [900, *[1250] * 10]
 
 
 def test_other_columns_show_the_mark_only_if_they_agree():
