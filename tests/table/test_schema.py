@@ -90,7 +90,7 @@ def test_numbers_keep_their_order_beside_recurring_words():
         ([f"{'BCD'[i % 3]}{i // 6}" if i % 2 else None for i in ROWS], "category"),
         ([f"{i // 6}{'ABC'[i % 3]}" for i in ROWS], "category"),
         ([f"{i} High Street" if i % 2 else f"{i} Mill Lane" for i in ROWS], "identifier"),
-        ([f"{i} {'long ' * int(i == 9)}note" for i in ROWS], "identifier"),
+        ([f"{i} {'long ' * 30 * int(i == 9)}note" for i in ROWS], "identifier"),
         ([f"{i} min" for i in ROWS], "number"),
         (np.resize(["007", "012"], 60), "category"),
         ([f"{7 * i:05}" for i in ROWS], "number"),

@@ -93,8 +93,8 @@ def setting(name: str, kind: str) -> str:
 def _in_other_types(cells: Cells, vocabulary: Vocabulary) -> np.ndarray:
     """The codes of floats in another precision, and of midnights as days, which have another text but are equal."""
     codes = np.full(len(cells), len(vocabulary.categories))
-    values = cells.real if cells.is_text else cells.values
-    for dtype in _EQUAL_TYPES.get(values.dtype.kind, ()) if values is not None else ():
+    values = cells.values if cells.real is None else cells.real
+    for dtype in _EQUAL_TYPES.get(values.dtype.kind, ()) if isinstance(values, np.ndarray) else ():
         with np.errstate(over="ignore"):
             cast = Cells(cells.title, values.astype(dtype), cells.rows)
         codes = np.where(cast.values == values, np.minimum(codes, vocabulary.read(cast)), codes)
