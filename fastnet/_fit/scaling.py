@@ -7,6 +7,7 @@ are chosen once, so a later call whose data they do not suit is refused.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def require_known_units(model: Model, X: Matrix, y: np.ndarray, rows: np.ndarray
     """Refuse data that the units chosen in the model's first `fit` would leave far from unit size."""
     sizes = model.settings.sizes
     vectors = model.scaling.vectors if model.scaling else (*_common_factor(sizes[0], 1), *_common_factor(sizes[-1], 1))
-    sides = [("X", X, *vectors[:2])]
+    sides: list[tuple[Any, ...]] = [("X", X, *vectors[:2])]
     if y.ndim == 2 and can_scale_targets(model.settings.outputs):
         sides.append(("y", y, *vectors[2:]))
     for name, matrix, shift, factor in sides:

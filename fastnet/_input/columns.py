@@ -106,7 +106,7 @@ def require_same_order(name: str, values: Any, X: Any) -> None:
     """Refuse pandas rows that have X's labels in another order. Either the labels or the positions could be meant."""
     if not (hasattr(values, "iloc") and hasattr(X, "iloc")) or len(values) != len(X):
         return
-    if not values.index.equals(X.index) and values.index.isin(X.index).all():
+    if not values.index.equals(X.index) and values.index.isin(X.index).all() and X.index.isin(values.index).all():
         raise ValueError(
             f"{name} has the same index as its X, but in another order. To pair the rows by index, pass "
             ".loc[X.index] of it. To pair them by position, pass its .to_numpy()."

@@ -46,7 +46,8 @@ def test_the_background_has_at_most_a_number_for_four_rows(briefly, tmp_path, we
 
 
 def test_no_cell_and_no_target_is_saved(briefly, tmp_path):
-    TableRegressor(loss="tweedie", random_state=0).fit(X, Y).save(tmp_path / "m.npz")
+    written = X.assign(share=[f"{share}%" for share in X.share])
+    TableRegressor(loss="tweedie", random_state=0).fit(written, Y).save(tmp_path / "m.npz")
     seconds = (X.born - pd.Timestamp(0)).dt.total_seconds()
     for cells in X.pay, X.share, seconds, Y, 10 * Y:
         assert not np.isclose(saved_numbers(tmp_path / "m.npz")[:, None], np.array(cells), rtol=1e-12, atol=0).any()

@@ -152,11 +152,11 @@ def test_onnx_keeps_values_of_any_size(briefly, unit, tmp_path):
 
 
 def test_onnx_takes_other_spellings_and_words_among_numbers(briefly, tmp_path):
-    X = pd.DataFrame({"town": ["New Ayr", "007", "Bath"] * 4, "area": [*range(7), None, *["big", "small"] * 2]})
-    estimator = TableRegressor(random_state=0).fit(X, np.arange(12) % 5)
+    X = pd.DataFrame({"town": ["New Ayr", "007", "Bath"] * 6, "area": [*range(9), None, *["big", "small"] * 4]})
+    estimator = TableRegressor(random_state=0).fit(X, np.arange(18) % 5)
     inputs = {
-        "town": np.array(["NEW AYR", "7.0", " bath"] * 4, object),
+        "town": np.array(["NEW AYR", "7.0", " bath"] * 6, object),
         "area": pd.to_numeric(X.area, errors="coerce").to_numpy(),
-        "area_word": np.array([""] * 8 + ["BIG", "small"] * 2, object),
+        "area_word": np.array([""] * 10 + ["BIG", "small"] * 4, object),
     }
     assert_allclose(run(estimator, inputs, tmp_path)["prediction"], estimator.predict(X), rtol=1e-5)

@@ -86,9 +86,9 @@ def test_numbers_keep_their_order_beside_recurring_words():
     ("values", "kind"),
     [
         ([f"PC {i}" if i % 15 == 0 else str(4000 + i) for i in ROWS], "identifier"),
-        ([f"A/5. {i // 2}" if i < 14 else str(4000 + i // 2) for i in ROWS], "category"),
+        ([f"A/5. {i // 4}" if i < 16 else str(4000 + i // 4) for i in ROWS], "category"),
         ([f"{'BCD'[i % 3]}{i // 6}" if i % 2 else None for i in ROWS], "category"),
-        ([f"{i // 6}{'ABC'[i % 3]}" for i in ROWS], "category"),
+        ([f"{i // 12}{'ABC'[i % 3]}" for i in ROWS], "category"),
         ([f"{i} High Street" if i % 2 else f"{i} Mill Lane" for i in ROWS], "identifier"),
         ([f"{i} {'long ' * 30 * int(i == 9)}note" for i in ROWS], "identifier"),
         ([f"{i} min" for i in ROWS], "number"),

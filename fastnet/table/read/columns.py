@@ -15,7 +15,7 @@ from .dates import DateFormat
 from .numbers import Hints, NumberFormat, read_booleans
 
 USED = ("number", "boolean", "date", "category")
-LEFT_OUT = ("constant", "empty", "identifier", "target")
+LEFT_OUT = ("constant", "dropped", "empty", "identifier", "target")
 
 _FORMATS: dict[str, Any] = {"number": NumberFormat, "date": DateFormat}
 _EQUAL_TYPES = {"f": ("float32", "float64"), "M": ("datetime64[D]",)}

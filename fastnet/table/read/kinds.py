@@ -16,6 +16,7 @@ from .numbers import Hints, NumberFormat, are_booleans, are_codes
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]I[dD]")
 _CODE = (
+    r"\p{Lu}( \p{Lu})*|"  # C, C D
     r"\pL*\p{Lu}[\pL\d./#_ -]*\d[\pL\d./#_-]*|\pL+[-_]?\d+|\d+[-/]?[A-JL]|\d+[-/\p{Lu}][\p{Lu}\d/-]*\d"  # A/5 21, 12B
 )
 _BAND = r".*\d.{0,3}(-|–|to).{0,3}\d.*"  # 1 - 10%, $5 to $9
@@ -38,7 +39,7 @@ def learn_column(
         return Column(name, "boolean") if are_booleans(cells) else Column(name, kind, NumberFormat.learn(cells, hints))
     if kind not in (None, "category"):
         return Column(name, "date", DateFormat.learn(cells, pattern=kind))
-    if not (kind or cells.is_categorical) and (column := _as_quantities(name, cells, hints)):
+    if not (kind or cells.is_categorical) and (column := _as_quantities(name, cells, hints, least_rows)):
         return column
     counts = count_spellings(cells)
     vocabulary = Vocabulary.learn(counts, most_categories, least_rows)
@@ -62,7 +63,7 @@ def kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
     return "identifier" if is_identifier else column.kind
 
 
-def _as_quantities(name: str, cells: Cells, hints: Hints) -> Column | None:
+def _as_quantities(name: str, cells: Cells, hints: Hints, least_rows: int) -> Column | None:
     """The column as booleans, dates or numbers, or None if it holds categories."""
     if are_booleans(cells):
         return Column(name, "boolean")
@@ -75,8 +76,8 @@ def _as_quantities(name: str, cells: Cells, hints: Hints) -> Column | None:
         if (are_numbers := number_format.fits(cells)).sum() >= fits.sum():
             if _are_names(cells, number_format):
                 return None
-            return _with_words(Column(name, "number", number_format), cells, are_numbers)
-    return _with_words(Column(name, "date", DateFormat.learn(cells)), cells, fits)
+            return _with_words(Column(name, "number", number_format), cells, are_numbers, least_rows)
+    return _with_words(Column(name, "date", DateFormat.learn(cells)), cells, fits, least_rows)
 
 
 def _are_names(cells: Cells, number_format: NumberFormat) -> bool:
@@ -86,7 +87,7 @@ def _are_names(cells: Cells, number_format: NumberFormat) -> bool:
     return are_codes(cells) and len(np.unique(number_format.read(cells)[0])) <= _NEARLY_ALL * len(cells)
 
 
-def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None:
+def _with_words(column: Column, cells: Cells, fits: np.ndarray, least_rows: int) -> Column | None:
     """Settle what the cells that do not fit are: recurring words, mistakes, or a sign that all are categories."""
     are_others = ~(fits | cells.gaps)
     if not are_others.any():
@@ -103,7 +104,7 @@ def _with_words(column: Column, cells: Cells, fits: np.ndarray) -> Column | None
     fault = f"which is not {column.format.expected}"
     remedy = f"Correct or empty the cell, or give {setting(column.name, 'category')}"
     if len(numbers) > len(texts) and (fits.sum() > len(others) or len(numbers) > _FEW):
-        words = Vocabulary.learn(counts, _MOST_WORDS, least_rows=2)
+        words = Vocabulary.learn(counts, _MOST_WORDS, least_rows)
         others.reject(words.read(others) == len(words.categories), fault, remedy)
         return replace(column, vocabulary=words)
     if not are_few and len(numbers) > 1 and matches(texts, _AMOUNT).mean() > _NEARLY_ALL:  # in several units

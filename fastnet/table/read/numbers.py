@@ -226,7 +226,8 @@ def _real_numbers(cells: Cells) -> np.ndarray:
 
 
 def _largest(numbers: np.ndarray) -> float:
-    return float(np.nanmax(np.abs(numbers), initial=0))
+    """To one digit, since it is saved and must not give a cell away."""
+    return float(f"{np.nanmax(np.abs(numbers), initial=0):.1g}")
 
 
 def _presumed_mark(amounts: Amounts, own: np.ndarray, unit: str, hints: Hints) -> str | None:
