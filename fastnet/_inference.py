@@ -75,7 +75,9 @@ def feedforward(model: Model, name: str, X: Matrix) -> list[np.ndarray]:
 
 def logits(model: Model, name: str, X: Matrix) -> np.ndarray:
     """What the output function turns into `predict`'s outputs."""
-    [Z] = _engine.predict(model.without_output_function(), name, X, (model.settings.depth,))
+    [Z] = _engine.predict(
+        model.twin(model.settings.without_output_function, model.arrays()), name, X, (model.settings.depth,)
+    )
     if (scaling := _output_scaling(model)) and model.settings.output == "exp":
         Z -= np.log(scaling.output_factor)
         return Z

@@ -74,31 +74,39 @@ class Network:
         seed: anything that `numpy.random.default_rng` takes.
         activation: "sigmoid", "tanh", "relu", "leaky_relu", "gelu", "silu", "softplus", "identity" or a
             `functions.Activation`; one for all hidden layers, or one for each.
-        output: "sigmoid", "softmax", "identity", "exp" or a `functions.Activation`.
+        output: any of those, "softmax" or "exp".
         cost: "quadratic", "cross_entropy", "absolute", "huber", "poisson", "tweedie" or one from `fastnet.functions`.
             By default cross-entropy for softmax, else quadratic.
         init: "standard_normal", "scaled", "glorot" or "he". By default standard normal for the textbook's
             network, which its first `fit` turns into "scaled"; He if a layer is in the ReLU family; else Glorot.
+        layer_norm: True for a layer norm in each hidden layer, or the numbers of the layers that have one, as in
+            `weights`. It comes between the product and the activation.
+        skips: pairs `(first, last)`. Layer `first`'s input is added to layer `last`'s output, after its activation.
         dtype: float64 or float32.
         threads: use at most this many. By default, what the machine allows. Results never depend on it.
 
     Attributes:
         weights: a list of (inputs, outputs) arrays. Edit or replace them freely. Training makes new ones.
         biases: a list of (outputs,) arrays, as free to edit.
+        norm_gains, norm_biases: likewise for the layer norms, with None for a layer that has none.
         rng: the generator behind the starting weights, shuffles, dropout and augmentation.
         num_layers: `len(sizes)`.
         history: every epoch that `fit` has run on this network.
-        sizes, activation, output, cost, dtype: the settings, read-only. The first two are tuples.
+        sizes, activation, output, cost, layer_norm, skips, dtype: the settings, read-only. Lists come back as tuples.
     """
 
     weights = _Held[list[np.ndarray]]()
     biases = _Held[list[np.ndarray]]()
+    norm_gains = _Held[list[Any]]()
+    norm_biases = _Held[list[Any]]()
     rng = _Held[np.random.Generator]()
     history = _Held[History]()
     sizes = _Setting[tuple[int, ...]]()
     activation = _Setting[tuple[Activation, ...]]()
     output = _Setting[Activation]()
     cost = _Setting[Cost]()
+    layer_norm = _Setting[tuple[int, ...]]()
+    skips = _Setting[tuple[tuple[int, int], ...]]()
     dtype = _Setting[np.dtype]()
 
     def __init__(
@@ -110,11 +118,13 @@ class Network:
         output: Activation = "sigmoid",
         cost: Cost | None = None,
         init: str | None = None,
+        layer_norm: bool | Iterable[int] = False,
+        skips: Iterable[tuple[int, int]] = (),
         dtype: DTypeLike = np.float64,
         threads: int | None = None,
     ) -> None:
         model = self._model
-        model.settings = settings = make_settings(sizes, activation, output, cost, dtype)
+        model.settings = settings = make_settings(sizes, activation, output, cost, dtype, layer_norm, skips)
         self.threads = threads
         # Training holds the parameters, a working copy and their successors.
         _engine.require_memory(settings.sizes, 3 * settings.parameter_count * settings.dtype.itemsize)
@@ -123,7 +133,7 @@ class Network:
         except (TypeError, ValueError) as error:
             raise type(error)(f"seed must be None, a whole number from 0 or a NumPy Generator, got {seed!r}") from None
         self.num_layers = len(settings.sizes)
-        model.weights, model.biases = draw_parameters(settings, init, model.rng)
+        model.set_arrays(draw_parameters(settings, init, model.rng))
         model.history, model.optimizer_state, model.scaling = History(), None, None
         model.column_names, model.pixel_range, model.initial_checksum = None, None, model.checksum()
         model.has_textbook_weights = init is None and default_init(settings) == "standard_normal"
@@ -181,9 +191,12 @@ class Network:
         self._model.scaling = None if given is None else checked_scaling(given, settings.sizes[0], settings.outputs)
 
     def __repr__(self) -> str:
+        design = "".join(
+            f"{name}={list(value)}, " for name in ("layer_norm", "skips") if (value := getattr(self, name))
+        )
         return (
             f"{type(self).__name__}({list(self.sizes)}, activation={list(self.activation)}, "
-            f"output={self.output!r}, cost={self.cost!r}, dtype={self.dtype.name!r})"
+            f"output={self.output!r}, cost={self.cost!r}, {design}dtype={self.dtype.name!r})"
         )
 
     def _model_for(self, caller: str) -> Model:

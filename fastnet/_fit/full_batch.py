@@ -37,8 +37,8 @@ class Objective:
         self.problem = problem
         self.row_scales = weights.by_position(order[None], count)[1][0] if weights else np.full(count, 1 / count)
         self.is_weight = np.zeros(settings.parameter_count)  # 0 for a bias, which is not decayed
-        for matrix in settings.split(self.is_weight)[0]:
-            matrix[:] = 1
+        for array in settings.split(self.is_weight):
+            array[:] = array.ndim == 2
 
 
 def solving(problem: Problem, monitor: Monitor, solver: Solver) -> Callable[[], None]:
@@ -73,6 +73,5 @@ def _flat_parameters(model: Model) -> np.ndarray:
 
 def _set_parameters(problem: Problem, flat: np.ndarray, scalars: tuple[float, ...]) -> None:
     model, settings = problem.model, problem.model.settings
-    weights, biases = settings.split(flat.astype(settings.dtype))
     state = OptimizerState(problem.optimizer, 0, np.empty((0, len(flat)), settings.dtype), scalars)
-    model.weights, model.biases, model.optimizer_state = weights, biases, state
+    model.set_arrays(settings.split(flat.astype(settings.dtype)), optimizer_state=state)

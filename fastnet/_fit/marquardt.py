@@ -59,7 +59,7 @@ class _Units(NamedTuple):
 
 def _survey(network: Linearised, flat: np.ndarray, row_scales: np.ndarray) -> list[_Units]:
     """Each hidden layer, for a network that has been moved to `flat`."""
-    weights, biases = network.settings.split(flat)
+    weights, biases = network.settings.weights_and_biases(flat)
     layers = [_Units(*(np.full((2, len(b)), start) for start in (np.inf, -np.inf, 0.0))) for b in biases[:-1]]
     for start in range(0, network.count, _BLOCK_ROWS):
         part = slice(start, min(start + _BLOCK_ROWS, network.count))
@@ -156,7 +156,7 @@ class _Descent:
             return None
         network.move_to(point.flat, point.outputs)
         layers = _survey(network, point.flat, self._roots[:, 0] ** 2)
-        weights, biases = settings.split(flat := point.flat.copy())
+        weights, biases = settings.weights_and_biases(flat := point.flat.copy())
         for layer in reversed(rectified):  # since reviving one changes the next one's weights
             _revive(layers[layer], weights[layer : layer + 2], biases[layer : layer + 2])
         return None if np.array_equal(flat, point.flat) else self.point_at(flat)

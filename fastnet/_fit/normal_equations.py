@@ -137,7 +137,7 @@ class ByResiduals(NormalEquations):
         outputs, layers = settings.sizes[-1], self._network.slopes(slice(0, rows))
         self._of_weights, self._of_biases = np.zeros((2, self.size, self.size))
         self._times_weights = np.zeros((rows, outputs))  # J w
-        for (below, deltas), W in zip(layers, settings.split(self._weights)[0], strict=True):
+        for (below, deltas), W in zip(layers, settings.weights_and_biases(self._weights)[0], strict=True):
             weighted = np.ascontiguousarray((deltas * self._roots).transpose(1, 0, 2))  # (rows, outputs, units)
             self._times_weights += np.einsum("rou,ru->ro", weighted, below @ W)
             matrix, inner = weighted.reshape(self.size, -1), below @ below.T

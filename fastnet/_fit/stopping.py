@@ -69,11 +69,11 @@ class Stopper:
         after = model.checked_arrays() if call_back else []
         edits = [old != new for old, new in zip(before, after, strict=True)]
         if is_best:
-            self.snapshot = (*copy.deepcopy((model.weights, model.biases)), model.optimizer_state)
+            self.snapshot = copy.deepcopy(model.checked_arrays()), model.optimizer_state
             self.kept_edits, self.would_undo = edits, False
         elif call_back and self.snapshot is not None:
             # An edit that each epoch repeats, such as a mask, is not undone.
-            groups = zip(edits, self.kept_edits, after, [*self.snapshot[0], *self.snapshot[1]], strict=True)
+            groups = zip(edits, self.kept_edits, after, self.snapshot[0], strict=True)
             self.would_undo |= any((edited & ~kept & (new != best)).any() for edited, kept, new, best in groups)
         return stop or self.best.waited >= self.rule.patience
 
@@ -90,6 +90,6 @@ class Stopper:
 
     def restore(self) -> None:
         if self.snapshot is not None:
-            self.model.weights, self.model.biases, self.model.optimizer_state = self.snapshot
+            self.model.set_arrays(self.snapshot[0], optimizer_state=self.snapshot[1])
             if self.would_undo:
                 warn("early_stopping went back to the best epoch, which is from before a callback edited the weights")

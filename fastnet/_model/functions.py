@@ -12,7 +12,7 @@ from ..kernels import activations, costs, row_costs
 from .scaling import Scaling
 
 ACTIVATIONS = tuple(name for name, each in activations.ACTIVATIONS.items() if each.can_be_hidden)
-OUTPUTS = tuple(name for name, each in activations.ACTIVATIONS.items() if each.can_be_output)
+OUTPUTS = tuple(activations.ACTIVATIONS)
 COSTS = tuple(dict.fromkeys(each.name for each in costs.COSTS if each.name != "quantile"))  # that has no default levels
 
 Activation = str | functions.Activation

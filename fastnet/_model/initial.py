@@ -12,15 +12,14 @@ INITS = ("standard_normal", "scaled", "glorot", "he")
 
 
 def default_init(settings: Settings) -> str:
-    if set(settings.chosen_functions) == {"sigmoid", "quadratic"}:  # the textbook's network
+    is_plain = not (settings.layer_norm or settings.skips)
+    if is_plain and set(settings.chosen_functions) == {"sigmoid", "quadratic"}:  # the textbook's network
         return "standard_normal"
     return "he" if any(function.init == "he" for function in settings.functions) else "glorot"
 
 
-def draw_parameters(
-    settings: Settings, init: Any, rng: np.random.Generator
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Draws are float64, so both dtypes start from the same network."""
+def draw_parameters(settings: Settings, init: Any, rng: np.random.Generator) -> list[np.ndarray]:
+    """An array for each of `settings.parameters`. Draws are float64, so both dtypes start from the same network."""
     init = default_init(settings) if init is None else choice("init", init, INITS)
     draw_biases = rng.standard_normal if init in ("standard_normal", "scaled") else np.zeros
     biases = [draw_biases(width).astype(settings.dtype) for width in settings.sizes[1:]]
@@ -33,7 +32,14 @@ def draw_parameters(
             matrix = rng.standard_normal((inputs, outputs))
             matrix /= np.sqrt({"standard_normal": 1, "scaled": inputs, "he": inputs / 2}[init])
         weights.append(matrix.astype(settings.dtype, copy=False))
-    return weights, biases
+    starts = {
+        name: start for node in settings.nodes for name, start in zip(node.parameter_names, node.starts, strict=False)
+    }
+    others = [
+        np.full(each.shape, starts[each.attribute], settings.dtype)
+        for each in settings.parameters[2 * settings.depth :]
+    ]
+    return [*weights, *biases, *others]
 
 
 def scaled_down(weights: list[np.ndarray]) -> list[np.ndarray]:

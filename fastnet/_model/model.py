@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import weakref
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +43,7 @@ class OptimizerState(NamedTuple):
     steps: int
     moments: np.ndarray  # a flat vector of the parameters for each of `moment_names`
     scalars: tuple[float, ...] = ()  # one for each of `scalar_names`
+    missed_steps: tuple[int, ...] = ()  # by each layer while it was frozen, unless none were
 
 
 _locks: dict[int, threading.Lock] = {}  # by the model's id, so that models stay plain to copy and pickle
@@ -49,7 +52,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class Model:
-    """Users may have replaced `weights` and `biases` by anything."""
+    """It has an attribute for each of `PARAMETER_LISTS`, which users may have replaced by anything."""
 
     settings: Settings
     weights: list[np.ndarray]
@@ -85,29 +88,38 @@ class Model:
         """Whether the parameters are still those that the constructor drew: neither trained nor set by the user."""
         return self.initial_checksum is not None and not self.history and self.initial_checksum == self.checksum()
 
-    def without_output_function(self) -> Model:
-        """One that shares the parameters, and whose outputs are the last layer's Z."""
-        linear = Model()
-        linear.weights, linear.biases, linear.threads = self.weights, self.biases, self.threads
-        linear.settings, linear.scaling = self.settings.without_output_function, self.scaling
-        return linear
+    def twin(self, settings: Settings, parameters: Sequence[Any]) -> Model:
+        """One with other settings and parameters, that can only predict."""
+        twin = Model()
+        twin.settings, twin.threads, twin.scaling = settings, self.threads, self.scaling
+        twin.set_arrays(parameters)
+        return twin
+
+    def set_arrays(self, parameters: Sequence[Any], **others: Any) -> None:
+        """Take an item for each of `settings.parameters`, and other attributes, in a step that Ctrl-C cannot split."""
+        vars(self).update(self.settings.lists_of(parameters), **others)
 
     def arrays(self) -> list[Any]:
         """An item for each of `settings.parameters`, unchecked. The kernels that take this list check its items."""
         weights, biases = self.weights, self.biases
-        is_plain = type(weights) is type(biases) is list and len(weights) == len(biases)
-        return weights + biases if is_plain else self.checked_arrays()
+        if type(weights) is type(biases) is list and len(weights) == len(biases):
+            if self.settings.has_only_weights_and_biases:
+                return weights + biases
+            with suppress(LookupError, TypeError):
+                return [getattr(self, each.attribute)[each.position] for each in self.settings.parameters]
+        return self.checked_arrays()
 
     def checked_arrays(self) -> list[np.ndarray]:
-        """The weights and then the biases, as contiguous arrays of the right shapes and dtype."""
-        sizes = self.settings.sizes
-        for name, group in (("weights", self.weights), ("biases", self.biases)):
+        """An item for each of `settings.parameters`, as a contiguous array of the right shape and dtype."""
+        sizes, parameters = self.settings.sizes, self.settings.parameters
+        for name in dict.fromkeys(each.attribute for each in parameters):
+            group = getattr(self, name)
             if not hasattr(group, "__len__") or len(group) != len(sizes) - 1:
                 came = f"{len(group)}" if hasattr(group, "__len__") else f"a {type(group).__name__}"
                 raise ValueError(
                     f"{name} must be a list of {len(sizes) - 1} arrays for sizes {list(sizes)}, got {came}"
                 )
-        return list(map(self._checked, self.settings.parameters, (*self.weights, *self.biases)))
+        return [self._checked(each, getattr(self, each.attribute)[each.position]) for each in parameters]
 
     def _checked(self, parameter: Parameter, values: Any) -> np.ndarray:
         array = arrays.numbers(parameter.name, values)
@@ -116,7 +128,7 @@ class Model:
         return arrays.contiguous(array, self.settings.dtype)
 
     def finite_arrays(self) -> list[np.ndarray]:
-        """The weights and then the biases, checked for their shapes and for finite values."""
+        """`checked_arrays`, if all their values are finite."""
         checked = self.checked_arrays()
         for parameter, array in zip(self.settings.parameters, checked, strict=True):
             if not np.isfinite(array).all():

@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import _user_functions
+from ..kernels.nodes import PARAMETER_LISTS
 from .model import Model, OptimizerState
 from .scaling import Scaling
 from .settings import make_settings
@@ -26,7 +27,7 @@ _ATTRIBUTES = {
     "_has_textbook_weights": "has_textbook_weights",
     "_checks_units": "checks_units",
     "_trained_rows": "trained_rows",
-    **{name: name for name in ("weights", "biases", "rng", "history")},
+    **{name: name for name in (*PARAMETER_LISTS, "rng", "history")},
 }
 
 
@@ -47,6 +48,8 @@ def take_model(state: dict[str, Any]) -> Model:
     vars(model).update({name: state.pop(key) for key, name in _ATTRIBUTES.items() if key in state})
     if "settings" in vars(model):
         model.settings = make_settings(*vars(model)["settings"])
+        for name in PARAMETER_LISTS:  # older pickles have only weights and biases
+            vars(model).setdefault(name, [None] * model.settings.depth)
     if model.optimizer_state:
         model.optimizer_state = OptimizerState(*model.optimizer_state)
     if model.scaling:

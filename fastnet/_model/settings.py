@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,8 @@ import numpy as np
 from .._cached import cached_property
 from .._input.targets import Outputs
 from .._input.values import whole_number
-from ..kernels import activations
+from ..kernels import activations, costs, nodes
+from ..kernels.nodes import PARAMETER_LISTS, Node
 from .functions import (
     ACTIVATIONS,
     OUTPUTS,
@@ -30,10 +30,10 @@ from .functions import (
 class Parameter(NamedTuple):
     """One of a network's arrays."""
 
-    attribute: str  # "weights" or "biases"
-    position: int  # in that list
+    attribute: str  # one of `PARAMETER_LISTS`
+    position: int  # in that list, which is its layer's number
     shape: tuple[int, ...]
-    span: slice  # in the flat vector, which has each layer's weights and then its biases
+    span: slice  # in the flat vector, which has the nodes' parameters in the nodes' order
 
     @property
     def name(self) -> str:
@@ -49,6 +49,8 @@ class Settings:
     output: Activation
     cost: Cost
     dtype: np.dtype
+    layer_norm: tuple[int, ...]  # the layers that have one
+    skips: tuple[tuple[int, int], ...]  # the first and the last layer of each
 
     def as_dict(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -58,7 +60,7 @@ class Settings:
 
     @cached_property
     def depth(self) -> int:
-        """The output layer's number. The input's is 0."""
+        """The number of layers, not counting the inputs."""
         return len(self.sizes) - 1
 
     @cached_property
@@ -68,12 +70,21 @@ class Settings:
 
     @cached_property
     def outputs(self) -> Outputs:
-        width = self.sizes[-1]
-        return Outputs(width, self.dtype, self.functions[-1], cost_kernel(self.cost, self.output, width))
+        width, last = self.sizes[-1], self.nodes[-1]
+        function = last.function if isinstance(last, nodes.Activate) else activations.IDENTITY
+        return Outputs(width, self.dtype, function, cost_kernel(self.cost, self.output, width))
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        return nodes.build(self.sizes, self.functions, self.layer_norm, self.skips, dropout=False)
+
+    def changed(self, **changes: Any) -> Settings:
+        return make_settings(**self.as_dict() | changes)
 
     @cached_property
     def without_output_function(self) -> Settings:
-        return make_settings(self.sizes, self.activation, "identity", None, self.dtype)
+        skips = [skip for skip in self.skips if skip[1] < self.depth - 1]
+        return self.changed(output="identity", cost=None, skips=skips)
 
     @property
     def chosen_functions(self) -> tuple[Activation | Cost, ...]:
@@ -81,29 +92,46 @@ class Settings:
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        """In the order of `[*weights, *biases]`."""
+        """In the order of `[*weights, *biases]` and of the other `PARAMETER_LISTS`, without their gaps."""
         found, start = [], 0
-        for position, (inputs, units) in enumerate(pairwise(self.sizes)):
-            for attribute, shape in (("weights", (inputs, units)), ("biases", (units,))):
-                found.append(Parameter(attribute, position, shape, slice(start, start + math.prod(shape))))
+        for node in self.nodes:
+            for attribute, shape in zip(node.parameter_names, node.shapes, strict=True):
+                found.append(Parameter(attribute, node.layer, shape, slice(start, start + math.prod(shape))))
                 start += math.prod(shape)
-        return found[::2] + found[1::2]
+        return sorted(found, key=lambda each: PARAMETER_LISTS.index(each.attribute))
 
     @cached_property
     def parameter_count(self) -> int:
-        return self.parameters[-1].span.stop
+        return max(each.span.stop for each in self.parameters)
 
-    def split(self, flat: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The weights and the biases, as views of a flat vector."""
-        parameters, depth = self.parameters, self.depth
-        weights = [flat[each.span].reshape(each.shape) for each in parameters[:depth]]
-        return weights, [flat[each.span] for each in parameters[depth:]]
+    @cached_property
+    def has_only_weights_and_biases(self) -> bool:
+        return len(self.parameters) == 2 * self.depth
+
+    def split(self, flat: np.ndarray) -> list[np.ndarray]:
+        """An array for each of `parameters`, as views of a flat vector."""
+        return [flat[each.span].reshape(each.shape) for each in self.parameters]
+
+    def weights_and_biases(self, flat: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The first two lists, as views of a flat vector."""
+        arrays = self.split(flat)
+        return arrays[: self.depth], arrays[self.depth : 2 * self.depth]
+
+    def lists_of(self, arrays: Sequence[Any]) -> dict[str, list[Any]]:
+        """From an item for each of `parameters` to `PARAMETER_LISTS`, with None where a layer has no such parameter."""
+        lists: dict[str, list[Any]] = {name: [None] * self.depth for name in PARAMETER_LISTS}
+        for parameter, array in zip(self.parameters, arrays, strict=True):
+            lists[parameter.attribute][parameter.position] = array
+        return lists
 
 
+_COSTS_OF_ONE_OUTPUT = tuple(cost.name for cost in costs.COSTS if cost.output)
 _shared_settings = lru_cache(maxsize=1024)(Settings)
 
 
-def make_settings(sizes: Any, activation: Any, output: Any, cost: Any, dtype: Any) -> Settings:
+def make_settings(
+    sizes: Any, activation: Any, output: Any, cost: Any, dtype: Any, layer_norm: Any = (), skips: Any = ()
+) -> Settings:
     """Check `Network`'s arguments, and fill in the defaults."""
     if isinstance(sizes, str | bytes) or not (isinstance(sizes, Sequence) or np.ndim(sizes) == 1):
         raise TypeError(f"sizes must be a list of layer widths, such as [784, 30, 10], got {sizes!r}")
@@ -123,7 +151,48 @@ def make_settings(sizes: Any, activation: Any, output: Any, cost: Any, dtype: An
     cost = checked_cost(cost, output, widths[-1])
     if output == "softmax" and widths[-1] == 1:
         raise ValueError("output='softmax' needs at least 2 outputs, got 1: use output='sigmoid' for yes or no")
-    return _shared_settings(widths, names, output, cost, _real_dtype(dtype))
+    skips = _skips(skips, widths)
+    if any(last == hidden for _, last in skips) and (output == "softmax" or cost in _COSTS_OF_ONE_OUTPUT):
+        raise ValueError(f"a skip cannot end at the last layer with output={output!r} and cost={cost!r}")
+    return _shared_settings(widths, names, output, cost, _real_dtype(dtype), _normed(layer_norm, widths), skips)
+
+
+def layer_numbers(name: str, given: Any, depth: int) -> tuple[int, ...]:
+    """Checked numbers of layers, as in `Network.weights`. Negative ones count from the end."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise TypeError(f"{name} must be a list of layer numbers, got {given!r}")
+    numbers = [whole_number(f"each layer of {name}", each, least=-depth) for each in given]
+    if any(number >= depth for number in numbers):
+        raise ValueError(f"{name} must name layers from 0 to {depth - 1}, got {max(numbers)}")
+    return tuple(number % depth for number in numbers)
+
+
+def _normed(given: Any, widths: tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(given, bool | np.bool_):
+        given = range(len(widths) - 2) if given else ()
+    layers = sorted(set(layer_numbers("layer_norm", given, len(widths) - 1)))
+    for layer in layers:
+        if widths[layer + 1] == 1:
+            raise ValueError(f"layer_norm needs at least 2 units, or its output is a constant, got 1 in layer {layer}")
+    return tuple(layers)
+
+
+def _skips(given: Any, widths: tuple[int, ...]) -> tuple[tuple[int, int], ...]:
+    pairs = list(given) if isinstance(given, Iterable) else [given]
+    skips: list[tuple[int, int]] = []
+    for pair in pairs:
+        if np.shape(pair) != (2,):
+            raise TypeError(f"skips must be a list of pairs (first layer, last layer), got {given!r}")
+        first, last = layer_numbers("skips", pair, len(widths) - 1)
+        if first > last or (first, last) in skips:
+            raise ValueError(f"each skip must be given once, with its first layer first, got {(first, last)}")
+        if widths[first] != widths[last + 1]:
+            raise ValueError(
+                f"the skip {(first, last)} adds layer {first}'s {widths[first]} inputs to layer {last}'s "
+                f"{widths[last + 1]} outputs, but the widths must be equal"
+            )
+        skips.append((first, last))
+    return tuple(sorted(skips))
 
 
 def _real_dtype(dtype: Any) -> np.dtype:

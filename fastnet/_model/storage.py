@@ -24,7 +24,7 @@ from .model import Model, OptimizerState, moment_names, scalar_names
 from .scaling import Scaling, checked_scaling
 from .settings import Parameter, Settings, make_settings
 
-VERSION = 3
+VERSION = 4
 _HEADER = "fastnet"
 _LOADERS = {
     "network": "fastnet.Network",
@@ -48,7 +48,8 @@ def _entry(parameter: Parameter) -> str:
 
 def _describe(state: OptimizerState) -> dict[str, Any]:
     scalars = dict(zip(scalar_names(state.optimizer), state.scalars, strict=True))
-    return {"name": type(state.optimizer).__name__, "settings": asdict(state.optimizer), "steps": state.steps} | scalars
+    steps = {"steps": state.steps, "missed_steps": state.missed_steps}
+    return {"name": type(state.optimizer).__name__, "settings": asdict(state.optimizer)} | steps | scalars
 
 
 def _history_columns(lists: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -114,7 +115,9 @@ def _settings(header: dict[str, Any], users: Iterable[Any]) -> Settings:
         from_description(each, functions.Activation, users) for each in (*header["activation"], header["output"])
     )
     cost = from_description(header["cost"], functions.Cost, users)
-    return make_settings(header["sizes"], hidden, output, cost, header["dtype"])
+    return make_settings(
+        header["sizes"], hidden, output, cost, header["dtype"], header.get("layer_norm", ()), header.get("skips", ())
+    )
 
 
 def to_arrays(model: Model) -> Arrays:
@@ -132,6 +135,8 @@ def to_arrays(model: Model) -> Arrays:
         "output": describe(settings.output),
         "cost": describe(settings.cost),
         "dtype": settings.dtype.name,
+        "layer_norm": settings.layer_norm,
+        "skips": settings.skips,
         "threads": model.threads,
         "rng": generator,
         "split_seed": model.split_seed,
@@ -163,7 +168,7 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
     model.settings = settings
     model.threads = None if header["threads"] is None else whole_number("threads", header["threads"], least=1)
     parameters = [_finite_array(arrays, _entry(each), settings.dtype, each.shape) for each in settings.parameters]
-    model.weights, model.biases = parameters[: settings.depth], parameters[settings.depth :]
+    model.set_arrays(parameters)
     model.rng = np.random.Generator(_GENERATORS[header["rng"]["bit_generator"]]())
     model.rng.bit_generator.state = header["rng"]
     model.split_seed = whole_number("split_seed", header["split_seed"], least=0)
@@ -194,7 +199,10 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
         moments = _finite_array(arrays, "moments", settings.dtype, shape)
         scalars = tuple(finite_number(name, saved[name], least=0) for name in scalar_names(optimizer))
         steps = whole_number("steps", saved["steps"], least=0)
-        model.optimizer_state = OptimizerState(optimizer, steps, moments, scalars)
+        missed = tuple(whole_number("missed_steps", each, least=0) for each in saved.get("missed_steps", ()))
+        if len(missed) not in (0, settings.depth) or max(missed, default=0) > steps:
+            raise ValueError(f"missed_steps must be at most {steps} for each layer, got {missed!r:.200}")
+        model.optimizer_state = OptimizerState(optimizer, steps, moments, scalars, missed)
     return model
 
 

@@ -21,7 +21,6 @@ class Activation(Constant):
     slope_uses_z: bool = False  # if not, a hidden layer's A overwrites its Z
     init: str = "glorot"  # the default for a network that has it
     can_be_hidden: bool = True
-    can_be_output: bool = False
     reach: tuple[float, float] = (-inf, inf)  # the least and the most that it gives, as an output
     is_built_in: bool = True
 
@@ -76,15 +75,17 @@ _DEFINITIONS = [
             if graph.is_last
             else graph("Sigmoid", z)
         ),
-        can_be_output=True,
         reach=(0, 1),
     ),
-    Activation("tanh", value=tanh, slope=lambda z, a: 1.0 - a * a, onnx=lambda graph, z: graph("Tanh", z)),
+    Activation(
+        "tanh", value=tanh, slope=lambda z, a: 1.0 - a * a, onnx=lambda graph, z: graph("Tanh", z), reach=(-1, 1)
+    ),
     Activation(
         "relu",
         value=lambda z: if_less(0.0, z, z, fma(z, 0.0, 0.0)),  # NaN stays NaN, and −0 becomes 0
         slope=lambda z, a: if_less(0.0, a, 1.0, 0.0),
         onnx=lambda graph, z: graph("Relu", z),
+        reach=(0, inf),
         init="he",
     ),
     Activation(
@@ -121,6 +122,7 @@ _DEFINITIONS = [
         onnx=lambda graph, z: graph(
             "Add", graph("Max", z, 0), graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", z))), 1))
         ),
+        reach=(0, inf),
         init="he",
     ),
     Activation(
@@ -129,7 +131,6 @@ _DEFINITIONS = [
         slope=lambda z, a: a,
         onnx=lambda graph, z: graph("Exp", z),
         can_be_hidden=False,
-        can_be_output=True,
         reach=(0, inf),
     ),
     # What is left of softmax for each item alone, once softmax.py has made a row of Z into ln A.
@@ -139,7 +140,6 @@ _DEFINITIONS = [
         slope=lambda z, a: a,
         onnx=lambda graph, z: graph("Softmax", z),
         can_be_hidden=False,
-        can_be_output=True,
         reach=(0, 1),
     ),
     Activation(
@@ -147,7 +147,6 @@ _DEFINITIONS = [
         value=lambda z: z,
         slope=lambda z, a: splat(1.0),
         onnx=lambda graph, z: graph("Identity", z),
-        can_be_output=True,
     ),
 ]
 

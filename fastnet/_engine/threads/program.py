@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
@@ -14,7 +14,7 @@ from ...kernels.jit import linker
 from ...kernels.jit.types import Constant, Matrix, address_of, hints_of, matrix_of
 from ...kernels.job import Job
 from ...kernels.runtime import launch, tasks
-from ...kernels.runtime.ops import MOST_ARGUMENTS, OpList
+from ...kernels.runtime.ops import MOST_ARGUMENTS, Op, OpList
 from .. import layout
 from . import machine, pace
 
@@ -41,14 +41,6 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
-
-
-class Op(NamedTuple):
-    """A call of a kernel on some rows of a batch. A NumPy view stands for a `Matrix`."""
-
-    kernel: Callable[..., None]
-    rows: slice
-    arguments: tuple[Any, ...]  # after the batch
 
 
 Task = list[Op]  # for one thread, in order

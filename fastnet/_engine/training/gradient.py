@@ -34,7 +34,7 @@ class FullBatch:
 
     def move_to(self, flat: np.ndarray) -> None:
         """Take other parameters than the model's."""
-        weights, biases = self._workspace.settings.split(flat)
+        weights, biases = self._workspace.settings.weights_and_biases(flat)
         self._workspace.put(PARAMETERS, weights + biases)
 
     def gradient(self, costs: np.ndarray | None = None) -> np.ndarray | None:
@@ -58,4 +58,4 @@ def gradient(examples: Examples) -> tuple[list[np.ndarray], list[np.ndarray]]:
         flat = batch.gradient()
     if flat is None:
         raise FloatingPointError("the gradient overflowed. Scale the data or the weights down.")
-    return examples.model.settings.split(flat)
+    return examples.model.settings.weights_and_biases(flat)

@@ -82,7 +82,7 @@ class Linearised:
         return outputs
 
     def _put(self, workspace: Workspace, flat: np.ndarray) -> bool:
-        weights, biases = self.settings.split(flat)
+        weights, biases = self.settings.weights_and_biases(flat)
         return workspace.put(PARAMETERS, weights + biases) == copies.DONE
 
     def move_to(self, flat: np.ndarray, outputs: np.ndarray) -> None:

@@ -61,6 +61,6 @@ def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
         flat = workspace.get(PARAMETERS)
         if flat is None:
             return False
-        model.weights, model.biases = settings.split(flat[0])
+        model.weights, model.biases = settings.weights_and_biases(flat[0])
     _spares.keep((settings, rows), stepper)
     return True

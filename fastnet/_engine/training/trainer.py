@@ -70,7 +70,7 @@ class Trainer:
         if self._keeps_state and state is not None and moment_names(state.optimizer) == self._moments:
             workspace.steps[0] = state.steps
             for plane, moment in enumerate(np.ascontiguousarray(state.moments, workspace.settings.dtype), MOMENTS):
-                weights, biases = workspace.settings.split(moment)
+                weights, biases = workspace.settings.weights_and_biases(moment)
                 workspace.put(plane, weights + biases)
         self._steps_given = int(workspace.steps[0])
         return self
@@ -163,7 +163,7 @@ class Trainer:
         flat = self._workspace.get(PARAMETERS)
         if flat is None:
             raise FloatingPointError("the weights overflowed")
-        return self._model.settings.split(flat[0])[0]
+        return self._model.settings.weights_and_biases(flat[0])[0]
 
     def finish(self, stage: str, loss: float = 0.0) -> None:
         """Give the model its new parameters, unless the run has diverged."""
@@ -183,7 +183,7 @@ class Trainer:
             if moments is None:
                 return False
             state = OptimizerState(self._optimizer, steps, moments)
-        weights, biases = model.settings.split(flat[0])
+        weights, biases = model.settings.weights_and_biases(flat[0])
         # No call comes between these, so no Ctrl-C does.
         model.weights, model.biases, model.optimizer_state, self._steps_given = weights, biases, state, steps
         return True

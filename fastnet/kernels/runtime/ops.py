@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from llvmlite import ir
 
@@ -17,6 +17,14 @@ MOST_ARGUMENTS = 8  # after the batch. Each is an integer or an address.
 OP_SIZE = ARGUMENTS + MOST_ARGUMENTS
 
 AnyStruct = TypeVar("AnyStruct", bound=Struct)
+
+
+class Op(NamedTuple):
+    """In Python: a call of a kernel on some rows of a batch. A NumPy view stands for a `Matrix`."""
+
+    kernel: Callable[..., None]
+    rows: slice
+    arguments: tuple[Any, ...]  # after the batch
 
 
 @struct
