@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from ._input import arrays, pixels, targets
 from ._input.arrays import Matrix
 from ._model.model import Model
 from ._model.scaling import Scaling
+from .kernels.costs import Cost
 
 _MOST_OUTPUTS = 2**20  # held at a time, to classify
 
@@ -100,22 +100,12 @@ def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -
 
 def loss(model: Model, name: str, X: Matrix, y: np.ndarray) -> float:
     """The mean cost per row, for checked targets."""
-    if scaling := _output_scaling(model):
-        # Every cost that allows a shift depends on the error alone, so the targets can be centred instead.
-        centring = replace(scaling, output_factor=np.ones_like(scaling.output_factor))
-        model, y = _without_output_factor(model, scaling), centring.scaled_targets(y, np.dtype(np.float64))
-    [costs] = _engine.predict(model, name, X, (), y)
-    return float(costs.mean())
-
-
-def _without_output_factor(model: Model, scaling: Scaling) -> Model:
-    """One whose last layer has taken the factor into its parameters, and whose outputs are not shifted."""
-    folded, depth, factor = Model(), model.settings.depth, scaling.output_factor
-    folded.settings, folded.threads, parameters = model.settings, model.threads, model.checked_arrays()
-    folded.scaling = Scaling(scaling.input_shift, scaling.input_factor, np.zeros_like(factor), np.ones_like(factor))
-    folded.weights, folded.biases = weights, biases = parameters[:depth], parameters[depth:]
-    if model.settings.output == "exp":
-        biases[-1] = biases[-1] - np.log(factor)
-    else:
-        weights[-1], biases[-1] = weights[-1] / factor, biases[-1] / factor
-    return folded
+    if (scaling := _output_scaling(model)) is None:
+        return float(_engine.predict(model, name, X, (), y)[0].mean())
+    cost = model.settings.outputs.cost
+    assert isinstance(cost, Cost)
+    factors, scaled = scaling.output_factor**-cost.degree, scaling.scaled_targets(y, model.settings.dtype)
+    [costs] = _engine.predict(model, name, X, (), scaled, cost_factors=factors / factors.max())
+    # Poisson's cost has y ln a in it, to which a factor on a adds a constant.
+    offset = scaled.mean(axis=0, dtype=np.float64) * factors @ np.log(scaling.output_factor) * (cost.name == "poisson")
+    return float(costs.mean() * factors.max() + offset)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _engine, _inference
 from ._cached import cached_property
-from ._engine import Trainer
+from ._engine import TrainingRun
 from ._fit import textbook
 from ._fit.loop import Fit
 from ._fit.options import Augment, Options, Schedule
@@ -221,8 +221,8 @@ class Network:
     def backprop(self, X_train: ArrayLike, Y_train: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """`(nabla_b, nabla_w)`: the gradient of the cost, summed over the rows, in the units of the weights."""
         examples, _ = textbook.prepare(self._model_for("backprop"), ("X_train", "Y_train"), X_train, Y_train)
-        nabla_w, nabla_b = _engine.gradient(examples)
-        return nabla_b, nabla_w
+        nabla = self._settings.lists_of(_engine.gradient(examples))
+        return nabla["biases"], nabla["weights"]
 
     def update_mini_batch(self, X_train: ArrayLike, Y_train: ArrayLike, mini_batch_size: int, eta: float) -> None:
         """One step of `eta / mini_batch_size` against the gradient, however many rows there are."""
@@ -236,10 +236,10 @@ class Network:
         ):
             return
         examples, expected = textbook.prepare(model, ("X_train", "Y_train"), X_train, Y_train)
-        with model.claim(), Trainer(model, examples.count, examples) as trainer:
+        with model.claim(), TrainingRun(model, examples.count, examples) as run:
             model.expected = expected
-            trainer.train(examples, None, rate)
-            trainer.finish("this step")
+            run.train(examples, None, rate)
+            run.finish("this step")
 
     def SGD(
         self,
@@ -341,7 +341,7 @@ class Network:
         Args:
             jacobian: whether it returns `(outputs, slopes)`, with the matrix that `jacobian` gives for the row.
         """
-        return _engine.freeze(self._model_for("compile"), flag("jacobian", jacobian))
+        return _engine.compile_row(self._model_for("compile"), flag("jacobian", jacobian))
 
     def classify(self, X: ArrayLike) -> np.ndarray:
         """Each row's label: its largest output, or whether a single output is above 0.5."""
@@ -376,6 +376,8 @@ class Network:
         callbacks: Iterable[Callable[[Network, History], Any]] = (),
         progress: bool | None = None,
         scale: bool | str = "auto",
+        clip_norm: float | None = None,
+        frozen: Iterable[int] = (),
     ) -> History:
         """Train for more epochs, on the mean cost of each batch, and return the history of those epochs.
 
@@ -399,6 +401,8 @@ class Network:
             scale: whether a fresh network learns a `scaling` from the training rows. By default it does if the inputs
                 or a regression's targets are far from unit size. A network that has one always keeps it, and
                 by default refuses later data that it does not suit.
+            clip_norm: each step's gradient is scaled down, if need be, to this Euclidean norm.
+            frozen: the numbers of layers, as in `weights`, that are neither trained nor decayed.
 
         Raises:
             FloatingPointError: the run diverged. The network keeps its weights from the epoch before.
@@ -406,7 +410,7 @@ class Network:
         model = self._model_for("fit")
         options = Options(
             epochs, batch_size, optimizer, schedule, dropout, sample_weight, class_weight,
-            validation, early_stopping, augment, shuffle, callbacks, progress, scale,
+            validation, early_stopping, augment, shuffle, callbacks, progress, scale, clip_norm, frozen,
         )  # fmt: skip
         return Fit(model, self, X, y, options).run()
 

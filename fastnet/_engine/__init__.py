@@ -6,8 +6,8 @@ Its calls take a `Model`, and inputs and targets whose shapes were checked.
 from .data.examples import Examples, SharedInputs, checked_inputs
 from .data.warp import warp
 from .inference.coded import FARTHEST, CodedNetworks, Lookup
+from .inference.compiled import compile_row
 from .inference.direct import predict_plain, predict_plain_by_each
-from .inference.frozen import freeze
 from .inference.jacobian import jacobian
 from .inference.many_rows import classify, predict, windows
 from .threads.machine import allowed_threads, limit_threads, require_memory
@@ -16,8 +16,7 @@ from .threads.sharing import own_claim, share_of_threads, unclaimed_cores
 from .threads.side_by_side import run_each
 from .training.gradient import FullBatch, gradient
 from .training.linearised import LayerSlopes, Linearised
-from .training.stepper import step
-from .training.trainer import Trainer
+from .training.run import TrainingRun, step
 
 __all__ = [
     "ALONE",
@@ -30,11 +29,11 @@ __all__ = [
     "Lookup",
     "Ranks",
     "SharedInputs",
-    "Trainer",
+    "TrainingRun",
     "allowed_threads",
     "checked_inputs",
     "classify",
-    "freeze",
+    "compile_row",
     "gradient",
     "jacobian",
     "limit_threads",

@@ -16,7 +16,8 @@ from ..kernels.rows.nonzeros import PLAIN, Encoding
 from . import layout
 
 # Costs are in rough CPU cycles.
-_THREAD_CYCLES = 5_000  # the least work in a batch that pays for a thread's meetings with the others
+_THREAD_CYCLES = 5_000  # the least work in a batch that pays for a thread's barriers with the others
+THREAD_START_CYCLES = 300_000  # the least work that pays for starting a thread
 _SMALL_STEP_CYCLES = 500_000
 _CALL_CYCLES = 50_000_000  # in one compiled call, since Ctrl-C waits for its end
 _PIECE_CYCLES = 300_000_000  # for the same reason, a larger batch is summed in pieces
@@ -27,7 +28,7 @@ _GROUP_POSITIONS = 2**17  # in a group of epochs, to bound their orders and cost
 _MISS_CYCLES = 20  # for a vector from anywhere in memory
 _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more, but each pass has a cost.
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
-_LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a meeting
+_LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a barrier
 _INPUTS_PER_UNIT = 16  # the fewest that repay adding up a vector's lanes for each unit
 _BLOCK_BYTES = 16_384  # of the widest layer's activations in a block. Its deltas must stay in L1 beside them.
 _FEWEST_STRIPS, _MOST_STRIPS = 8, 16  # in a block. MBP4 adds up the lanes of each weight's sum once a block.
@@ -47,7 +48,6 @@ class Reading(NamedTuple):
     share: float = 1.0  # the first layer's cost, relative to the dense path's
     sorts: bool = False  # whether MBP4 sorts the nonzeros by input
     encoding: Encoding = PLAIN
-    in_place: bool = False  # whether CSR rows meet the caller's own first weights, with no copy of either
 
 
 def skips_zeros(settings: Settings, density: float, batch_size: int, training: bool) -> bool:
@@ -73,14 +73,14 @@ def slice_count(settings: Settings, density: float, batch_size: int) -> int:
     strip_bytes = min(layout.stride(outputs, settings.dtype) * settings.dtype.itemsize, STRIP_VECTORS * VECTOR_BYTES)
     # A small batch uses each weight too seldom for blocking to pay, and needs only the two parts.
     wanted = layout.ceil_div(inputs * strip_bytes, _SLICE_BYTES) if density * batch_size >= 4 else 0
-    count = min(max(wanted, 2 * is_large(settings, 1)), int(inputs * density / _SLICE_NONZEROS))
+    count = min(max(wanted, 2 * is_large(settings, 0)), int(inputs * density / _SLICE_NONZEROS))
     return layout.round_up(count, 2) if count > 1 else 1
 
 
 def is_narrow(settings: Settings, layer: int) -> bool:
     """Whether to hold a layer's weights transposed, so that a vector's lanes are its inputs and not its few units."""
-    inputs, units = settings.sizes[layer - 1 : layer + 1]
-    return layer > 1 and 2 * units <= layout.lanes(settings.dtype) and inputs >= _INPUTS_PER_UNIT * units
+    inputs, units = settings.sizes[layer : layer + 2]
+    return layer > 0 and 2 * units <= layout.lanes(settings.dtype) and inputs >= _INPUTS_PER_UNIT * units
 
 
 def strip_rows(dtype: np.dtype) -> int:
@@ -114,31 +114,32 @@ def takes_lanes(settings: Settings, rows: int) -> bool:
     """Whether so many dense rows at a time are quicker with a vector's lanes across them."""
     strip, size = strip_rows(settings.dtype), settings.parameter_count
     is_small = size <= _SMALL_PARAMETERS and settings.sizes[0] <= _SMALL_INPUTS
+    is_small &= all(node.has_lanes for node in settings.nodes)
     fills_strips = 4 * rows >= 3 * layout.round_up(rows, strip)
     return is_small and fills_strips and (size <= _TINY_PARAMETERS or rows >= _FEWEST_STRIPS * strip)
 
 
 def is_large(settings: Settings, layer: int) -> bool:
-    inputs, outputs = settings.sizes[layer - 1 : layer + 1]
+    inputs, outputs = settings.sizes[layer : layer + 2]
     return inputs * layout.stride(outputs, settings.dtype) * settings.dtype.itemsize > _LARGE_LAYER_BYTES
 
 
 def sums_half_inputs(settings: Settings, layer: int, rows: int) -> bool:
     """Whether to sum a layer over each half of its inputs, so that each half of W stays with one core."""
-    return is_large(settings, layer) and settings.sizes[layer - 1] > 2 * rows
+    return is_large(settings, layer) and settings.sizes[layer] > 2 * rows
 
 
 def product_cycles(settings: Settings, layer: int, rows: int, share: float) -> float:
     """The cost of one of a layer's products, at two vector FMAs a cycle. Loading the weights costs three rows."""
-    vectors = settings.sizes[layer - 1] * layout.ceil_div(settings.sizes[layer], layout.lanes(settings.dtype))
-    return vectors * (rows * share if layer == 1 and share < 1 else rows + 3) / 2
+    vectors = settings.sizes[layer] * layout.ceil_div(settings.sizes[layer + 1], layout.lanes(settings.dtype))
+    return vectors * (rows * share if layer == 0 and share < 1 else rows + 3) / 2
 
 
 @lru_cache(maxsize=256)
 def batch_cycles(settings: Settings, rows: int, share: float = 1.0, training: bool = True) -> int:
     products = sum(
-        product_cycles(settings, layer, rows, share) * (min(layer + 1, 3) if training else 1)
-        for layer in range(1, len(settings.sizes))
+        product_cycles(settings, layer, rows, share) * (min(layer + 2, 3) if training else 1)
+        for layer in range(settings.depth)
     )
     vectors = sum(layout.ceil_div(width, layout.lanes(settings.dtype)) for width in settings.sizes[1:])
     return int(products + rows * (20 * vectors + settings.sizes[0] * share / 2 + 50) + 200 * len(settings.sizes))
@@ -151,8 +152,13 @@ def step_cycles(settings: Settings, share: float = 1.0) -> int:
 
 
 def threads_that_pay(cycles: int, allowed: int) -> int:
-    """A meeting takes longer with more threads, so the work must grow with the square of their number."""
+    """A barrier takes longer with more threads, so the work must grow with the square of their number."""
     return max(1, min(allowed, int((2 * cycles / _THREAD_CYCLES) ** 0.5)))
+
+
+def threads_worth_starting(settings: Settings, rows: int, passes: int = 1, share: float = 1.0) -> int:
+    """For so many passes over some rows, which threads take whole."""
+    return max(1, min(rows // 8, passes * batch_cycles(settings, rows, share, False) // THREAD_START_CYCLES))
 
 
 def batches_per_call(cycles: int) -> int:

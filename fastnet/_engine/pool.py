@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Spare = TypeVar("Spare")
 
-_CAPACITY = 4
+_CAPACITY = 8
 
 
 class Pool(Generic[Key, Spare]):

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from .. import _engine
-from .._engine import Examples, Trainer
+from .._engine import Examples, TrainingRun
 from .._input import arrays
 from .._input.values import finite_number
 from .._model.model import Stepwise
@@ -26,18 +26,21 @@ _AUGMENT_ITEMS = 2**20  # inputs handed to `augment` at a time, unless one batch
 @contextmanager
 def descending(problem: Problem, monitor: Monitor, optimizer: Stepwise) -> Iterator[Callable[[], None]]:
     """Gives a function that trains some of the epochs left, and tells the monitor of them."""
-    dropout = problem.options.dropout
-    with Trainer(problem.model, problem.batch_size, problem.examples, optimizer, dropout, problem.ranks) as trainer:
-        yield _Descent(problem, monitor, trainer, optimizer.lr).advance
+    options = problem.options
+    with TrainingRun(
+        problem.model, problem.batch_size, problem.examples, optimizer, options.dropout, problem.ranks,
+        options.clip_norm, problem.frozen,
+    ) as run:  # fmt: skip
+        yield _Descent(problem, monitor, run, optimizer.lr).advance
 
 
 class _Descent:
-    def __init__(self, problem: Problem, monitor: Monitor, trainer: Trainer, rate: float) -> None:
-        self.problem, self.monitor, self.trainer, self.rate = problem, monitor, trainer, rate
+    def __init__(self, problem: Problem, monitor: Monitor, run: TrainingRun, rate: float) -> None:
+        self.problem, self.monitor, self.run, self.rate = problem, monitor, run, rate
         options = problem.options
         epochs_differ = options.schedule is not None or options.augment is not None or options.dropout > 0
         one_by_one = epochs_differ or monitor.needs_each_epoch or problem.ranks.size > 1
-        self.group_size = 1 if one_by_one else trainer.epochs_at_a_time(problem.count)
+        self.group_size = 1 if one_by_one else run.epochs_at_a_time(problem.count)
         # Kept from group to group, since fresh pages would cost a small network a quarter of its time.
         shape = min(self.group_size, problem.epochs), problem.count
         self._costs = np.zeros(shape)  # by position; those of other processes stay zero
@@ -48,11 +51,11 @@ class _Descent:
         epochs, watcher = self.monitor.epochs_to_next_look(), self.monitor.watcher
         if watcher:
             epochs = epochs[: min(self.group_size, watcher.sure_epochs())]
-        train_in_groups(self.trainer, self.problem.model.rng, epochs, self.group_size, self._run_group)
+        train_in_groups(self.run, self.problem.model.rng, epochs, self.group_size, self._run_group)
 
     def _run_group(self, group: range) -> bool:
         """Train and record these epochs, and say whether to stop."""
-        problem, monitor, trainer = self.problem, self.monitor, self.trainer
+        problem, monitor, run = self.problem, self.monitor, self.run
         began, rate = time.perf_counter(), self._rate_of(group[0])
         orders, weights, scales = interruptible(problem.count, partial(self._draw, len(group)))
         costs = self._costs[: len(group)]
@@ -60,12 +63,12 @@ class _Descent:
         try:
             self._train(orders, rate, scales, costs, measured)
         except KeyboardInterrupt:
-            if len(group) > 1 and (whole := trainer.batches_held() // math.ceil(problem.count / problem.batch_size)):
+            if len(group) > 1 and (whole := run.batches_held() // math.ceil(problem.count / problem.batch_size)):
                 monitor.keep_interrupted(self._losses(costs, weights)[:whole], rate, began, measured)
             raise
         losses = self._losses(costs, weights)
-        trainer.finish(f"epoch {group[0]}", sum(losses) + sum(measured))
-        return monitor.end_epochs(losses, rate, began, trainer.reload, measured)
+        run.finish(f"epoch {group[0]}", sum(losses) + sum(measured))
+        return monitor.end_epochs(losses, rate, began, run.reload, measured)
 
     def _rate_of(self, epoch: int) -> float:
         schedule = self.problem.options.schedule
@@ -88,11 +91,11 @@ class _Descent:
     def _train(
         self, orders: np.ndarray, rate: float, scales: np.ndarray | None, costs: np.ndarray, measured: list[float]
     ) -> None:
-        model, trainer = self.problem.model, self.trainer
+        model, run = self.problem.model, self.run
         watcher = self.monitor.watcher if len(orders) > 1 else None
         dropout_seed = int(model.rng.integers(2**62)) if self.problem.options.dropout else 0
         for part, examples, order in self._windows(orders.ravel()):
-            trainer.train(
+            run.train(
                 examples,
                 order,
                 rate,
@@ -101,7 +104,7 @@ class _Descent:
                 row_scales=None if scales is None else scales.ravel()[part],
                 losses=costs.ravel()[part],
                 dropout_seed=dropout_seed + part.start * model.settings.depth,
-                after_epoch=(lambda: measured.append(watcher.measure(trainer.weights()))) if watcher else None,
+                after_epoch=(lambda: measured.append(watcher.measure(run.weights()))) if watcher else None,
             )
 
     def _losses(self, costs: np.ndarray, weights: np.ndarray | None) -> list[float]:

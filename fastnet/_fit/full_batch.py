@@ -36,9 +36,9 @@ class Objective:
         weights = problem.weights
         self.problem = problem
         self.row_scales = weights.by_position(order[None], count)[1][0] if weights else np.full(count, 1 / count)
-        self.is_weight = np.zeros(settings.parameter_count)  # 0 for a bias, which is not decayed
-        for array in settings.split(self.is_weight):
-            array[:] = array.ndim == 2
+        self.is_weight = np.zeros(settings.parameter_count)  # 0 for what is not decayed
+        for each in settings.parameters:
+            self.is_weight[each.span] = len(each.shape) == 2 and each.position not in problem.frozen
 
 
 def solving(problem: Problem, monitor: Monitor, solver: Solver) -> Callable[[], None]:

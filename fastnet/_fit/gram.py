@@ -24,13 +24,13 @@ def _factors(layer: LayerSlopes, roots: np.ndarray) -> tuple[np.ndarray, np.ndar
 class FromRows:
     """Forms a block of J, and multiplies it by itself."""
 
-    def __init__(self, sizes: tuple[int, ...]) -> None:
-        self._shapes = [(inputs + 1, units) for inputs, units in pairwise(sizes)]
+    def __init__(self, shapes: list[tuple[int, int]], outputs: int) -> None:
+        self._shapes = shapes
         self._spans = [slice(*ends) for ends in pairwise(accumulate((n * m for n, m in self._shapes), initial=0))]
         self._size = size = self._spans[-1].stop
-        self.block_rows = max(1, 1024 // sizes[-1])  # fewer would not repay adding up their product
+        self.block_rows = max(1, 1024 // outputs)  # fewer would not repay adding up their product
         self.items = size * size  # in a block's product
-        self.row_flops: float = sizes[-1] * size * (size + _ITEM_FLOPS)
+        self.row_flops: float = outputs * size * (size + _ITEM_FLOPS)
 
     def product(self, layers: list[LayerSlopes], roots: np.ndarray) -> np.ndarray:
         """One block's share, as a vector to be summed. `roots` weigh its rows."""
@@ -53,15 +53,15 @@ class FromPairs(FromRows):
     Within a layer, each pair is needed in only one order.
     """
 
-    def __init__(self, sizes: tuple[int, ...]) -> None:
-        super().__init__(sizes)
+    def __init__(self, shapes: list[tuple[int, int]], outputs: int) -> None:
+        super().__init__(shapes, outputs)
         self._layer_pairs = list(combinations_with_replacement(range(len(self._shapes)), 2))
         self.block_rows, self.items, self.row_flops = 256, 0, 0
         for first, second in self._layer_pairs:
             (n, m), (other_n, other_m) = self._shapes[first], self._shapes[second]
             items = n * other_n * m * other_m if first != second else n * (n + 1) * m * (m + 1) // 4
             self.items += items
-            self.row_flops += _PAIR_FLOPS * items + _ITEM_FLOPS * (n * other_n + sizes[-1] * m * other_m)
+            self.row_flops += _PAIR_FLOPS * items + _ITEM_FLOPS * (n * other_n + outputs * m * other_m)
         if max(map(max, self._shapes)) ** 2 > _MOST_PAIRS:
             self.row_flops = np.inf
 
@@ -101,5 +101,5 @@ def _pair_numbers(left: int, right: int, is_same: bool) -> np.ndarray:
     return high * (high + 1) // 2 + low if is_same else i * right + k
 
 
-def quicker_way(sizes: tuple[int, ...]) -> FromRows:
-    return min(FromRows(sizes), FromPairs(sizes), key=lambda way: way.row_flops)
+def quicker_way(shapes: list[tuple[int, int]], outputs: int) -> FromRows:
+    return min(FromRows(shapes, outputs), FromPairs(shapes, outputs), key=lambda way: way.row_flops)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._engine import Trainer
+from .._engine import TrainingRun
 
 
 def train_in_groups(
-    trainer: Trainer, rng: np.random.Generator, epochs: range, most: int, train: Callable[[range], bool]
+    run: TrainingRun, rng: np.random.Generator, epochs: range, most: int, train: Callable[[range], bool]
 ) -> None:
     """`train(group)` says whether to stop. If it diverges, it must have changed nothing but the generator.
 
@@ -26,4 +26,4 @@ def train_in_groups(
             if state is None:
                 raise
             rng.bit_generator.state, most = state, 1
-            trainer.restart()
+            run.restart()

@@ -70,7 +70,8 @@ class Lbfgs:
         minimize, options = require("scipy.optimize", "scipy").minimize, {**self._options, "maxiter": iterations}
         problem = objective.problem
         assert problem.examples is not None
-        with one_blas_thread(), FullBatch(problem.examples, problem.rows, objective.row_scales, problem.ranks) as batch:
+        batch = FullBatch(problem.examples, problem.rows, objective.row_scales, problem.ranks, problem.frozen)
+        with one_blas_thread(), batch:
             self.result = minimize(value_and_gradient, start, (), "L-BFGS-B", True, callback=callback, options=options)
         if raised:
             raise raised[0]

@@ -57,9 +57,14 @@ class _Units(NamedTuple):
     mean: np.ndarray
 
 
+def _weights_and_biases(network: Linearised, flat: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    lists = network.settings.lists_of(network.settings.split(flat))
+    return lists["weights"], lists["biases"]
+
+
 def _survey(network: Linearised, flat: np.ndarray, row_scales: np.ndarray) -> list[_Units]:
     """Each hidden layer, for a network that has been moved to `flat`."""
-    weights, biases = network.settings.weights_and_biases(flat)
+    weights, biases = _weights_and_biases(network, flat)
     layers = [_Units(*(np.full((2, len(b)), start) for start in (np.inf, -np.inf, 0.0))) for b in biases[:-1]]
     for start in range(0, network.count, _BLOCK_ROWS):
         part = slice(start, min(start + _BLOCK_ROWS, network.count))
@@ -121,7 +126,9 @@ class _Descent:
     def __init__(self, objective: Objective, always_heeds_noise: bool) -> None:
         self._problem = problem = objective.problem
         model, state = problem.model, problem.model.optimizer_state
-        self._network = network = Linearised(model, problem.X, problem.scaling, problem.rows, problem.ranks)
+        self._network = network = Linearised(
+            model, problem.X, problem.scaling, problem.rows, problem.ranks, problem.frozen
+        )
         self._equations = smaller_form(objective, network)
         y = problem.y if problem.rows is None else problem.y[problem.rows]
         self._targets = np.asarray(y if y.ndim == 2 else y[:, None] == np.arange(model.settings.sizes[-1]), np.float64)
@@ -152,11 +159,12 @@ class _Descent:
         """A point with the same outputs and no idle rectifier, or None if this one has none."""
         network, settings = self._network, self._network.settings
         rectified = [layer for layer, function in enumerate(settings.functions[:-1]) if function.name in _RECTIFIERS]
-        if not (rectified and math.isfinite(point.cost)):
+        is_plain = not (settings.layer_norm or settings.skips or self._problem.frozen)
+        if not (rectified and is_plain and math.isfinite(point.cost)):
             return None
         network.move_to(point.flat, point.outputs)
         layers = _survey(network, point.flat, self._roots[:, 0] ** 2)
-        weights, biases = settings.weights_and_biases(flat := point.flat.copy())
+        weights, biases = _weights_and_biases(network, flat := point.flat.copy())
         for layer in reversed(rectified):  # since reviving one changes the next one's weights
             _revive(layers[layer], weights[layer : layer + 2], biases[layer : layer + 2])
         return None if np.array_equal(flat, point.flat) else self.point_at(flat)

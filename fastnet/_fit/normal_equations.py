@@ -89,7 +89,10 @@ class ByParameters(NormalEquations):
 
     def _form(self) -> None:
         problem, network = self._problem, self._network
-        way, (start, stop) = gram.quicker_way(network.settings.sizes), problem.ranks.share(0, problem.count)
+        way, (start, stop) = (
+            gram.quicker_way(network.shapes, network.settings.sizes[-1]),
+            problem.ranks.share(0, problem.count),
+        )
         blocks = [slice(first, min(first + way.block_rows, stop)) for first in range(start, stop, way.block_rows)]
         threads = min(_engine.allowed_threads(problem.model.threads), max(1, _MOST_ITEMS // way.items))
         threads = threads if way.row_flops * way.block_rows > _THREAD_FLOPS else 1
@@ -137,9 +140,11 @@ class ByResiduals(NormalEquations):
         outputs, layers = settings.sizes[-1], self._network.slopes(slice(0, rows))
         self._of_weights, self._of_biases = np.zeros((2, self.size, self.size))
         self._times_weights = np.zeros((rows, outputs))  # J w
-        for (below, deltas), W in zip(layers, settings.weights_and_biases(self._weights)[0], strict=True):
+        shapes = self._network.shapes
+        blocks = np.split(self._weights, np.cumsum([inputs * units for inputs, units in shapes])[:-1])
+        for (below, deltas), shape, block in zip(layers, shapes, blocks, strict=True):
             weighted = np.ascontiguousarray((deltas * self._roots).transpose(1, 0, 2))  # (rows, outputs, units)
-            self._times_weights += np.einsum("rou,ru->ro", weighted, below @ W)
+            self._times_weights += np.einsum("rou,ru->ro", weighted, below @ block.reshape(shape)[:-1])
             matrix, inner = weighted.reshape(self.size, -1), below @ below.T
             product = np.matmul(matrix, matrix.T, out=self._factor)
             self._of_biases += product

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,24 @@ from .. import optim
 from .._history import EarlyStopping, History
 from .._input.values import finite_number, flag, function, whole_number
 from .._model.model import Optimizer
+from .._model.settings import Settings, layer_numbers
 
 Schedule = Callable[[int, int, History], float]
 Augment = Callable[[Any, np.random.Generator], Any]
 Callback = Callable[[Any, History], Any]  # of the network
+
+
+def checked_clip_norm(given: Any) -> float | None:
+    if given is not None and finite_number("clip_norm", given) <= 0:
+        raise ValueError(f"clip_norm must be above 0, or None, got {given}")
+    return None if given is None else float(given)
+
+
+def checked_frozen(given: Any, settings: Settings) -> frozenset[int]:
+    layers = frozenset(layer_numbers("frozen", given, settings.depth))
+    if len(layers) == settings.depth:
+        raise ValueError(f"frozen must leave a layer to train, got all {settings.depth}")
+    return layers
 
 
 @dataclass
@@ -36,12 +50,16 @@ class Options:
     callbacks: Iterable[Callback] = ()
     progress: bool | None = None
     scale: bool | str = "auto"
+    clip_norm: float | None = None
+    frozen: Any = ()
 
     def __post_init__(self) -> None:
         self.epochs = None if self.epochs is None else whole_number("epochs", self.epochs, least=0)
         self.batch_size = whole_number("batch_size", self.batch_size, least=1)
         self.dropout = finite_number("dropout", self.dropout, least=0, below=1)
         flag("shuffle", self.shuffle)
+        self.clip_norm = checked_clip_norm(self.clip_norm)
+        self.frozen = list(self.frozen) if isinstance(self.frozen, Iterator) else self.frozen  # each network reads it
         if isinstance(self.scale, bool | np.bool_):
             self.scale = bool(self.scale)
         elif not (isinstance(self.scale, str) and self.scale == "auto"):
@@ -79,6 +97,7 @@ class Options:
             "schedule": self.schedule is not None,
             "dropout": self.dropout > 0,
             "augment": self.augment is not None,
+            "clip_norm": self.clip_norm is not None,
         }
         for name, is_given in senseless.items():
             if is_given:

@@ -20,7 +20,7 @@ from .convergence import most_epochs
 from .hashes import checksum
 from .inputs import TrainingInputs
 from .interruptible import interruptible
-from .options import Options
+from .options import Options, checked_frozen
 from .scaling import learn_scaling, require_known_units
 from .slope_check import check_slope
 from .validation import Fold, Validation
@@ -75,6 +75,7 @@ class Problem:
         if options.sample_weight is not None or options.class_weight is not None:
             weigh = partial(RowWeights, outputs, self.y, options.sample_weight, options.class_weight, self.rows)
             self.weights = interruptible(self.count, weigh)
+        self.frozen = checked_frozen(options.frozen, model.settings)
         self.lazy = is_lazy(self.optimizer)
 
         self.scaling = self._choose_scaling(inputs, is_shared=inputs is X)
@@ -120,7 +121,11 @@ class Problem:
         if not model.history and model.is_fresh():
             model.checks_units |= self.options.scale is not False and model.scaling is None
             if model.has_textbook_weights:  # which saturate the sigmoids
-                model.weights, model.has_textbook_weights = scaled_down(model.weights), False
+                pairs = zip(model.weights, scaled_down(model.weights), strict=True)
+                model.weights, model.has_textbook_weights = (
+                    [old if i in self.frozen else new for i, (old, new) in enumerate(pairs)],
+                    False,
+                )
                 model.initial_checksum = model.checksum()
         model.expected, model.scaling, model.trained_rows = self.expected, self.scaling, self._trained_rows
         model.history._data = self._data_since()

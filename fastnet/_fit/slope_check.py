@@ -6,7 +6,6 @@ network can give. So the targets are the user's, and the outputs the network's o
 
 from __future__ import annotations
 
-import copy
 import math
 import weakref
 from collections.abc import Iterator
@@ -67,10 +66,9 @@ def _sample(y: np.ndarray) -> np.ndarray:
 
 def _outputs(model: Model, X: Matrix, scaling: Scaling | None, shift: np.ndarray) -> np.ndarray:
     """The network's, if its last biases were so much larger."""
-    moved, depth, parameters = copy.copy(model), model.settings.depth, model.checked_arrays()
-    moved.weights, moved.biases = parameters[:depth], [*parameters[depth:-1], parameters[-1] + shift]
-    moved.scaling = scaling
-    return _engine.predict(moved, "X", X, (depth,))[0].astype(np.float64)
+    moved = model.twin(model.settings, model.checked_arrays())
+    moved.biases[-1], moved.scaling = moved.biases[-1] + shift, scaling
+    return _engine.predict(moved, "X", X, (model.settings.depth,))[0].astype(np.float64)
 
 
 def _other_outputs(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engine import Examples, Trainer
+from .._engine import Examples, TrainingRun
 from .._input import pixels, targets
 from .._input.expected import Expected
 from .._input.warn import warn
@@ -61,19 +61,19 @@ def run_sgd(examples: Examples, epochs: int, batch_size: int, rate: float, score
         nonlocal order, mask
         orders, shuffled = interruptible(count, lambda: shuffle(len(group)))
         try:
-            trainer.train(examples, orders.ravel(), rate, epochs=len(group))
+            run.train(examples, orders.ravel(), rate, epochs=len(group))
         except KeyboardInterrupt:
             if len(group) > 1:
-                _announce(group[: trainer.batches_held() // math.ceil(count / batch_size)])
+                _announce(group[: run.batches_held() // math.ceil(count / batch_size)])
             raise
-        trainer.finish(f"epoch {group[0]}")
+        run.finish(f"epoch {group[0]}")
         order, mask = orders[-1], shuffled
         if score is None:
             _announce(group)
         else:
             print(f"Epoch {group[0]} : {score()}")
-            trainer.reload()
+            run.reload()
         return False
 
-    with model.claim(), Trainer(model, batch_size, examples) as trainer:
-        train_in_groups(trainer, model.rng, range(epochs), 1 if score else trainer.epochs_at_a_time(count), train)
+    with model.claim(), TrainingRun(model, batch_size, examples) as run:
+        train_in_groups(run, model.rng, range(epochs), 1 if score else run.epochs_at_a_time(count), train)

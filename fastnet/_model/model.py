@@ -72,6 +72,13 @@ class Model:
     trained_rows: tuple[int, ...] = ()  # hashes of some rows that were trained on while others were held out
     task: str | None = None  # what `fastnet train` trained it for: "classification" or "regression"
 
+    @staticmethod
+    def of(settings: Settings, threads: int | None = None) -> Model:
+        """One that has no parameters yet."""
+        model = Model()
+        model.settings, model.threads = settings, threads
+        return model
+
     @property
     def expected(self) -> Expected:
         return Expected(self.settings.sizes[0], self.column_names, self.pixel_range, self.target_names)
@@ -90,9 +97,8 @@ class Model:
 
     def twin(self, settings: Settings, parameters: Sequence[Any]) -> Model:
         """One with other settings and parameters, that can only predict."""
-        twin = Model()
-        twin.settings, twin.threads, twin.scaling = settings, self.threads, self.scaling
-        twin.set_arrays(parameters)
+        twin = Model.of(settings, self.threads)
+        twin.set_arrays(parameters, scaling=self.scaling)
         return twin
 
     def set_arrays(self, parameters: Sequence[Any], **others: Any) -> None:

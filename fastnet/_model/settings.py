@@ -110,18 +110,14 @@ class Settings:
 
     def split(self, flat: np.ndarray) -> list[np.ndarray]:
         """An array for each of `parameters`, as views of a flat vector."""
-        return [flat[each.span].reshape(each.shape) for each in self.parameters]
-
-    def weights_and_biases(self, flat: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The first two lists, as views of a flat vector."""
-        arrays = self.split(flat)
-        return arrays[: self.depth], arrays[self.depth : 2 * self.depth]
+        return [flat[span].reshape(shape) if len(shape) > 1 else flat[span] for _, _, shape, span in self.parameters]
 
     def lists_of(self, arrays: Sequence[Any]) -> dict[str, list[Any]]:
         """From an item for each of `parameters` to `PARAMETER_LISTS`, with None where a layer has no such parameter."""
-        lists: dict[str, list[Any]] = {name: [None] * self.depth for name in PARAMETER_LISTS}
-        for parameter, array in zip(self.parameters, arrays, strict=True):
-            lists[parameter.attribute][parameter.position] = array
+        depth = self.depth
+        lists: dict[str, list[Any]] = {name: [None] * depth for name in PARAMETER_LISTS}
+        for (attribute, position, _, _), array in zip(self.parameters, arrays, strict=True):
+            lists[attribute][position] = array
         return lists
 
 

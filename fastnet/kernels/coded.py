@@ -1,23 +1,22 @@
-"""The forward pass of networks whose inputs are codes of a table's columns, straight from those columns.
+"""The first product of a network whose inputs are codes of a table's columns, straight from those columns.
 
 A piecewise-linear code times W lies between two rows of W's running sum, and a one-hot code times W is one row. So the
 first layer is a sum of a few *terms* for each column, each a factor times a row of a lookup table.
 """
 
 from collections.abc import Sequence
-from typing import Any, cast
 
 import numpy as np
 
-from .jit import emit
-from .jit.declare import inline, kernel, primitive
-from .jit.simd import lanes, load, real_bytes, sqrt, store
+from .jit.cpu import as_float64s, as_int32s
+from .jit.declare import inline, kernel
+from .jit.simd import at, lanes, load, sqrt, store
 from .jit.target import STRIP_VECTORS
-from .jit.types import REAL, Float64s, Int32s, Matrix, Reals, Struct, struct
+from .jit.types import Float64s, Int32s, Matrix, Reals, Struct, struct
 from .job import Batch
-from .products.dense import SCRATCH_BYTES
 from .products.tile import gather_strip
-from .rows.nonzeros import PLAIN
+from .rows.nonzeros import Encoding
+from .rows.read import Table
 from .runtime.ops import new_struct
 
 FARTHEST = 1e6  # in scales from the median: a square cannot overflow, and the smooth clip is flat long before
@@ -49,29 +48,9 @@ class Code(Struct):
 
 
 @struct
-class Layer(Struct):
-    W: Matrix  # as `forward` takes it. The first layer's is the lookup table.
-    b: Matrix
-    forward: int  # the addresses of its kernels
-    activate: int
-
-
-@struct
-class Network(Struct):
-    code_count: int
-    codes: Sequence[Code]
-    depth: int
-    layers: Sequence[Layer]
-
-
-@struct
-class Call(Struct):
+class Codes(Struct):
     count: int
-    networks: Sequence[Network]
-    widest: int  # of their layers' strides
-    rows: int
-    cells: Float64s  # (columns, rows)
-    outputs: Reals  # (networks, rows, outputs)
+    codes: Sequence[Code]
 
 
 @struct
@@ -83,48 +62,21 @@ class _Terms(Struct):
     scaled: Reals
 
 
-TERMS_BYTES = ROWS * (12 * TERMS + 8 + 8 + 8)
-_new_matrix, _new_terms = new_struct(Matrix), new_struct(_Terms)
-
-
-@primitive
-def _as_int32s(builder: Any, address: Reals) -> Int32s:
-    return builder.bitcast(address, emit.INT32.as_pointer())
-
-
-@primitive
-def _as_float64s(builder: Any, address: Reals) -> Float64s:
-    return builder.bitcast(address, emit.scalar_type(np.dtype(np.float64)).as_pointer())
-
-
-@primitive
-def _forward(builder: Any, address: int, batch: Batch, A_below: Matrix, W: Matrix, b: Matrix, Z: Matrix) -> None:
-    emit.call_kernel(builder, address, batch, A_below, W, b, Z)
-
-
-@primitive
-def _activate(builder: Any, address: int, batch: Batch, Z: Matrix, A: Matrix) -> None:
-    emit.call_kernel(builder, address, batch, emit.INT64(0), Z, A)
-
-
-@primitive
-def _sum_strip(
-    builder: Any, width: int, factors: Reals, places: Int32s, count: int, w: Reals, stride: int, base: Reals, z: Reals
-) -> None:
-    one = emit.scalar_type(REAL.get())(1.0)
-    cast(Any, gather_strip)(builder, PLAIN, width, factors, places, emit.INT64(0), count, w, stride, one, base, z)
+_new_terms = new_struct(_Terms)
 
 
 @kernel
-def _sum_terms(rows: int, terms: _Terms, count: int, table: Matrix, base: Reals, base_stride: int, z: Reals) -> None:
-    """Each row of z becomes that of `base` plus its terms. z has the table's stride."""
-    stride = table.stride
+def _sum_terms(
+    rows: int, plain: Encoding, terms: _Terms, count: int, table: Matrix, base: Reals, base_stride: int, Z: Matrix
+) -> None:
+    """Each row of Z becomes that of `base` plus its terms."""
     for left in range(0, table.columns, STRIP_VECTORS * lanes()):
         width = min(STRIP_VECTORS, (table.columns - left + lanes() - 1) // lanes())
         for row in range(rows):
-            factors, places = terms.factors + row * TERMS, terms.places + row * TERMS
-            source, target = base + (row * base_stride + left), z + (row * stride + left)
-            _sum_strip(width, factors, places, count, table.data + left, stride, source, target)
+            gather_strip(
+                plain, width, terms.factors, terms.places, row * TERMS, row * TERMS + count,
+                table.data + left, table.stride, 1.0, base + (row * base_stride + left), at(Z, row, left),
+            )  # fmt: skip
 
 
 @inline
@@ -176,50 +128,23 @@ def _number_terms(rows: int, cells: Float64s, code: Code, terms: _Terms, count: 
 
 
 @kernel
-def _first_layer(batch: Batch, call: Call, network: Network, terms: _Terms, z: Reals) -> None:
-    rows, layer, count = batch.rows, network.layers[0], 0
-    factors, places, base, base_stride = terms.factors, terms.places, layer.b.data, 0
-    for i in range(network.code_count):
-        code = network.codes[i]
-        cells = call.cells + (code.column * call.rows + batch.position)
+def forward(batch: Batch, plain: Encoding, cells: Table, codes: Codes, table: Matrix, b: Matrix, Z: Matrix) -> None:
+    """For up to ROWS rows. `cells` is transposed: each of its rows is a column of float64s."""
+    rows, terms, count, base, base_stride = batch.rows, _new_terms(), 0, b.data, 0
+    factors, numbers = batch.scratch, as_float64s(batch.scratch + ROWS * (TERMS + 1))
+    places = as_int32s(numbers + ROWS)
+    terms.factors, terms.scaled, terms.numbers = factors, factors + ROWS * TERMS, numbers
+    terms.places, terms.found = places, places + ROWS * TERMS
+    for i in range(codes.count):
+        code = codes.codes[i]
+        column = as_float64s(cells.data + code.column * cells.row_bytes) + batch.position
         if code.categories < 0:
-            count = _number_terms(rows, cells, code, terms, count)
+            count = _number_terms(rows, column, code, terms, count)
         else:
             for row in range(rows):
                 factors[row * TERMS + count] = 1.0
-                places[row * TERMS + count] = code.first_row + min(max(int(cells[row]), 0), code.categories)
+                places[row * TERMS + count] = code.first_row + min(max(int(column[row]), 0), code.categories)
             count += 1
-        if count > TERMS - _MOST_OWN_TERMS or i == network.code_count - 1:
-            _sum_terms(rows, terms, count, layer.W, base, base_stride, z)
-            base, base_stride, count = z, layer.W.stride, 0
-
-
-@kernel
-def predict(batch: Batch, call: Call) -> None:
-    """For up to ROWS rows. The scratch has `SCRATCH_BYTES`, two blocks of `call.widest` and `TERMS_BYTES`."""
-    rows, Z, A, terms = batch.rows, _new_matrix(), _new_matrix(), _new_terms()
-    z = batch.scratch + SCRATCH_BYTES // real_bytes()
-    a = z + ROWS * call.widest
-    factors = a + ROWS * call.widest
-    scaled = factors + ROWS * TERMS
-    numbers = scaled + ROWS
-    found = _as_int32s(numbers) + 2 * ROWS
-    terms.factors, terms.scaled, terms.numbers = factors, scaled, _as_float64s(numbers)
-    terms.found, terms.places = found, found + ROWS
-    Z.data, A.data = z, a
-    for i in range(call.count):
-        network, units, stride = call.networks[i], 0, 0
-        for number in range(network.depth):
-            layer = network.layers[number]
-            units, stride = layer.b.columns, layer.b.stride
-            Z.columns, Z.stride = units, stride
-            if number:
-                _forward(layer.forward, batch, A, layer.W, layer.b, Z)
-            else:
-                _first_layer(batch, call, network, terms, z)
-            A.columns, A.stride = units, stride
-            _activate(layer.activate, batch, Z, A)
-        outputs = call.outputs + (i * call.rows + batch.position) * units
-        for row in range(rows):
-            for j in range(units):
-                outputs[row * units + j] = a[row * stride + j]
+        if count > TERMS - _MOST_OWN_TERMS or i == codes.count - 1:
+            _sum_terms(rows, plain, terms, count, table, base, base_stride, Z)
+            base, base_stride, count = Z.data, Z.stride, 0

@@ -6,7 +6,7 @@ from .jit.cpu import prefetch_to_write
 from .jit.declare import entry, kernel
 from .jit.objects import data_of, is_plain, list_item, list_length
 from .jit.simd import at, fma, lanes, load, nonzero_lanes, splat, store
-from .jit.types import Matrix, PythonObject, Reals, Struct, struct
+from .jit.types import Float64s, Matrix, PythonObject, Reals, Struct, struct
 from .job import Batch
 
 DONE, NOT_FINITE, NOT_PLAIN = range(3)
@@ -35,6 +35,8 @@ class Slots(Struct):
 @struct
 class Results(Struct):
     data: Reals  # (positions, columns), not padded
+    shift: Float64s  # unless they are null, a column is stored as A / factor + shift
+    factor: Float64s
 
 
 @kernel
@@ -91,7 +93,10 @@ def copy_out(slots: Slots, first_plane: int, planes: int, flat: PythonObject) ->
 def store_rows(batch: Batch, A: Matrix, results: Results) -> None:
     for row in range(batch.rows):
         source, target = at(A, row, 0), results.data + (batch.position + row) * A.columns
-        if A.columns < lanes():
+        if results.factor:
+            for j in range(A.columns):
+                target[j] = source[j] / results.factor[j] + results.shift[j]
+        elif A.columns < lanes():
             for j in range(A.columns):
                 target[j] = source[j]
         else:

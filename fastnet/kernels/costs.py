@@ -22,6 +22,7 @@ class Cost(Constant):
     output: str | None = None  # the one activation that it is made for, whose slope cancels
     targets: tuple[float, float] = (-inf, inf)  # the least and the most that y may be
     shares_target: bool = False  # whether a vector y is the target of every output
+    degree: float = 1  # multiplying a, y and δ by k multiplies the cost by k to this power, but for a constant
     is_built_in: bool = True
 
     def __post_init__(self) -> None:
@@ -51,7 +52,7 @@ def _inverse_root(x: Vector) -> Vector:
 
 
 COSTS = [
-    Cost("quadratic", value=lambda z, a, y, p: 0.5 * (a - y) * (a - y), slope=lambda a, y, p: a - y),
+    Cost("quadratic", value=lambda z, a, y, p: 0.5 * (a - y) * (a - y), slope=lambda a, y, p: a - y, degree=2),
     Cost(
         "cross_entropy",
         output="sigmoid",
@@ -72,6 +73,7 @@ COSTS = [
         "huber",
         value=lambda z, a, y, p: _clip(a - y, p) * (a - y - 0.5 * _clip(a - y, p)),
         slope=lambda a, y, p: _clip(a - y, p),
+        degree=2,
     ),
     Cost(
         "quantile",
@@ -85,6 +87,7 @@ COSTS = [
         output="exp",
         value=lambda z, a, y, p: 2.0 * (a + y) * _inverse_root(a),
         slope=lambda a, y, p: (a - y) * _inverse_root(a),
+        degree=0.5,
         targets=(0, inf),
     ),
 ]

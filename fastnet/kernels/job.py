@@ -39,10 +39,10 @@ class Batch(Struct):
     """The rows of one mini-batch that an op works on."""
 
     job: Job
-    number: int  # of the mini-batch, in this call
+    number: int  # of the mini-batch, in this call. In jacobian.py, of the first unit whose slopes are wanted.
     size: int  # of the whole mini-batch
     position: int  # of the op's first row
     first_row: int  # the same row, in the workspace's matrices
     rows: int  # fewer than the op's matrices have, in a short batch
     scratch: Reals  # this thread's
-    shard: int  # in kernels/lanes: reals from the ops' gradient to that of these rows' shard
+    shard: int  # in kernels/lanes: reals from the first shard's gradient to that of these rows

@@ -52,8 +52,8 @@ def adam_by_marks(batch: Batch, rule: Rule, marks: Matrix, W: Matrix) -> None:
 @inline
 def _corrected_rate(batch: Batch, rule: Rule) -> float:
     """Unlike Adam, SparseAdam leaves epsilon uncorrected."""
-    step = rule.steps[0] + batch.number + 1
-    return rule.rate * math.sqrt(bias_correction(rule.beta2, step)) / bias_correction(rule.momentum, step)
+    root = math.sqrt(bias_correction(batch, rule, 0, rule.beta2))
+    return rule.rate * root / bias_correction(batch, rule, 0, rule.momentum)
 
 
 @inline
@@ -61,4 +61,4 @@ def _step_if_marked(rule: Rule, rate: float, marks: Reals, W: Matrix, row: int) 
     if marks[row]:
         marks[row] = 0.0
         for j in range(0, W.columns, lanes()):
-            adam_step(rule, rate, rule.epsilon, rule.decay, rule.shrink, at(W, row, j))
+            adam_step(rule, rate, rule.epsilon, rule.decay, rule.shrink, rule.clipping[0], at(W, row, j))

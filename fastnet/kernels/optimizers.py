@@ -1,17 +1,18 @@
 """PyTorch's update rules, over a block of weights and its biases. Each uses up the gradient and leaves it zero.
 
-A parameter's gradient lies one *plane* after it, and its moments in the planes after that.
+A parameter's gradient lies one *plane* after it, and its moments in the planes after that. `layer` is the block's.
 """
 
 import math
 
 from .jit.cpu import prefetch_to_write
-from .jit.declare import inline, kernel
-from .jit.simd import at, fma, lanes, load, sqrt, store
-from .jit.types import Ints, Matrix, Real, Reals, Struct, struct
+from .jit.declare import inline, kernel, wide_kernel
+from .jit.simd import at, by_dtype, fma, lane_sum, lanes, load, splat, sqrt, store
+from .jit.types import Float64s, Ints, Matrix, Real, Reals, Struct, struct
 from .job import Batch
 
 _AHEAD = 128  # parameters. Other cores have just read them.
+CLIP_VECTORS = 4  # that `clip` sums abreast. A plane holds a multiple of them.
 
 
 @struct
@@ -20,6 +21,9 @@ class Rule(Struct):
 
     plane: int  # reals
     steps: Ints  # how many were taken before this call
+    missed: Ints  # by each layer, while it was frozen
+    clip_norm: float
+    clipping: Float64s  # the factor on this step's gradient
     rate: float
     momentum: float  # Adam's β₁
     nesterov: int
@@ -30,14 +34,14 @@ class Rule(Struct):
 
 
 @kernel
-def sgd(batch: Batch, rule: Rule, W: Matrix, b: Matrix) -> None:
-    gradient, velocity = rule.plane, 2 * rule.plane
+def sgd(batch: Batch, rule: Rule, layer: int, W: Matrix, b: Matrix) -> None:
+    gradient, velocity, clipping = rule.plane, 2 * rule.plane, splat(rule.clipping[0])
     for is_weight in range(2):
         P, decay = (W, rule.decay) if is_weight else (b, 0.0)
         for row in range(P.rows):
             for j in range(0, P.columns, lanes()):
                 prefetch_to_write(at(P, row, j + _AHEAD))
-                direction = fma(decay, P[row, j], P[row, j + gradient])
+                direction = fma(decay, P[row, j], clipping * P[row, j + gradient])
                 if rule.momentum:
                     P[row, j + velocity] = v = fma(rule.momentum, P[row, j + velocity], direction)
                     direction = fma(rule.momentum, v, direction) if rule.nesterov else v
@@ -46,9 +50,9 @@ def sgd(batch: Batch, rule: Rule, W: Matrix, b: Matrix) -> None:
 
 
 @inline
-def bias_correction(beta: float, step: int) -> float:
-    """1 − βᵗ at the optimizer's step t, counted from 1."""
-    power = 1.0
+def bias_correction(batch: Batch, rule: Rule, layer: int, beta: float) -> float:
+    """1 − βᵗ, if this batch is the layer's step t, counted from 1."""
+    power, step = 1.0, rule.steps[0] - rule.missed[layer] + batch.number + 1
     while step and beta:  # squaring is several times quicker than `pow`, and soon reaches 0
         power *= beta if step & 1 else 1.0
         beta, step = beta * beta, step >> 1
@@ -56,11 +60,13 @@ def bias_correction(beta: float, step: int) -> float:
 
 
 @inline
-def adam_step(rule: Rule, rate: Real, epsilon: Real, decay: Real, shrink: Real, parameters: Reals) -> None:
+def adam_step(
+    rule: Rule, rate: Real, epsilon: Real, decay: Real, shrink: Real, clipping: Real, parameters: Reals
+) -> None:
     """For one vector."""
     gradient, mean, square = parameters + rule.plane, parameters + 2 * rule.plane, parameters + 3 * rule.plane
     beta1, beta2, p = rule.momentum, rule.beta2, load(parameters)
-    g = fma(decay, p, load(gradient))
+    g = fma(decay, p, clipping * load(gradient))
     m = fma(beta1, load(mean), (1 - beta1) * g)
     v = fma(beta2, load(square), (1 - beta2) * g * g)
     store(parameters, fma(-rate, m / (sqrt(v) + epsilon), shrink * p))
@@ -70,14 +76,33 @@ def adam_step(rule: Rule, rate: Real, epsilon: Real, decay: Real, shrink: Real, 
 
 
 @kernel
-def adam(batch: Batch, rule: Rule, W: Matrix, b: Matrix) -> None:
-    step = rule.steps[0] + batch.number + 1
+def adam(batch: Batch, rule: Rule, layer: int, W: Matrix, b: Matrix) -> None:
     # Both bias corrections are folded into the rate and epsilon.
-    correction = math.sqrt(bias_correction(rule.beta2, step))
-    rate, epsilon = rule.rate * correction / bias_correction(rule.momentum, step), rule.epsilon * correction
+    root, clipping = math.sqrt(bias_correction(batch, rule, layer, rule.beta2)), rule.clipping[0]
+    rate, epsilon = rule.rate * root / bias_correction(batch, rule, layer, rule.momentum), rule.epsilon * root
     for is_weight in range(2):
         P, decay, shrink = (W, rule.decay, rule.shrink) if is_weight else (b, 0.0, 1.0)
         for row in range(P.rows):
             for j in range(0, P.columns, lanes()):
                 prefetch_to_write(at(P, row, j + _AHEAD))
-                adam_step(rule, rate, epsilon, decay, shrink, at(P, row, j))
+                adam_step(rule, rate, epsilon, decay, shrink, clipping, at(P, row, j))
+
+
+@kernel
+def miss_step(batch: Batch, rule: Rule, layer: int) -> None:
+    """A frozen layer's own count of steps stands still."""
+    rule.missed[layer] += 1
+
+
+@wide_kernel(CLIP_VECTORS)
+def clip(batch: Batch, rule: Rule, gradient: Matrix) -> None:
+    """Set the factor that brings the whole gradient, which is one row, within `clip_norm`. NaN unless it is finite."""
+    for unit in (1.0, by_dtype(2.0**-600, 2.0**-80)):  # the second, if the squares overflow
+        squares = splat(0.0)
+        for j in range(0, gradient.columns, lanes()):
+            slope = gradient[0, j] * unit
+            squares = fma(slope, slope, squares)
+        norm = math.sqrt(lane_sum(squares)) / unit
+        rule.clipping[0] = min(1.0, rule.clip_norm / (norm + 1e-6)) + (norm - norm)
+        if norm < math.inf:
+            return

@@ -1,9 +1,8 @@
 """One mini-batch: the forward pass and MBP1 to MBP4, with one example per row.
 
 Each kernel does its equation for one block of one layer, and `M[row, j]` is a vector of that row's items.
-fastnet/_engine/plan/ chooses the blocks and their order. It takes the kernels of the same names from
-products/sparse.py for a first layer that skips zeros, from products/narrow.py for a layer of very few units, and from
-lanes/step.py for a small network on large batches.
+nodes/ turns them into ops, and fastnet/_engine/plan/ chooses the blocks and their order. For another layout of the
+numbers, it takes the kernels of the same names from products/sparse.py, products/narrow.py, lanes/ or serving/.
 """
 
 from .activations import Activation
@@ -51,11 +50,14 @@ def mbp1(batch: Batch, cost: Cost, f: Activation, Z: Matrix, A: Matrix, Y: Matri
 
 
 @kernel
-def mbp2(
-    batch: Batch, f: Activation, delta_above: Matrix, W_above: Matrix, Z: Matrix, A: Matrix, delta: Matrix
-) -> None:
-    """Δˡ = (Δˡ⁺¹ (Wˡ⁺¹)ᵀ) ⊙ f′(Zˡ)."""
+def mbp2(batch: Batch, delta_above: Matrix, W_above: Matrix, delta: Matrix) -> None:
+    """Δˡ = (Δˡ⁺¹ (Wˡ⁺¹)ᵀ) ⊙ f′(Zˡ). This is the product, and `times_slope` follows."""
     times_transpose(batch, delta_above, W_above, delta)
+
+
+@kernel
+def times_slope(batch: Batch, f: Activation, Z: Matrix, A: Matrix, delta: Matrix) -> None:
+    """The second half of MBP2: Δˡ is multiplied by f′(Zˡ)."""
     for row in range(batch.rows):
         for j in range(0, delta.columns, lanes()):
             delta[row, j] *= f.slope(Z[row, j], A[row, j])

@@ -20,7 +20,7 @@ SIZES = [[5, 16, 1], [5, 67, 2], [5, 131, 4], [5, 35, 1, 19, 1], [5, 3001, 1]]
 
 
 def has_narrow_layer(sizes, dtype):
-    return heuristics.is_narrow(Network(sizes, dtype=dtype)._model.settings, 2)
+    return heuristics.is_narrow(Network(sizes, dtype=dtype)._model.settings, 1)
 
 
 @pytest.mark.parametrize("batch_size", [1, 7, 150])
@@ -61,4 +61,4 @@ def test_the_padding_of_the_parameters_stays_zero(dtype):
     with poisoned_margins(), patch.object(Workspace, "__exit__", autospec=True) as leaving:
         net.SGD(random_data(net.sizes, 40), 1, 9, 0.5)
     workspace = leaving.call_args.args[0]
-    assert np.count_nonzero(workspace.planes) == parameters(net).size
+    assert np.count_nonzero(workspace.planes.buffer) == parameters(net).size

@@ -12,12 +12,16 @@ from numpy.lib.stride_tricks import as_strided
 
 from fastnet import Network
 from fastnet._engine import heuristics
-from fastnet._engine.plan import phases
-from fastnet._engine.plan.workspace import MOMENTS, PARAMETERS, Shape, Workspace
+from fastnet._engine.plan import inference
+from fastnet._engine.plan.lowering import Work
+from fastnet._engine.plan.planes import MOMENTS, PARAMETERS
 from fastnet._engine.threads.pace import Pace
-from fastnet.kernels import copies, dropout, jacobian, lazy, optimizers, softmax, step
+from fastnet._engine.training import stages
+from fastnet._engine.training.state import TrainingState
+from fastnet.kernels import copies, lazy, optimizers, softmax, step
 from fastnet.kernels.jit import linker
 from fastnet.kernels.lanes import shards
+from fastnet.kernels.nodes import dropout, layer_norm, skip
 from fastnet.kernels.products import narrow, sparse
 from fastnet.kernels.rows import nonzeros, read
 
@@ -30,59 +34,68 @@ WRITES = {
     **dict.fromkeys([step.forward, narrow.forward, sparse.forward], ("Z",)),
     step.activate: ["A"],
     softmax.activate: ["Z", "A"],
-    dropout.drop: ["target"],
+    **dict.fromkeys([dropout.drop, skip.copy], ("target",)),
+    skip.add: ["total"],
+    layer_norm.normalise: ["X", "scales", "Y"],
+    layer_norm.backward: ["dX"],
+    layer_norm.gradient: ["nabla_gains", "nabla_biases"],
     step.costs: [],
-    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2, narrow.mbp2], ("delta",)),
+    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2, narrow.mbp2, step.times_slope], ("delta",)),
     step.mbp3: ["nabla_b"],
     **dict.fromkeys([step.mbp4, sparse.mbp4, sparse.mbp4_by_input], ("nabla_W",)),
     copies.add_half: ["total", "second_half"],
-    narrow.mbp4: ["nabla_W_transposed"],
-    shards.add_groups: ["nabla"],
+    **dict.fromkeys([narrow.mbp4, shards.add_groups], ("nabla",)),
     copies.store_rows: [],
-    jacobian.start: ["delta"],
-    jacobian.store: [],
+    optimizers.clip: [],
+    optimizers.miss_step: [],
     optimizers.adam: ["W", "b"],
     lazy.mark_inputs: ["marks"],
     **dict.fromkeys([lazy.adam, lazy.adam_by_marks], ("marks", "W")),
 }
 PARAMETER_NAMES = {kernel: list(inspect.signature(kernel).parameters)[1:] for kernel in WRITES}
 
-DENSE = phases.Work(heuristics.Reading(), (read.read_dense, read.ITEMS[np.dtype(float)]), (read.read_labels,), True)
+DENSE = Work(1, heuristics.Reading(), (read.read_dense, read.ITEMS[np.dtype(float)]), (read.read_labels,), True)
 
 
 def training(**changes):
-    return lambda workspace, work: phases.training(workspace, work._replace(**changes), workspace.shape.threads)
+    return lambda state, work, threads: stages.training(state, work._replace(**changes), threads)
 
 
 PLANS = {
     "gradient": training(),
     "in place": training(gradient=PARAMETERS),
     "optimizer": training(optimizer=optimizers.adam),
-    "descent": lambda workspace, work: phases.descent(workspace, optimizers.adam),
-    "inference": lambda workspace, work: phases.inference(workspace, work, (workspace.settings.depth,)),
-    "jacobian": lambda workspace, work: phases.jacobian(workspace, work._replace(reading=heuristics.Reading())),
+    "clipped": training(optimizer=optimizers.adam, clips=True, frozen=frozenset([1])),
+    "descent": lambda state, work, threads: stages.descent(
+        state, work._replace(optimizer=optimizers.adam, reading=heuristics.Reading()), threads
+    ),
+    "inference": lambda state, work, threads: inference.on_each_thread(state, inference.outputs, threads, work, (0,)),
 }
 
 
-def settings_of(sizes):
-    return Network(sizes, output="softmax" if sizes[-1] > 1 else "sigmoid")._model.settings
+def settings_of(sizes, is_residual=False):
+    """A residual network has every norm and every skip that its widths allow."""
+    hidden = range(len(sizes) - 2 if is_residual else 0)
+    skips = [(first, last) for last in hidden for first in range(last + 1) if sizes[first] == sizes[last + 1]]
+    design = {"layer_norm": [layer for layer in hidden if sizes[layer + 1] > 1], "skips": skips}
+    return Network(sizes, output="softmax" if sizes[-1] > 1 else "sigmoid", **design)._model.settings
 
 
-def planned(name, sizes, rows, threads, work=DENSE, has_dropout=False, is_lazy=False):
-    """A workspace, and a program for it that has no code."""
-    workspace = Workspace(Shape(settings_of(sizes), rows, threads, MOMENTS + 2, has_dropout, is_lazy))
+def planned(name, sizes, rows, threads, work=DENSE, is_residual=False):
+    """A training state, and a program for it that has no code."""
+    state = TrainingState(settings_of(sizes, is_residual), MOMENTS + 2)
     with patch.object(linker, "address", lambda *_: 0):
-        return workspace, PLANS[name](workspace, work)
+        return state, PLANS[name](state, work._replace(rows=rows), threads)
 
 
 def accesses(workspace, task):
     """Views of all that a task touches, and of what it writes."""
-    touched, written, planes = [], [], workspace.planes
+    touched, written, planes = [], [], workspace.planes.buffer
     for op in task:
         views = {}
         for name, argument in zip(PARAMETER_NAMES[op.kernel], op.arguments, strict=True):
-            if argument is workspace.nonzeros:
-                views[name] = workspace.X[op.rows]  # a batch's nonzeros lie in its rows
+            if isinstance(argument, nonzeros.Nonzeros) and argument is not workspace.nonzeros:
+                views[name] = argument.target("values")[op.rows]  # a batch's nonzeros lie in its rows
             elif name in ("W", "b") and op.kernel.__name__.startswith("adam"):
                 views[name] = as_strided(
                     argument, (len(planes), *argument.shape), (planes.strides[0], *argument.strides)
@@ -116,21 +129,25 @@ def has_race(workspace, phase):
     sorts=st.booleans(),
     has_dropout=st.booleans(),
     is_lazy=st.booleans(),
+    is_residual=st.booleans(),
 )
-@example([30, 784, 1], 500, 2, 0, False, False, True, False)  # a narrow layer
-@example([784, 30, 7], 10, 2, 6, True, False, True, True)
-def test_tasks_of_a_phase_do_not_race(name, sizes, rows, threads, slices, is_stored, sorts, has_dropout, is_lazy):
-    if name == "jacobian":  # a task has ops for each output
-        sizes, threads = [*sizes[:-1], min(sizes[-1], 2)], min(threads, 3)
+@example([30, 784, 1], 500, 2, 0, False, False, True, False, False)  # a narrow layer
+@example([784, 30, 7], 10, 2, 6, True, False, True, True, False)
+@example([784, 784, 784, 7], 33, 3, 2, False, False, True, False, True)
+@example([784, 784, 784, 7], 33, 2, 0, False, False, True, False, True)
+def test_tasks_of_a_phase_do_not_race(
+    name, sizes, rows, threads, slices, is_stored, sorts, has_dropout, is_lazy, is_residual
+):
     bounds = tuple(sorted({sizes[0] * i // slices for i in range(slices + 1)})) if slices else ()
     work = DENSE._replace(reading=heuristics.Reading(bounds, is_stored and bool(bounds), sorts=sorts))
-    workspace, program = planned(name, sizes, rows, threads, work, has_dropout, is_lazy and bool(bounds))
+    work = work._replace(dropout=has_dropout, lazy=is_lazy and bool(bounds))
+    workspace, program = planned(name, sizes, rows, threads, work, is_residual)
     assert program.threads <= threads
     assert not any(has_race(workspace, phase) for phase in program.phases)
 
 
 @pytest.mark.parametrize("name", ["in place", "optimizer"])
-def test_a_missing_meeting_would_show_as_a_race(name):
+def test_a_missing_barrier_would_show_as_a_race(name):
     workspace, program = planned(name, [30, 100, 7], 500, 2)
     joined = [before + after for before, after in zip(*program.phases[-2:], strict=True)]
     assert has_race(workspace, joined)
@@ -143,18 +160,15 @@ def test_large_work_has_a_task_for_nearly_every_core_in_its_products(threads):
 
     def is_product(op, kernel, layer):
         views = (each for each in op.arguments if isinstance(each, np.ndarray))
-        return op.kernel is kernel and any(np.shares_memory(view, workspace.layers[layer].W) for view in views)
+        W, _ = workspace.planes.of(workspace.settings.nodes[2 * layer - 2], slice(None))
+        return op.kernel is kernel and any(np.shares_memory(view, W) for view in views)
 
     for wanted in [(step.forward, 1), (step.forward, 2), (step.mbp2, 2), (step.mbp4, 1)]:
         assert sum(any(is_product(op, *wanted) for op in task) for task in chain(*program.phases)) >= 0.9 * threads
 
 
 def planned_in_lanes(sizes, rows, threads):
-    settings = settings_of(sizes)
-    count = -(-rows // heuristics.shard_rows(settings, rows))
-    workspace = Workspace(Shape(settings, rows, threads, MOMENTS + 2, in_lanes=True, shards=count))
-    with patch.object(linker, "address", lambda *_: 0):
-        return workspace, PLANS["optimizer"](workspace, DENSE)
+    return planned("optimizer", sizes, rows, threads, DENSE._replace(in_lanes=True))
 
 
 @pytest.mark.parametrize("threads", [2, 3, 16])
@@ -175,7 +189,7 @@ def work_of(op):
     """In multiply-adds. Any other op counts as ten of them for each item of its largest matrix."""
     rows, sizes = op.rows.stop - op.rows.start, [each.size for each in op.arguments if isinstance(each, np.ndarray)]
     if op.kernel is shards.sum_shards:
-        inner, _, block_rows, planes = op.arguments
+        inner, _, block_rows, _, planes = op.arguments
         return rows * sum(map(work_of, inner)) / block_rows + planes.shape[1]
     if op.kernel is shards.add_groups:
         return sizes[0] * rows / op.arguments[0]

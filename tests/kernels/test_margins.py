@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from fastnet import Network, optim
 from fastnet._engine import layout
-from fastnet._engine.plan.workspace import Workspace
+from fastnet._engine.plan.lowering import Rows
 from fastnet.augment import Distort
 from tests.support.functions import ROBUST, SMOOTH
 from tests.support.inside.calls import planned_for
@@ -138,11 +138,10 @@ def test_distortion(dtype, height, width, count, shift):
 
 
 def test_the_margins_catch_buffers_that_are_too_short(dtype):
-    def one_row(workspace, number):
-        width = workspace.settings.sizes[number]
+    def one_row(lowering, width, is_slope):
         row = layout.zeros(layout.stride(width, dtype), dtype)
-        return as_strided(row, (workspace.shape.rows, width), (row.nbytes, row.itemsize))
+        return as_strided(row, (lowering.work.rows, width), (row.nbytes, row.itemsize))
 
     net = Network([2, 2], 0, dtype=dtype)
-    with patch.object(Workspace, "batch_matrix", one_row), pytest.raises(AssertionError), poisoned_margins():
+    with patch.object(Rows, "_allocate", one_row), pytest.raises(AssertionError), poisoned_margins():
         net.loss(np.ones((2, 2)), [0, 1])

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from fastnet._engine import Trainer
+from fastnet._engine import TrainingRun
 from fastnet.sklearn import MLPRegressor
 from fastnet.sklearn._run import Run
 
@@ -49,14 +49,14 @@ def test_grouped_epochs_give_the_bits_of_single_ones(options):
 
 
 def test_ctrl_c_in_a_group_keeps_the_epochs_that_were_measured():
-    model, weights = estimator(), Trainer.weights
+    model, weights = estimator(), TrainingRun.weights
 
     def interrupted(trainer):
         if trainer.batches_held() > 3 * 4:
             raise KeyboardInterrupt
         return weights(trainer)
 
-    with patch.object(Trainer, "weights", interrupted), pytest.raises(KeyboardInterrupt):
+    with patch.object(TrainingRun, "weights", interrupted), pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert model.loss_curve_ == estimator().fit(X, y).loss_curve_[:3]
 

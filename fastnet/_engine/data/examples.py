@@ -79,9 +79,12 @@ class SharedInputs:
 class Examples:
     """A readable X, its checked targets if any, and how the first layer will read X."""
 
-    def __init__(self, model: Model, X: Matrix, y: np.ndarray | None, scaling: Scaling | None) -> None:
+    def __init__(
+        self, model: Model, X: Matrix, y: np.ndarray | None, scaling: Scaling | None, cost_factors: Any = None
+    ) -> None:
         """With no zeros skipped. X is from `tables.readable`, and y is in the units of `scaling` already."""
-        self.cost_parameters = cost_parameters(model.settings.cost, scaling)
+        own, factors = cost_parameters(model.settings.cost, scaling)
+        self.cost_parameters = own, factors if cost_factors is None else cost_factors
         dtype = model.settings.dtype
         self.model, self.X, self.count = model, X, X.shape[0]
         self.inputs = tables.table_of(X, dtype, scaling)

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._model.model import Model
-from ...kernels import coded, step
-from ...kernels.jit import linker
-from ...kernels.jit.types import array_of, matrix_of
-from ...kernels.job import Job
-from ...kernels.products import dense
-from .. import heuristics, layout
-from ..plan.steps import activation_kernel
-from ..pool import Pool
+from ...kernels import coded
+from ...kernels.jit.types import array_of
+from ...kernels.nodes import Node
+from ...kernels.nodes.node import Kernels
+from ...kernels.rows.nonzeros import PLAIN
+from ...kernels.runtime.ops import Op
+from .. import heuristics
+from ..plan.lowering import Rows, Work
+from ..plan.passes import Passes
+from ..plan.planes import PARAMETERS, Planes
+from ..plan.workspace import Workspace
 from ..threads import machine
-from ..threads.program import Program, for_every_row
+from .server import Member, Server
 
 _REAL = np.dtype(np.float32)
-_THREAD_CYCLES = 300_000  # the least work that pays for starting a thread
 FARTHEST = coded.FARTHEST
 
 
@@ -32,58 +35,61 @@ class Lookup(NamedTuple):
     number: Any = None  # with the median, scale, clip, period, edges, steps, levels and flags_missing of a `Code`
 
 
+class _Coded(Rows):
+    """The first product looks the codes up, in a table that stands in for its weights."""
+
+    codes: coded.Codes
+
+    def kernels_for(self, node: Node) -> Kernels:
+        return self.kernels._replace(forward=coded.forward) if node.layer == 0 else super().kernels_for(node)
+
+    def first_operand(self, inputs: slice) -> tuple[Any, ...]:
+        return PLAIN, self.workspace.inputs, self.codes
+
+
+def _plan(workspace: Workspace, codes: coded.Codes) -> list[Op]:
+    passes = Passes(_Coded(workspace, Work(coded.ROWS)).but(codes=codes))
+    passes.forward()
+    passes.store_layer(workspace.settings.depth - 1)
+    return passes.ops
+
+
+def _member(planes: Planes, codes: coded.Codes) -> Member:
+    settings, workspace = planes.settings, Workspace(planes.settings)
+    workspace.planes = planes
+    return Member(workspace, partial(_plan, workspace, codes), [], {settings.depth - 1: settings.sizes[-1]})
+
+
 class CodedNetworks:
     """Copies of float32 networks with equally many outputs, whose first weights are replaced by lookups."""
 
     def __init__(self, models: Sequence[Model], lookups: Sequence[Sequence[Lookup]]) -> None:
-        self._networks = array_of(list(map(_network, models, lookups)))
-        self._outputs = models[0].settings.sizes[-1]
-        self._widest = max(layout.stride(units, _REAL) for model in models for units in model.settings.sizes[1:])
+        self._networks = list(map(_network, models, lookups))
+        self._outputs, self._no_arrays = models[0].settings.sizes[-1], [list[Any]()] * len(models)
         self._block_cycles = sum(heuristics.batch_cycles(each.settings, coded.ROWS, training=False) for each in models)
-        self._spares: Pool[int, tuple[coded.Call, Program]] = Pool()
+        self._idle: list[Server] = []
 
     def predict_each(self, cells: np.ndarray) -> np.ndarray:
         """(networks, rows, outputs), from contiguous float64 cells of (columns, rows)."""
-        rows = cells.shape[1]
-        paying = rows // coded.ROWS * min(self._block_cycles, _THREAD_CYCLES) // _THREAD_CYCLES
-        threads = min(machine.allowed_threads(None), paying) if paying > 1 else 1
-        call, program = self._spares.take(threads) or self._program(threads)
+        rows, least = cells.shape[1], heuristics.THREAD_START_CYCLES
+        paying = rows // coded.ROWS * min(self._block_cycles, least) // least
+        try:
+            server = self._idle.pop()
+        except IndexError:
+            server = Server([_member(*each) for each in self._networks], coded.ROWS, self._block_cycles // coded.ROWS)
         outputs = np.empty((len(self._networks), rows, self._outputs), _REAL)
-        call.set(rows=rows, cells=cells, outputs=outputs)
-        span = coded.ROWS * max(threads, heuristics.batches_per_call(self._block_cycles))
-        for start in range(0, rows, span):
-            program.run(start, min(start + span, rows), coded.ROWS)
-        call.set(cells=None, outputs=None)
-        self._spares.keep(threads, (call, program))
+        threads = min(machine.allowed_threads(None), paying) if paying > 1 else 1
+        server.run(self._no_arrays, cells, rows * cells.itemsize, rows, [outputs], threads)
+        self._idle.append(server)
         return outputs
 
-    def _program(self, threads: int) -> tuple[coded.Call, Program]:
-        call = coded.Call(_REAL, count=len(self._networks), networks=self._networks, widest=self._widest)
-        room = (dense.SCRATCH_BYTES + coded.TERMS_BYTES) // _REAL.itemsize + 2 * coded.ROWS * self._widest
-        return call, for_every_row(coded.predict, (call,), Job(_REAL), threads, coded.ROWS, layout.stride(room, _REAL))
 
-
-def _network(model: Model, lookups: Sequence[Lookup]) -> coded.Network:
-    settings, arrays = model.settings, model.finite_arrays()
-    weights = [np.concatenate([lookup.rows for lookup in lookups], dtype=_REAL), *arrays[1 : settings.depth]]
-    layers = []
-    for W, b, function in zip(weights, arrays[settings.depth :], settings.functions, strict=True):
-        layer = coded.Layer(
-            _REAL,
-            forward=linker.address(step.forward, _REAL),
-            activate=linker.address(activation_kernel(function), _REAL, function),
-        )
-        layer.set(W=_padded(W), b=_padded(b[None]))
-        layers.append(layer)
+def _network(model: Model, lookups: Sequence[Lookup]) -> tuple[Planes, coded.Codes]:
+    table = np.concatenate([lookup.rows for lookup in lookups], dtype=_REAL)
+    planes = Planes(model.settings.changed(sizes=(len(table), *model.settings.sizes[1:])), 1)
+    planes.put(PARAMETERS, [np.ascontiguousarray(table), *model.finite_arrays()[1:]])
     first_rows = np.cumsum([0, *(len(lookup.rows) for lookup in lookups)]).tolist()
-    codes = array_of(list(map(_code, lookups, first_rows)))
-    return coded.Network(_REAL, code_count=len(codes), codes=codes, depth=len(layers), layers=array_of(layers))
-
-
-def _padded(array: np.ndarray) -> Any:
-    padded = layout.matrix(len(array), array.shape[1], _REAL)
-    padded[:] = array
-    return matrix_of(padded, _REAL)
+    return planes, coded.Codes(_REAL, count=len(lookups), codes=array_of(list(map(_code, lookups, first_rows))))
 
 
 def _code(lookup: Lookup, first_row: int) -> coded.Code:

@@ -1,1 +1,1 @@
-"""The buffers of a call, and the ops that take a batch through them."""
+"""From a model's nodes to programs: `passes.py` walks them, on the buffers and kernels of a `lowering.py`."""

@@ -15,7 +15,7 @@ from ...kernels.jit.types import Constant, Matrix, address_of, hints_of, matrix_
 from ...kernels.job import Job
 from ...kernels.runtime import launch, tasks
 from ...kernels.runtime.ops import MOST_ARGUMENTS, Op, OpList
-from .. import layout
+from .. import heuristics, layout
 from . import machine, pace
 
 _RUNTIME = np.dtype(np.float64)
@@ -69,10 +69,16 @@ class Ops:
         if hint is Matrix and isinstance(argument, np.ndarray):
             self._kept.append(argument := matrix_of(argument, self._dtype))
         if hint is OpList:
-            inner = Ops(argument, self._dtype)
-            argument = OpList(self._dtype, count=len(argument), table=inner.table)
-            self._kept += inner, argument
+            self._kept.append(argument := op_list(argument, self._dtype))
         return address_of(argument, hint, self._dtype)
+
+
+def op_list(ops: Sequence[Op], dtype: np.dtype) -> OpList:
+    """For a kernel to run. It keeps all that its ops point to alive."""
+    ready = Ops(ops, dtype)
+    struct = OpList(dtype, count=len(ops), table=ready.table)
+    vars(struct)["ops"] = ready
+    return struct
 
 
 class Program:
@@ -114,6 +120,12 @@ class Program:
             linker.call(launch.run_serial, _RUNTIME)(self._worker, ctypes.addressof(schedule))
         else:
             _run_parallel(self._worker, ctypes.addressof(schedule), threads)
+
+    def sweep(self, start: int, stop: int, batch_size: int, cycles: int) -> None:
+        """`run` on whole batches that each cost so much, in calls that are short enough for Ctrl-C."""
+        span = batch_size * max(self.threads, heuristics.batches_per_call(cycles))
+        for first in range(start, stop, span):
+            self.run(first, min(first + span, stop), batch_size)
 
 
 class _Attendance(ctypes.Structure):

@@ -6,61 +6,65 @@ import time
 
 import numpy as np
 
-from ..._model.model import Model
+from ..._model.settings import Settings
 from .. import heuristics, layout
 from ..data.examples import Examples
 from ..data.uneven import short_spans
-from ..plan import phases
-from ..plan.phases import Work
-from ..plan.workspace import GRADIENT, Shape, Workspace
+from ..plan.lowering import Work
+from ..plan.planes import GRADIENT
 from ..threads import machine
 from ..threads.pace import pace_of
 from ..threads.ranks import Ranks
+from . import stages
+from .state import TrainingState
 
 
-def shape_for(model: Model, rows: int, like: Examples | None, dropout: bool = False, lazy: bool = False) -> Shape:
-    """A workspace for the equal pieces in which a batch of so many rows goes through the network."""
-    settings, reading = model.settings, like.reading if like else heuristics.Reading()
+def work_for(
+    settings: Settings,
+    rows: int,
+    like: Examples | None,
+    frozen: frozenset[int],
+    dropout: bool = False,
+    lazy: bool = False,
+) -> Work:
+    """Summing the gradient of the equal pieces in which a batch of so many rows goes through the network."""
+    reading = like.reading if like else heuristics.Reading()
     in_lanes = not (like is None or reading.bounds or dropout or lazy) and heuristics.takes_lanes(settings, rows)
     rows = layout.ceil_div(rows, layout.ceil_div(rows, heuristics.piece_rows(settings, reading.share, in_lanes)))
-    shards = layout.ceil_div(rows, heuristics.shard_rows(settings, rows)) if in_lanes else 0
-    return Shape(settings, rows, machine.allowed_threads(model.threads), GRADIENT + 1, dropout, lazy, in_lanes, shards)
+    return Work(rows, reading, in_lanes=in_lanes, dropout=dropout, frozen=frozen, lazy=lazy)
 
 
-def cycles(shape: Shape, share: float, with_optimizer: bool) -> int:
+def cycles(settings: Settings, work: Work, with_optimizer: bool) -> int:
     """The estimated cost of one batch."""
-    step = heuristics.step_cycles(shape.settings, min(1.0, share * shape.rows) if shape.lazy else 1.0)
-    if shape.in_lanes:
-        return heuristics.lanes_cycles(shape.settings, shape.rows) + step * with_optimizer
-    return heuristics.batch_cycles(shape.settings, shape.rows, share) + step * with_optimizer
+    share = work.reading.share
+    step = heuristics.step_cycles(settings, min(1.0, share * work.rows) if work.lazy else 1.0) * with_optimizer
+    if work.in_lanes:
+        return heuristics.lanes_cycles(settings, work.rows) + step
+    return heuristics.batch_cycles(settings, work.rows, share) + step
 
 
-def run(workspace: Workspace, work: Work, start: int, stop: int) -> None:
-    shape, rows = workspace.shape, workspace.shape.rows
-    pace = pace_of(cycles(shape, work.reading.share, work.optimizer is not None), shape.threads)
+def run(state: TrainingState, work: Work, at_most: int | None, start: int, stop: int) -> None:
+    """The positions from `start` to `stop`, on at most so many threads."""
+    rows = work.rows
+    pace = pace_of(cycles(state.settings, work, work.optimizer is not None), machine.allowed_threads(at_most))
     while start < stop:
         threads, batches = pace.next_call()
-        program, end = workspace.program(phases.training, work, threads), min(start + rows * batches, stop)
+        program, end = state.program(stages.training, work, threads), min(start + rows * batches, stop)
         began = time.perf_counter()
         program.run(start, end, rows)
-        workspace.raise_any_failure()
+        state.raise_any_failure()
         if end - start >= rows:
             pace.record(threads, (time.perf_counter() - began) * rows / (end - start))
         start = end
 
 
 def sum_gradient(
-    workspace: Workspace,
-    work: Work,
-    examples: Examples,
-    order: np.ndarray | None,
-    span: slice,
-    scale: float,
+    state: TrainingState, work: Work, examples: Examples, order: np.ndarray | None, span: slice, scale: float,
     ranks: Ranks,
-) -> None:
+) -> None:  # fmt: skip
     """Add the gradient over a span of positions, times `scale`, to its plane. Each process takes a share of them."""
-    job = workspace.job
+    job = state.job
     job.scale, job.averages, job.gradient_scale = scale, False, 1.0
     for piece in short_spans(examples.uneven, order, *ranks.share(span.start, span.stop)):
-        run(workspace, work, *piece)
-    ranks.add_up(workspace.planes[GRADIENT])
+        run(state, work, examples.model.threads, *piece)
+    ranks.add_up(state.planes.buffer[GRADIENT])

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..data.examples import Examples
-from ..plan.phases import Work
-from ..plan.workspace import GRADIENT, PARAMETERS, Workspace
+from ..plan.planes import GRADIENT, PARAMETERS
 from ..threads.ranks import ALONE, Ranks
 from . import batches
+from .state import TrainingState
 
 
 class FullBatch:
@@ -20,42 +20,40 @@ class FullBatch:
         rows: np.ndarray | None = None,
         row_scales: np.ndarray | None = None,
         ranks: Ranks = ALONE,
+        frozen: frozenset[int] = frozenset(),
     ) -> None:
         self._examples, self._rows, self._row_scales, self._ranks = examples, rows, row_scales, ranks
-        start, stop = ranks.share(0, examples.count if rows is None else len(rows))
-        self._workspace = Workspace.take(batches.shape_for(examples.model, max(1, stop - start), examples))
+        settings, (start, stop) = examples.model.settings, ranks.share(0, examples.count if rows is None else len(rows))
+        self._work = batches.work_for(settings, max(1, stop - start), examples, frozen)
+        self._state = TrainingState.take(settings, GRADIENT + 1)
 
     def __enter__(self) -> FullBatch:
-        self._workspace.load(self._examples.model)
+        self._state.planes.load(self._examples.model)
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        self._workspace.__exit__(failure)
+        self._state.__exit__(failure)
 
     def move_to(self, flat: np.ndarray) -> None:
         """Take other parameters than the model's."""
-        weights, biases = self._workspace.settings.weights_and_biases(flat)
-        self._workspace.put(PARAMETERS, weights + biases)
+        self._state.planes.put(PARAMETERS, self._state.settings.split(flat))
 
     def gradient(self, costs: np.ndarray | None = None) -> np.ndarray | None:
         """The gradient as a flat vector, or None if it has overflowed. This rank's positions' costs go to `costs`."""
-        workspace, examples = self._workspace, self._examples
-        workspace.planes[GRADIENT] = 0
-        workspace.feed(examples, self._rows)
-        workspace.job.set(row_scales=self._row_scales, losses=costs)
-        work, span = Work.on(examples, costs is not None), slice(0, workspace.job.positions)
-        batches.sum_gradient(workspace, work, examples, self._rows, span, 1.0, self._ranks)
-        if (flat := workspace.get(GRADIENT)) is None:
-            self._workspace = Workspace(workspace.shape)  # the old one's padding may hold NaN
-            self._workspace.planes[PARAMETERS] = workspace.planes[PARAMETERS]
-            return None
-        return flat[0]
+        state, examples = self._state, self._examples
+        state.feed(examples, self._rows)
+        state.job.set(row_scales=self._row_scales, losses=costs)
+        work, span = self._work.on(examples, costs is not None), slice(0, state.job.positions)
+        batches.sum_gradient(state, work, examples, self._rows, span, 1.0, self._ranks)
+        flat = state.planes.get(GRADIENT)
+        state.planes.buffer[GRADIENT] = 0
+        return None if flat is None else flat[0]
 
 
-def gradient(examples: Examples) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """The gradient of the summed cost, for the weights and for the biases."""
+def gradient(examples: Examples) -> list[np.ndarray]:
+    """The gradient of the summed cost, for each parameter."""
     with FullBatch(examples) as batch:
         flat = batch.gradient()
     if flat is None:
         raise FloatingPointError("the gradient overflowed. Scale the data or the weights down.")
-    return examples.model.settings.weights_and_biases(flat)
+    return examples.model.settings.split(flat)

@@ -9,16 +9,16 @@ import numpy as np
 from ..._input.arrays import Matrix, is_dense
 from ..._model.model import Model
 from ..._model.scaling import Scaling
-from ..._model.settings import make_settings
-from ...kernels import copies
-from ...kernels.runtime.tasks import take_whole_batches
-from .. import heuristics, layout
+from ...kernels.runtime.ops import Op
+from .. import heuristics
 from ..data import tables
 from ..data.examples import Examples
-from ..inference.many_rows import chunked_shape, in_lanes_if_quicker
-from ..plan import phases
-from ..plan.workspace import PARAMETERS, Shape, Workspace
-from ..threads.program import Program
+from ..inference.many_rows import chunks
+from ..plan import inference
+from ..plan.lowering import Rows, Work
+from ..plan.passes import Passes
+from ..plan.planes import PARAMETERS
+from ..plan.workspace import Workspace
 from ..threads.ranks import Ranks
 from .gradient import FullBatch
 
@@ -32,62 +32,64 @@ class LayerSlopes(NamedTuple):
     deltas: np.ndarray  # (outputs, rows, units): each output's slope in Z, and so in the biases
 
 
+def _factors(workspace: Workspace, work: Work) -> list[Op]:
+    """Store the input of each node that has parameters, and each output's slope in that node's output."""
+    passes = Passes(Rows(workspace, work, goes_backward=True))
+    passes.forward()
+    owners = [position for position, node in enumerate(passes.nodes) if node.parameter_names]
+    for position in owners[1:]:
+        passes.store(position - 1, ("x", position))
+    return [*passes.ops, inference.from_each_unit(passes.lowering, {("dy", each): each for each in owners})]
+
+
 class Linearised:
     """A network on some `rows` of a readable X, or all, in float64 whatever its own dtype. Parameters are flat.
 
-    J stands for the slopes of every row's outputs in the parameters that `move_to` was last given.
+    J stands for the slopes of every row's outputs in the parameters that `move_to` was last given. It is zero for those
+    of `frozen` layers.
     """
 
-    def __init__(self, model: Model, X: Matrix, scaling: Scaling | None, rows: np.ndarray | None, ranks: Ranks) -> None:
-        self.settings = settings = make_settings(**model.settings.as_dict() | {"dtype": np.float64})
+    def __init__(
+        self, model: Model, X: Matrix, scaling: Scaling | None, rows: np.ndarray | None, ranks: Ranks,
+        frozen: frozenset[int] = frozenset(),
+    ) -> None:  # fmt: skip
+        self.settings = settings = model.settings.changed(dtype=np.float64)
         self.count = X.shape[0] if rows is None else len(rows)
-        self._rows, self._scaling, self._ranks = rows, scaling, ranks
-        twin = Model()
-        twin.settings, twin.threads = settings, model.threads
+        self._rows, self._scaling, self._ranks, self._frozen = rows, scaling, ranks, frozen
         self._targets = np.zeros((X.shape[0], settings.sizes[-1]))
-        examples = Examples(twin, tables.readable(X, settings.dtype, scaling), self._targets, scaling)
+        twin = Model.of(settings, model.threads)
+        self._examples = examples = Examples(twin, tables.readable(X, settings.dtype, scaling), self._targets, scaling)
         self._X = X = examples.X
         if not is_dense(X):
             examples.skip_zeros_to_predict(X.nnz / (X.shape[0] * X.shape[1]), _CHUNK_ROWS)
             self._X = type(X)((tables.scaled_nonzeros(X, settings.dtype, scaling), X.indices, X.indptr), X.shape)
-        work = phases.Work.on(examples)
 
-        shape = chunked_shape(twin, settings, self.count)
-        if not work.reading.bounds:
-            shape = in_lanes_if_quicker(shape, self.count)
-        self._trials = Workspace(shape)
+        self._trials, self._slopes = Workspace(settings), Workspace(settings)
         self._trials.feed(examples, rows)
-        self._forward = phases.inference(self._trials, work, (settings.depth,))
-
-        chunk = min(self.count, _CHUNK_ROWS, heuristics.piece_rows(settings, work.reading.share))
-        self._slopes = workspace = Workspace(Shape(settings, chunk, 1))
-        workspace.feed(examples, rows)
-        steps, forward = phases.forward_ops(workspace, work, slice(0, chunk))
-        passes = [forward, *(steps.deltas(output, slice(0, chunk)) for output in range(settings.sizes[-1]))]
-        self._passes = [Program(take_whole_batches, [[ops]], workspace.job, workspace.scratch) for ops in passes]
-        self._batch = FullBatch(examples, rows, None, ranks)
+        self._work, threads = chunks(twin, self.count, may_use_lanes=not examples.reading.bounds)
+        self._forward = inference.on_each_thread(
+            self._trials, inference.outputs, threads, self._work.on(examples), (settings.depth - 1,)
+        )
+        self._chunk = min(self.count, _CHUNK_ROWS, heuristics.piece_rows(settings, examples.reading.share))
+        self._backward = inference.on_each_thread(self._slopes, _factors, 1, Work(self._chunk).on(examples))
+        self._batch = FullBatch(examples, rows, None, ranks, frozen)
+        # (inputs + 1, units) for each of `slopes`. The biases count as the weights of one more input.
+        self.shapes = [(each.below.shape[1] + 1, each.deltas.shape[2]) for each in self.slopes(slice(0, 0))]
 
     def outputs(self, flat: np.ndarray) -> np.ndarray:
         """(rows, outputs) for any parameters. Overflow shows as NaN or infinity."""
-        workspace, outputs = self._trials, np.zeros((self.count, self.settings.sizes[-1]))
-        if not self._put(workspace, flat):
+        settings, outputs = self.settings, np.zeros((self.count, self.settings.sizes[-1]))
+        if not self._trials.planes.put(PARAMETERS, settings.split(flat)):
             return outputs + np.nan
-        workspace.layers[self.settings.depth].results.set(data=outputs)
-        rows, (start, stop) = workspace.shape.rows // workspace.shape.threads, self._ranks.share(0, self.count)
-        cycles = heuristics.batch_cycles(self.settings, rows, training=False)
-        span = rows * max(workspace.shape.threads, heuristics.batches_per_call(cycles))
-        for first in range(start, stop, span):
-            self._forward.run(first, min(first + span, stop), rows)
+        self._trials.results[settings.depth - 1].set(data=outputs)
+        cycles = heuristics.batch_cycles(settings, self._work.rows, training=False)
+        self._forward.sweep(*self._ranks.share(0, self.count), self._work.rows, cycles)
         self._ranks.add_up(outputs)
         return outputs
 
-    def _put(self, workspace: Workspace, flat: np.ndarray) -> bool:
-        weights, biases = self.settings.weights_and_biases(flat)
-        return workspace.put(PARAMETERS, weights + biases) == copies.DONE
-
     def move_to(self, flat: np.ndarray, outputs: np.ndarray) -> None:
         """Take slopes at these parameters, whose outputs are given."""
-        self._put(self._slopes, flat)
+        self._slopes.planes.put(PARAMETERS, self.settings.split(flat))
         self._batch.move_to(flat)
         self._outputs = outputs
 
@@ -99,21 +101,22 @@ class Linearised:
         return np.asarray(X, np.float64) if scaling is None else scaling.scaled_inputs(X)
 
     def slopes(self, part: slice) -> list[LayerSlopes]:
-        """Some rows of J, as its factors for each layer."""
-        count, (_, *widths), layers = part.stop - part.start, self.settings.sizes, self._slopes.layers.values()
-        activations = [np.empty((count, width)) for width in widths[:-1]]
-        deltas = [np.empty((widths[-1], count, width)) for width in widths]
-        (forward, *backwards), size = self._passes, self._slopes.shape.rows
-        for chunk in layout.split(count, layout.ceil_div(count, size)):
-            start, stop = part.start + chunk.start, part.start + chunk.stop
-            forward.run(start, stop, size)
-            for layer, A in zip(layers, activations, strict=False):
-                A[chunk] = layer.A[: stop - start]
-            for output, backward in enumerate(backwards):
-                backward.run(start, stop, size)
-                for layer, delta in zip(layers, deltas, strict=True):
-                    delta[output, chunk] = layer.delta[: stop - start]
-        return list(map(LayerSlopes, [self.inputs(part), *activations], deltas))
+        """Some rows of J, as its factors in the order of the flat parameters."""
+        settings, workspace = self.settings, self._slopes
+        order = np.arange(part.start, part.stop, dtype=np.int64) if self._rows is None else self._rows[part]
+        owners, outputs = list[Any](), settings.sizes[-1]
+        for position, node in enumerate(settings.nodes):
+            if node.parameter_names:
+                x = np.empty((len(order), settings.nodes[position - 1].width)) if owners else self.inputs(part)
+                dy = np.empty((len(order), outputs, node.width))
+                workspace.results["x", position].set(data=x if owners else None)
+                workspace.results["dy", position].set(data=dy)
+                owners.append((node, x, dy.transpose(1, 0, 2)))
+        workspace.feed(self._examples, order)
+        cycles = (1 + outputs) * heuristics.batch_cycles(settings, self._chunk, training=False)
+        self._backward.sweep(0, len(order), self._chunk, cycles)
+        factors = (node.slope_factors(x, 0 * dy if node.layer in self._frozen else dy) for node, x, dy in owners)
+        return [LayerSlopes(*pair) for pairs in factors for pair in pairs]
 
     def transpose_times(self, values: np.ndarray) -> np.ndarray:
         """Jᵀ times values of shape (rows, outputs). Overflow shows as NaN.

@@ -42,6 +42,11 @@ def lowest_bit(builder: Any, bits: int) -> int:
 
 
 @primitive
+def as_integer(builder: Any, address: Any) -> int:
+    return builder.ptrtoint(address, INT64)
+
+
+@primitive
 def bits_of(builder: Any, number: float) -> int:
     return builder.bitcast(number, INT64)
 
@@ -49,6 +54,11 @@ def bits_of(builder: Any, number: float) -> int:
 @primitive
 def atomic_load(builder: Any, address: Ints) -> int:
     return builder.load_atomic(address, "acquire", 8)
+
+
+@primitive
+def atomic_store(builder: Any, address: Ints, value: int) -> None:
+    builder.store_atomic(value, address, "release", 8)
 
 
 @primitive

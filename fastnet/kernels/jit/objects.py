@@ -46,6 +46,12 @@ def data_of(builder: Any, array: PythonObject) -> Reals:
 
 
 @primitive
+def address_in(builder: Any, array: PythonObject) -> int:
+    """Of an array's data."""
+    return _member(builder, array, 0, INT64)
+
+
+@primitive
 def _dimensions(builder: Any, array: PythonObject) -> int:
     return builder.sext(_member(builder, array, 8, INT32), INT64)
 

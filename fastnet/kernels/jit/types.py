@@ -125,6 +125,10 @@ class Struct(ctypes.Structure):
         """What a pointer is aimed at."""
         return vars(self).get(name)
 
+    def field(self, name: str) -> np.ndarray:
+        """A view of a field's eight bytes, through which a kernel can aim it."""
+        return np.frombuffer(memoryview(self), np.int64, 1, getattr(type(self), name).offset)
+
     def assign(self, other: Struct) -> None:
         """Become a copy of another that will not change, at the address that ops already hold."""
         if vars(self).get("original") is not other:
@@ -161,7 +165,7 @@ class Matrix(Struct):
     rows: int
     columns: int
     stride: int  # from one row to the next, in reals
-    step: int  # from one column to the next, in reals. Only copying allows for any but 1.
+    step: int  # from one column to the next, in reals. It is 1, but for weights that are held transposed.
 
     if TYPE_CHECKING:
 

@@ -50,8 +50,8 @@ def _gather(
 
 
 @kernel
-def read_dense(batch: Batch, items: Items, table: Table, A: Matrix) -> None:
-    """It is a fault if an item is not finite."""
+def read_dense(batch: Batch, items: Items, table: Table, first_column: int, A: Matrix) -> None:
+    """Whole rows, so `first_column` is 0. It is a fault if an item is not finite."""
     job, padded, poison = batch.job, strips_of(batch) * strip_rows(), splat(0.0)
     examples = job.order + batch.position
     if not job.order or batch.rows < padded:
@@ -78,7 +78,7 @@ def _clear(batch: Batch, M: Matrix) -> None:
 
 
 @kernel
-def read_csr(batch: Batch, table: Table, A: Matrix) -> None:
+def read_csr(batch: Batch, table: Table, first_column: int, A: Matrix) -> None:
     _clear(batch, A)
     for row in range(strips_of(batch) * strip_rows()):
         example = example_at(batch, min(row, batch.rows - 1))
@@ -87,7 +87,7 @@ def read_csr(batch: Batch, table: Table, A: Matrix) -> None:
 
 
 @kernel
-def read_labels(batch: Batch, table: Table, Y: Matrix) -> None:
+def read_labels(batch: Batch, table: Table, first_column: int, Y: Matrix) -> None:
     """As one-hot rows."""
     _clear(batch, Y)
     for row in range(batch.rows):

@@ -10,7 +10,7 @@ from ..jit.declare import inline, kernel
 from ..jit.simd import fma, lanes, load, store
 from ..jit.types import Matrix
 from ..job import Batch
-from ..runtime.ops import OP_SIZE, OpList, new_batch, run_op
+from ..runtime.ops import OpList, new_batch, run_ops
 
 
 @inline
@@ -19,8 +19,11 @@ def _pairs_closed(leaf: int, is_last: bool, waiting: int) -> int:
 
 
 @kernel
-def sum_shards(batch: Batch, ops: OpList, shard_rows: int, block_rows: int, stack: Matrix) -> None:
-    """Take a group's rows through the ops, a block at a time. Their gradient ends up in the stack's first row."""
+def sum_shards(batch: Batch, ops: OpList, shard_rows: int, block_rows: int, first: int, stack: Matrix) -> None:
+    """Take a group's rows through the ops, a block at a time. Their gradient ends up in the stack's first row.
+
+    The ops add into the plane of shard 0, and the stack starts at that of the group's `first` shard.
+    """
     block, top = new_batch(), 0
     block.job, block.number, block.size, block.scratch = batch.job, batch.number, batch.size, batch.scratch
     for start in range(0, batch.rows, shard_rows):
@@ -29,9 +32,8 @@ def sum_shards(batch: Batch, ops: OpList, shard_rows: int, block_rows: int, stac
             stack[top, j] = 0.0
         for row in range(start, stop, block_rows):
             block.position, block.rows = batch.position + row, min(block_rows, stop - row)
-            block.shard = top * stack.stride
-            for i in range(ops.count):
-                run_op(ops.table + i * OP_SIZE, block)
+            block.shard = (first + top) * stack.stride
+            run_ops(ops, block)
         for _ in range(_pairs_closed(start // shard_rows, stop == batch.rows, top)):
             top -= 1
             for j in range(0, stack.columns, lanes()):

@@ -5,7 +5,7 @@ from math import inf
 from ..activations import Activation
 from ..costs import Cost
 from ..jit.declare import inline, kernel, wide_kernel
-from ..jit.simd import at, fma, if_less, lanes, load, splat, store, store_float64s, without_padding
+from ..jit.simd import fma, if_less, lane_sum, lanes, load, splat, store, store_float64s, without_padding
 from ..jit.target import TILE_VECTORS
 from ..jit.types import Matrix, Reals
 from ..jit.vmath import logarithm
@@ -38,8 +38,8 @@ def _multiply(batch: Batch, source: Matrix, w: Reals, term_step: int, unit_step:
 
 @kernel
 def forward(batch: Batch, A_below: Matrix, W: Matrix, b: Matrix, Z: Matrix) -> None:
-    """Zˡ = Aˡ⁻¹ Wˡ + bˡ. The parameters need no padding."""
-    _multiply(batch, A_below, W.data, W.stride, 1, b.data, Z)
+    """Zˡ = Aˡ⁻¹ Wˡ + bˡ. The parameters need no padding, and W may be held transposed."""
+    _multiply(batch, A_below, W.data, W.stride, W.step, b.data, Z)
 
 
 @wide_kernel(ABREAST)
@@ -109,25 +109,41 @@ def finish_mbp1(batch: Batch, A: Matrix, delta: Matrix) -> None:
             delta[strip, j] = fma(A[strip, j], total, delta[strip, j])
 
 
+@kernel
+def mbp2(batch: Batch, delta_above: Matrix, W_above: Matrix, delta: Matrix) -> None:
+    """Δˡ = Δˡ⁺¹ (Wˡ⁺¹)ᵀ, before `times_slope`."""
+    _multiply(batch, delta_above, W_above.data, W_above.step, W_above.stride, batch.job.zeros, delta)
+
+
 @wide_kernel(ABREAST)
-def mbp2(
-    batch: Batch, f: Activation, delta_above: Matrix, W_above: Matrix, Z: Matrix, A: Matrix, delta: Matrix
-) -> None:
-    """Δˡ = (Δˡ⁺¹ (Wˡ⁺¹)ᵀ) ⊙ f′(Zˡ)."""
-    _multiply(batch, delta_above, W_above.data, 1, W_above.stride, batch.job.zeros, delta)
+def times_slope(batch: Batch, f: Activation, Z: Matrix, A: Matrix, delta: Matrix) -> None:
+    """Multiply Δˡ by f′(Zˡ)."""
     for i in range(0, strips_of(batch) * Z.columns, lanes()):
         delta[0, i] *= f.slope(Z[0, i], A[0, i])
 
 
+@wide_kernel(TILE_VECTORS)
+def mbp3(batch: Batch, delta: Matrix, nabla_b: Matrix) -> None:
+    """Add the column sums of Δˡ to the shard's ∂C/∂bˡ."""
+    for unit in range(nabla_b.columns):
+        total = splat(0.0)
+        for strip in range(strips_of(batch)):
+            total += delta[strip, unit * lanes()]
+        nabla_b.data[batch.shard + unit] += lane_sum(total)
+
+
 @kernel
 def mbp4(batch: Batch, A_below: Matrix, delta: Matrix, nabla: Matrix) -> None:
-    """Add (Aˡ⁻¹)ᵀ Δˡ to the shard's ∂C/∂Wˡ. For an input that is always 1, this is MBP3."""
-    for first in range(0, nabla.rows, DOT_INPUTS):
-        unit, units, tiles = 0, DOT_UNITS, nabla.columns // DOT_UNITS
-        while unit < nabla.columns:
+    """Add (Aˡ⁻¹)ᵀ Δˡ to the shard's ∂C/∂Wˡ. If that is held transposed, the two factors change places."""
+    left, right, rows, columns, stride = A_below, delta, nabla.rows, nabla.columns, nabla.stride
+    if nabla.step != 1:
+        left, right, rows, columns, stride = right, left, columns, rows, nabla.step
+    for first in range(0, rows, DOT_INPUTS):
+        column, width, tiles = 0, DOT_UNITS, columns // DOT_UNITS
+        while column < columns:
             add_dots(
-                min(DOT_INPUTS, nabla.rows - first), units, tiles, strips_of(batch),
-                A_below.data + first * strip_rows(), A_below.stride, delta.data + unit * strip_rows(), delta.stride,
-                at(nabla, first, batch.shard + unit), nabla.stride,
+                min(DOT_INPUTS, rows - first), width, tiles, strips_of(batch),
+                left.data + first * strip_rows(), left.stride, right.data + column * strip_rows(), right.stride,
+                nabla.data + (first * stride + batch.shard + column), stride,
             )  # fmt: skip
-            unit, units, tiles = unit + units * tiles, nabla.columns % DOT_UNITS, 1
+            column, width, tiles = column + width * tiles, columns % DOT_UNITS, 1

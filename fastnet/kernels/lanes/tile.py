@@ -9,6 +9,16 @@ from ..jit.declare import primitive
 from ..jit.emit import INT64, hot_loop, shuffle, side_by_side, strided, vector_type
 from ..jit.target import TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import REAL, Reals
+from ..products.emitter import (
+    add_outer_product,
+    broadcast,
+    emit_tile,
+    load_strip,
+    row_offsets,
+    store_strip,
+    variables,
+    zeros,
+)
 
 STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES  # of one unit
 TILE_UNITS = 6
@@ -24,19 +34,9 @@ def strip_rows(builder: Any) -> int:
     return INT64(_strip_rows())
 
 
-def _vectors(builder: Any, strip: Any, unit: Any) -> list[Any]:
-    """The addresses of one unit's vectors in a strip."""
-    return side_by_side(builder, strided(builder, strip, unit, _strip_rows()), TILE_VECTORS)
-
-
-def _variable(builder: Any, start: Any) -> Any:
-    address = emit.variable(builder, start.type)
-    builder.store(start, address)
-    return address
-
-
-def _add_product(builder: Any, total: Any, a: Any, b: Any) -> None:
-    builder.store(emit.fma(builder, a, b, builder.load(total)), total)
+def _unit(builder: Any, strip: Any, unit: Any) -> Any:
+    """The address of one unit's values in a strip."""
+    return strided(builder, strip, unit, _strip_rows())
 
 
 @primitive
@@ -47,24 +47,18 @@ def sum_units(
     """target[j] = bias[j] + Σᵢ w[i · term_step + j · unit_step] · source[i], for up to `TILE_UNITS` units j."""
 
     def emit_case(count: int) -> None:
-        offsets = [INT64(0), *(emit.opaque(builder, builder.mul(unit_step, INT64(j))) for j in range(1, count))]
+        offsets = row_offsets(builder, unit_step, count)
+
+        def term(i: Any) -> Any:
+            values = load_strip(builder, _unit(builder, below, i), TILE_VECTORS)
+            return broadcast(builder, strided(builder, w, i, term_step), offsets), values
+
         with hot_loop(builder, strips) as strip:
-            starts = [emit.splat(builder, builder.load(strided(builder, bias, j, 1))) for j in range(count)]
-            sums = [[_variable(builder, start) for _ in range(TILE_VECTORS)] for start in starts]
-            below, above = (
-                strided(builder, source, strip, source_stride),
-                strided(builder, target, strip, target_stride),
-            )
-            with hot_loop(builder, terms) as i:
-                values = [emit.load(builder, address) for address in _vectors(builder, below, i)]
-                weights = strided(builder, w, i, term_step)
-                for offset, totals in zip(offsets, sums, strict=True):
-                    weight = emit.splat(builder, builder.load(builder.gep(weights, [offset])))
-                    for total, value in zip(totals, values, strict=True):
-                        _add_product(builder, total, weight, value)
-            for j, totals in enumerate(sums):
-                for total, address in zip(totals, _vectors(builder, above, j), strict=True):
-                    emit.store(builder, address, builder.load(total))
+            below = strided(builder, source, strip, source_stride)
+            above = strided(builder, target, strip, target_stride)
+            start = [[each] * TILE_VECTORS for each in broadcast(builder, bias, map(INT64, range(count)))]
+            for j, totals in enumerate(emit_tile(builder, start, terms, term)):
+                store_strip(builder, _unit(builder, above, j), totals)
 
     emit.switch(builder, units, range(1, TILE_UNITS + 1), emit_case)
 
@@ -97,17 +91,15 @@ def add_dots(
     def emit_case(shape: int) -> None:
         height, width = divmod(shape, DOT_UNITS + 1)
         with hot_loop(builder, tiles) as tile:
-            sums = [[_variable(builder, vector_type()(None)) for _ in range(width)] for _ in range(height)]
+            sums = variables(builder, zeros(width, height))
             deltas = strided(builder, delta, tile, width * _strip_rows())
             with hot_loop(builder, strips) as strip:
                 below, above = strided(builder, a, strip, a_stride), strided(builder, deltas, strip, delta_stride)
-                for part in range(TILE_VECTORS):
-                    values = [emit.load(builder, _vectors(builder, below, i)[part]) for i in range(height)]
-                    for j in range(width):
-                        factor = emit.load(builder, _vectors(builder, above, j)[part])
-                        for totals, value in zip(sums, values, strict=True):
-                            _add_product(builder, totals[j], value, factor)
-            for i, totals in enumerate(sums):
+                for part in zip(*(side_by_side(builder, each, TILE_VECTORS) for each in (below, above)), strict=True):
+                    values = [emit.load(builder, _unit(builder, part[0], i)) for i in range(height)]
+                    factors = (emit.load(builder, _unit(builder, part[1], j)) for j in range(width))
+                    add_outer_product(builder, sums, factors, values)
+            for i, totals in enumerate(zip(*sums, strict=True)):
                 address = strided(builder, strided(builder, nabla, tile, width), i, stride)
                 before = emit.load(builder, address, ir.VectorType(vector_type().element, width))
                 emit.store(builder, address, builder.fadd(before, _lane_sums(builder, list(map(builder.load, totals)))))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..runtime.ops import Op
 
 Kernel = Callable[..., None]
+ALL = slice(0, None)
 
 
 class Kernels(NamedTuple):
@@ -24,51 +25,73 @@ class Kernels(NamedTuple):
     times_slope: Kernel
     mbp3: Kernel
     mbp4: Kernel
+    store_rows: Kernel  # of ../copies.py
 
 
-class Block(Protocol):
-    """One node's matrices, cut to the rows and columns that one task works on.
+class Block(NamedTuple):
+    """The node at a `position`, with its matrices cut to the rows and the columns that one task works on.
 
-    x is the node's input and y its output. dx and dy are the slopes of the cost in them.
+    x is the node's input and y its output. dx and dy are the slopes of the cost in them. A range of columns starts on a
+    vector, or on a slice of the nonzeros.
     """
 
-    kernels: Kernels
-    inputs: slice  # the columns of x
-    units: slice  # the columns of y
+    lowering: Any  # of fastnet/_engine/plan/lowering.py, which has the buffers
+    position: int
+    rows: slice
+    inputs: slice = ALL  # the columns of x
+    units: slice = ALL  # the columns of y
 
     @property
-    def x(self) -> np.ndarray: ...
+    def node(self) -> "Node":
+        return self.lowering.nodes[self.position]
 
     @property
-    def y(self) -> np.ndarray: ...
+    def kernels(self) -> Kernels:
+        return self.lowering.kernels_for(self.node)
 
     @property
-    def dx(self) -> np.ndarray: ...
+    def x(self) -> np.ndarray:
+        return self.lowering.cut(self.lowering.value(self.position - 1), self.rows, self.inputs)
 
     @property
-    def dy(self) -> np.ndarray: ...
+    def y(self) -> np.ndarray:
+        return self.lowering.cut(self.lowering.value(self.position), self.rows, self.units)
+
+    @property
+    def dx(self) -> np.ndarray:
+        return self.lowering.cut(self.lowering.slope(self.position - 1), self.rows, self.inputs)
+
+    @property
+    def dy(self) -> np.ndarray:
+        return self.lowering.cut(self.lowering.slope(self.position), self.rows, self.units)
 
     @property
     def operand(self) -> tuple[Any, ...]:
         """The arguments that give a product its inputs: x, or the nonzeros of a first layer that skips zeros."""
+        return (self.node.layer == 0 and self.lowering.first_operand(self.inputs)) or (self.x,)
 
     @property
     def parameters(self) -> list[Any]:
         """A matrix for each of the node's parameters. A vector is one row."""
+        return self.lowering.parameters(self)
 
     @property
     def gradients(self) -> list[Any]:
         """The matrices that the parameters' gradients are added to."""
+        return self.lowering.gradients(self)
 
     @property
     def zeros(self) -> np.ndarray:
-        """One row, as wide as y."""
+        """One row, as wide as any layer."""
+        return self.lowering.workspace.zeros[None]
 
     def kept(self, key: Hashable, width: int, is_slope: bool = False) -> np.ndarray:
         """A matrix that lasts through both passes. Nodes that ask with the same key share it."""
+        return self.lowering.cut(self.lowering.buffer(key, width, is_slope), self.rows, ALL)
 
     def op(self, kernel: Kernel, *arguments: Any) -> Op:
         """A call of the kernel on the block's rows."""
+        return Op(kernel, self.rows, arguments)
 
 
 @dataclass(frozen=True, eq=False)

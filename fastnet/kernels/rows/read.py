@@ -8,7 +8,7 @@ import numpy as np
 from ..jit import emit
 from ..jit.cpu import as_ints, as_reals, prefetch
 from ..jit.declare import inline, kernel, primitive
-from ..jit.simd import at, if_less, lane_numbers, lanes
+from ..jit.simd import at, if_less, lane_numbers, lanes, real_bytes
 from ..jit.target import CACHE_LINE
 from ..jit.types import REAL, Bytes, Constant, Float64s, Int32s, Ints, Matrix, Real, Struct, Vector, struct
 from ..job import Batch
@@ -108,6 +108,12 @@ def read_dense(batch: Batch, items: Items, table: Table, first_column: int, A: M
             for j in range(0, width, lanes()):
                 column = min(j, width - lanes())  # the last vector overlaps the one before
                 A[row, column] = vector_at(items, x, column, shift, factor)
+
+
+@kernel
+def aim(batch: Batch, table: Table, A: Matrix) -> None:
+    """Make A the batch's rows where they lie. They are reals in their own order, and have no padding."""
+    A.data, A.stride = as_reals(table.data + batch.position * table.row_bytes), table.row_bytes // real_bytes()
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from llvmlite import ir
 
 from ..jit import emit
-from ..jit.declare import primitive
+from ..jit.declare import inline, primitive
 from ..jit.emit import ADDRESS, INT64
 from ..jit.types import Ints, Struct, struct
 from ..job import Batch
@@ -52,3 +52,10 @@ new_batch = new_struct(Batch)
 def run_op(builder: Any, op: Ints, batch: Batch) -> None:
     kernel, *arguments = (builder.load(builder.gep(op, [INT64(i)])) for i in (KERNEL, *range(ARGUMENTS, OP_SIZE)))
     emit.call_kernel(builder, kernel, batch, *arguments)
+
+
+@inline
+def run_ops(ops: OpList, batch: Batch) -> None:
+    """Each on all the batch's rows."""
+    for i in range(ops.count):
+        run_op(ops.table + i * OP_SIZE, batch)

@@ -38,8 +38,8 @@ class Schedule(Struct):
 
 
 @kernel
-def _run_task(schedule: Schedule, task: int, number: int, place: int, first_row: int, thread: int) -> None:
-    """For the batch that starts at `place`, and at `first_row` of the matrices."""
+def _run_task(schedule: Schedule, task: int, number: int, place: int, thread: int) -> None:
+    """For the batch that starts at `place`."""
     job, position, size = schedule.job, place, min(schedule.batch_size, schedule.stop - place)
     if job.epoch_pitch:
         epoch = place // job.epoch_pitch
@@ -50,9 +50,9 @@ def _run_task(schedule: Schedule, task: int, number: int, place: int, first_row:
     batch.scratch = schedule.scratch + thread * schedule.scratch_size
     for index in range(schedule.tasks[task], schedule.tasks[task + 1]):
         op = schedule.ops + index * OP_SIZE
-        rows = min(op[ROW_STOP], first_row + size) - op[FIRST_ROW]
+        rows = min(op[ROW_STOP], size) - op[FIRST_ROW]
         if rows > 0:
-            batch.position, batch.first_row, batch.rows = position + op[FIRST_ROW] - first_row, op[FIRST_ROW], rows
+            batch.position, batch.first_row, batch.rows = position + op[FIRST_ROW], op[FIRST_ROW], rows
             run_op(op, batch)
 
 
@@ -62,7 +62,7 @@ def _try_task(schedule: Schedule, task: int, number: int, place: int, thread: in
     claims = schedule.counters + (task + 1) * COUNTER_SPACING  # of how many batches it has been claimed
     if atomic_load(claims) != number or not atomic_advance(claims, number):
         return False
-    _run_task(schedule, task, number, place, 0, thread)
+    _run_task(schedule, task, number, place, thread)
     atomic_add(schedule.counters, 1)
     return True
 
@@ -95,9 +95,9 @@ def share_each_batch(schedule: Schedule, thread: int) -> None:
 
 @kernel
 def take_whole_batches(schedule: Schedule, thread: int) -> None:
-    """Each thread takes whole batches through its own task, in its own rows of the matrices."""
+    """Each thread takes whole batches through its own task, which has its own matrices."""
     while True:
         place = schedule.start + atomic_add(schedule.counters, schedule.batch_size)
         if place >= schedule.stop:
             return
-        _run_task(schedule, thread, 0, place, schedule.ops[schedule.tasks[thread] * OP_SIZE + FIRST_ROW], thread)
+        _run_task(schedule, thread, 0, place, thread)

@@ -1,1 +1,1 @@
-"""The forward pass on the caller's own weights, which are never copied whole and so may change between calls."""
+"""Prediction in one compiled call, and on the caller's own weights, which may change between calls."""

@@ -90,7 +90,13 @@ def purpose(program):
     kernels = {kernel.__name__ for kernel in _kernels(program)}
     if kernels & {"mbp1", "sgd", "adam"}:
         return "train"
-    return "infer" if kernels & {"forward", "run_chunk"} else "warp" if "warp" in kernels else "survey"
+    return (
+        "infer"
+        if kernels & {"forward", "forward_rows", "forward_tiles", "forward_sparse"}
+        else "warp"
+        if "warp" in kernels
+        else "survey"
+    )
 
 
 def in_lanes(answer):

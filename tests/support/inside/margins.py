@@ -7,7 +7,7 @@ import numpy as np
 from numba.core.registry import cpu_target
 
 from fastnet._engine import layout
-from fastnet._engine.inference import direct
+from fastnet._engine.inference import server
 from fastnet._engine.pool import Pool
 
 MARGIN = 1024  # bytes
@@ -49,7 +49,7 @@ def poisoned_margins():
         patch.object(layout, "zeros", arena.zeros),
         patch.multiple(np, empty=zeros, zeros=zeros),
         patch.multiple(Pool, take=lambda *_: None, keep=lambda *_: None),
-        patch.object(direct, "_idle", lambda *_: []),
+        patch.object(server, "_idle", lambda *_: []),
     ):
         yield arena
     assert arena.is_intact()
