@@ -87,6 +87,14 @@ def test_rows_are_numbered_as_in_a_spreadsheet(end):
     assert sheet_of('Title\n\nx,y\n1,"a\nb"\n\n2,b\n,\n3,c\n' + end).rows.tolist() == [4, 6, 7, 8]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_empty_lines_and_cells_of_several_lines_need_no_slow_reader(end, monkeypatch):
+    monkeypatch.delattr("fastnet.table.read.files.text._read_rows")
+    sheet = sheet_of('x,y\n\n1,"a\n\nb"\n\n\n,\n2,12" pipe\n\n3,c\n'.replace("\n", end))
+    assert sheet.rows.tolist() == [3, 6, 7, 9]
+    assert sheet.columns["y"].to_pylist() == [f"a{end}{end}b", "", '12" pipe', "c"]
+
+
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     st.lists(st.text('a ,;|\t"\r\né', max_size=6).map("a{}a".format), min_size=1, max_size=4), st.sampled_from(",;\t")

@@ -63,8 +63,9 @@ def read_text(request: Request, encoding: str) -> Sheet:
     first = next(filter(count_filled, head[start:]), [])
     header = header or numbered(len(first))
     width = len(header if count_filled(header[len(first) :] + first[len(header) :]) else first)
-    if table := _read_regular(data, separator, width, len(header)):
-        columns, rows = table.combine_chunks().columns, start + 1 + np.arange(table.num_rows)
+    if regular := _read_regular(data, separator, width, len(header)):
+        table, are_rows = regular
+        columns, rows = table.combine_chunks().columns, start + 1 + np.flatnonzero(are_rows)
     else:
         by_number = _read_rows(data, separator, width, len(header), start + 1, path)
         cells = list(zip(*by_number.values(), strict=True)) or [()] * width
@@ -132,8 +133,8 @@ def _quotes_pair_up(body: bytes, separator: str, indent: str = "") -> bool:
     return b'"' not in body or pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py()
 
 
-def _read_regular(body: bytes, separator: str, width: int, named: int) -> pa.Table | None:
-    """The cells, if each line is a row of that width, with nothing past the `named` columns."""
+def _read_regular(body: bytes, separator: str, width: int, named: int) -> tuple[pa.Table, np.ndarray] | None:
+    """The cells, and which rows are not empty lines, if all have that width and nothing past the `named` columns."""
     if not _quotes_pair_up(body, separator):
         return None
     names = numbered(width)
@@ -141,14 +142,32 @@ def _read_regular(body: bytes, separator: str, width: int, named: int) -> pa.Tab
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, block_size=_LEAST_BLOCK_BYTES + _BLOCK_BYTES_PER_COLUMN * width),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != body.count(b"\n") + 1:  # Arrow has skipped empty lines, or a cell has several lines
+    if width > named and not _are_blank(table.columns[named:]).all():
         return None
-    return table if width <= named or _are_blank(table.columns[named:]).all() else None
+    are_rows = _are_filled_lines(body)
+    if len(are_rows) > table.num_rows:  # some cells have several lines
+        joined = pc.binary_join_element_wise(*table.columns, pa.scalar(separator, pa.large_string()))
+        lf, cr, crlf, separators = (pc.count_substring(joined, s).to_numpy() for s in ("\n", "\r", "\r\n", separator))
+        breaks = lf + cr - crlf
+        suspects = table.filter(pa.array((breaks > 0) & (separators >= 2 * (width - 1))))
+        if any(_has_swallowed_rows(list(row.values()), separator) for row in suspects.to_pylist()):
+            return None
+        are_rows = are_rows[np.cumsum(1 + breaks) - 1]
+    return table if are_rows.all() else table.filter(pa.array(are_rows)), are_rows
+
+
+def _are_filled_lines(body: bytes) -> np.ndarray:
+    """For each line, whether it has any character. The text must not end in a line break."""
+    text, lf, cr = np.frombuffer(body, np.uint8), ord("\n"), ord("\r")
+    breaks = np.flatnonzero((text == lf) | (text == cr))
+    breaks = breaks[(text[breaks] != cr) | (text[breaks + 1] != lf)]  # CR LF is one break
+    firsts = text[np.append(0, breaks + 1)]
+    return (firsts != lf) & (firsts != cr)
 
 
 def _read_rows(body: bytes, separator: str, width: int, named: int, first_row: int, path: Path) -> dict[int, Row]:
