@@ -36,8 +36,8 @@ def export(options: Namespace) -> None:
 def _onnx_summary(graph: Graph) -> str:
     if isinstance(graph, Table):
         return "it has an input for each column that the model uses, and does its own encoding"
-    first, last = graph.chains[0].layers[0], graph.chains[0].layers[-1]
-    return f"input (batch, {len(first.weights)}), output (batch, {len(last.biases)}), in the training data's own units"
+    inputs, *_, outputs = graph.chains[0].sizes
+    return f"input (batch, {inputs}), output (batch, {outputs}), in the training data's own units"
 
 
 def _load(source: str) -> Graph:

@@ -34,7 +34,7 @@ from ._recipe import recipe_for
 from ._scores import Latest, Scores, scores_from_header, scores_to_header
 from ._training import Training, train
 from .read.frames import Table
-from .read.margins import refuse_margins
+from .read.margins import ends_in_totals
 from .read.schema import Schema, Values, asked_kinds, without_dropped
 from .read.targets import Target
 
@@ -114,7 +114,8 @@ class TableEstimator(Explanations, BaseEstimator):
         if len(rows) < 2:
             raise ValueError("X must have at least 2 rows to learn from, got 1 sample")
         table, kinds = table.take(rows), asked_kinds(self.columns, table)
-        refuse_margins(without_dropped(table, kinds), target.take(rows).cells)
+        if ends_in_totals(without_dropped(table, kinds), cells := target.take(rows).cells):
+            raise ValueError(f"row {cells.rows[-1]} of {table.source} is a row of totals, not of data. Delete it.")
         return Data(X, table, target, rows, weights, kinds)
 
     def _train(

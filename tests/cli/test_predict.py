@@ -137,3 +137,18 @@ def test_without_pandas_it_says_what_to_install(refuse, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "pandas", None)
     assert "pip install pandas" in refuse(f"{PREDICT} new.csv")
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_workbook_that_shows_percentages_is_scored_as_its_fractions_and_kept_as_shown(run, task):
+    shares = np.arange(1, 61) / 64
+    frame = pd.DataFrame({"share": shares, "rate": np.where(shares > 0.5, 0.75, 0.25)})
+    frame.to_csv("rates.csv", index=False)
+    with pd.ExcelWriter("rates.xlsx", engine="openpyxl") as book:
+        frame.to_excel(book, index=False)
+        for share, rate in book.sheets["Sheet1"]:
+            share.number_format = rate.number_format = "0%"
+    run(f"train --data rates.csv --target rate --task {task} --seed 0 --save net.npz")
+    assert run("evaluate net.npz --data rates.xlsx").replace("xlsx", "csv") == run("evaluate net.npz --data rates.csv")
+    run(f"{PREDICT} rates.xlsx --keep share")
+    assert pd.read_csv("out.csv").share[15] == "25%"

@@ -81,7 +81,7 @@ def test_an_error_names_the_flag_that_settles_it(run, refuse):
     cost = pd.Series([1e9, *VISITS["cost"][1:]])
     X.assign(cost=cost, **{"log cost": np.log(cost)}).to_csv("visits.csv", index=False)
     assert "in row 2, which is far from the other targets. If such targets are real, give --outliers" in refuse(TRAIN)
-    assert "give --column 'log cost=drop'" in refuse(f"{TRAIN} --outliers keep")
+    assert "or --column 'log cost=drop'" in refuse(f"{TRAIN} --outliers keep")
     run(f"{TRAIN} --outliers drop --column logcost=number --categories town")
     model = TableRegressor.load("model.npz")
     assert (model.outliers, model.columns) == ("drop", {"log cost": "number", "town": "category"})

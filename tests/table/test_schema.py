@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastnet.table import TableClassifier, TableRegressor
-from fastnet.table.read.margins import margin_rows
+from fastnet.table.read.frames import Table
+from fastnet.table.read.margins import ends_in_totals
 from fastnet.table.read.sheet import Sheet
 from fastnet.table.read.targets import answered, choose_task
 from tests.support.inside.tables import features
@@ -166,17 +167,17 @@ def test_a_copy_of_the_labels_is_left_out():
 def test_totals_are_found(row, position, what):
     rows = SHOPS.assign(sales=SALES).to_numpy().tolist()
     X = pd.DataFrame([*rows[:position], row, *rows[position:]], columns=["town", "area", "sales"])
-    assert margin_rows(sheet(X)) == {position: f"a row of {what}"}
+    assert ends_in_totals(Table.of(sheet(X)))
     with pytest.raises(ValueError, match=f"row {position} of X is a row of {what}"):
         fitted(X[["town", "area"]], X.sales)
 
 
 def test_a_few_rows_may_add_up_by_chance():
-    assert margin_rows(sheet(pd.DataFrame({"rooms": [1, 1, 1, 3]}))) == {}
+    assert not ends_in_totals(Table.of(sheet(pd.DataFrame({"rooms": [1, 1, 1, 3]}))))
 
 
 def test_a_firm_called_total_is_data():
-    assert margin_rows(sheet(SHOPS.assign(town=[*SHOPS.town[:-1], "Total"]))) == {}
+    assert not ends_in_totals(Table.of(sheet(SHOPS.assign(town=[*SHOPS.town[:-1], "Total"]))))
 
 
 @pytest.mark.parametrize("kind", [TableClassifier, TableRegressor])

@@ -4,17 +4,19 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
+from ...table import TableClassifier
+from ...table.read.cells import Cells
 from ...table.read.files import read_sheet
-from ...table.read.margins import margin_rows
+from ...table.read.frames import Table
+from ...table.read.margins import ends_in_totals
+from ...table.read.numbers import NumberFormat
 from ...table.read.sheet import Sheet
 from ...table.read.targets import answered
 from .._console import UsageError
+from .._output import Columns
 from . import Estimator
 
 _MOST_NOTES = 5
-_MARKS = {"point": ".", "comma": ",", None: None}
 
 
 def read_all(options: Namespace, names: Sequence[str], needs_header: bool = True) -> Sheet:
@@ -29,24 +31,37 @@ def read_all(options: Namespace, names: Sequence[str], needs_header: bool = True
         raise UsageError("--no-header is not for Parquet, which always names its columns")
     has_header = False if options.no_header else True if needs_header else None
     encoding = options.encoding or "utf-8"
-    return read_sheet(path, names, has_header=has_header, encoding=encoding, decimal=_MARKS[options.decimal])
+    return read_sheet(path, names, has_header=has_header, encoding=encoding, decimal=options.decimal)
 
 
 def read(options: Namespace, names: Sequence[str]) -> Sheet:
-    """The file without its rows of totals or units."""
+    """The file without its row of totals."""
     sheet = read_all(options, names)
-    are_data = np.ones(len(sheet.rows), bool)
-    for position, description in margin_rows(sheet).items():
-        print(f"Row {sheet.rows[position]} of {sheet.source} is {description}, and is left out")
-        are_data[position] = False
-    return sheet.take(are_data)
+    if not ends_in_totals(Table.of(sheet)):
+        return sheet
+    print(f"Row {sheet.rows[-1]} of {sheet.source} is a row of totals, and is left out")
+    return sheet.take(sheet.rows < sheet.rows[-1])
 
 
-def read_for(estimator: Estimator, options: Namespace, *other_names: str) -> Sheet:
-    """The file, which should have the columns that the estimator uses."""
+def read_for(
+    estimator: Estimator, options: Namespace, target: str | None = None, keep: Sequence[str] = ()
+) -> tuple[Sheet, Columns]:
+    """The file as the estimator takes it, and the columns to keep. A workbook's 30% is 0.3 if training had no unit."""
     if not hasattr(estimator, "feature_names_in_"):
         raise ValueError(f"{options.network} was trained without column names: train it on a data frame or a file")
-    return read(options, [*estimator._schema.used, *other_names])
+    formats = {name: estimator._schema.columns[name].format for name in estimator._schema.used}
+    if target is not None and isinstance(estimator, TableClassifier):
+        formats[target] = NumberFormat.learn(Cells.of("classes", estimator.classes_))
+    elif target is not None:
+        formats[target] = estimator._target_format
+    sheet = read(options, [*formats, *keep])
+    plain = [name for name, each in formats.items() if isinstance(each, NumberFormat) and not each.unit]
+    return sheet.as_stored(plain), kept(sheet, keep)
+
+
+def kept(sheet: Sheet, names: Sequence[str]) -> Columns:
+    """The columns that `--keep` names, as they were written."""
+    return {own: sheet.column(own) for name in names for own in sheet.select([name]).columns}
 
 
 def with_target(sheet: Sheet, target: str) -> tuple[Sheet, Sheet]:

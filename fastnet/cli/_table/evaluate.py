@@ -12,7 +12,7 @@ from . import Estimator, data, report
 def evaluate(estimator: Estimator, options: Namespace) -> None:
     if (target := options.target or estimator.target_name_) is None:
         raise UsageError(f"{options.network} does not name its target: give --target")
-    X, y = data.with_target(data.read_for(estimator, options, target), target)
+    X, y = data.with_target(data.read_for(estimator, options, target)[0], target)
     scores = estimator.scores(X, y)
     data.mention_new_categories(estimator, X)
     if isinstance(estimator, TableClassifier):

@@ -9,7 +9,6 @@ import numpy as np
 from ..._input.columns import are_numbered
 from ...table import TableClassifier
 from ...table.read.matrix import read_matrix
-from ...table.read.numbers import NumberFormat
 from ...table.read.sheet import Sheet
 from .._output import Columns, beside
 from . import Estimator, data
@@ -19,10 +18,8 @@ _SHARES_AT_ONCE = 2**24
 
 def predictions(estimator: Estimator, options: Namespace) -> Columns:
     """The columns to write."""
-    X, name = data.read_for(estimator, options, *options.keep or ()), estimator.target_name_ or "prediction"
-    kept, chosen = _kept(X, options), None
-    formats = {own: column.format for own, column in estimator._schema.columns.items()}
-    X = X.as_stored([own for own, each in formats.items() if isinstance(each, NumberFormat) and not each.unit])
+    X, kept = data.read_for(estimator, options, keep=options.keep or ())
+    name, chosen = estimator.target_name_ or "prediction", None
     if isinstance(estimator, TableClassifier):
         probabilities, classes = estimator.predict_proba(X), estimator.classes_
         chosen = probabilities.argmax(axis=1)
@@ -43,9 +40,8 @@ def predictions(estimator: Estimator, options: Namespace) -> Columns:
 
 def _shares(estimator: Estimator, X: Sheet, chosen: np.ndarray | None) -> np.ndarray:
     """(rows, columns + 1), with the baseline last. A classifier's are of each row's `chosen` class."""
-    if not isinstance(estimator, TableClassifier):
+    if chosen is None:
         return np.asarray(estimator.explain(X))
-    assert chosen is not None
     step = 1 + _SHARES_AT_ONCE // (len(estimator.column_kinds_) * len(estimator.classes_))
     batches, parts = np.arange(len(chosen)) // step, []
     for batch in range(batches[-1] + 1):
@@ -60,13 +56,9 @@ def network_inputs(names: Sequence[str] | None, width: int, options: Namespace) 
     # A frame without names numbers its columns, and its file may have no header. Years are names.
     is_numbered = are_numbered(names) and set(map(len, names)) != {len("1850")}
     sheet = data.read_all(options, () if is_numbered else names, needs_header=not is_numbered)
-    kept = _kept(sheet, options)
+    kept = data.kept(sheet, options.keep or ())
     if names and (not is_numbered or sheet.columns.keys() >= set(names)):
         sheet = sheet.select(names)
     elif len(sheet.columns) > width:
         sheet = reduce(Sheet.without, kept, sheet)
     return read_matrix(sheet), kept
-
-
-def _kept(sheet: Sheet, options: Namespace) -> Columns:
-    return {name: sheet.columns[name] for asked in options.keep or () for name in sheet.select([asked]).columns}

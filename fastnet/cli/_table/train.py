@@ -9,7 +9,6 @@ import numpy as np
 
 from ...table import TableClassifier, TableRegressor
 from ...table.read.frames import Table
-from ...table.read.numbers import NumberFormat
 from ...table.read.sheet import Sheet
 from ...table.read.targets import choose_task
 from .. import _paths
@@ -80,8 +79,7 @@ def _kinds(sheet: Sheet, options: Namespace) -> dict[str, str]:
 def _read_weights(column: Sheet) -> np.ndarray:
     table = Table.of(column)
     cells = table.cells(0)
-    hints = table.hints_for(cells)
-    weights = NumberFormat.learn(cells, hints).read(cells, hints)[0]
+    weights = table.read_numbers(cells)
     cells.reject(~(np.isfinite(weights) & (weights >= 0)), "but a weight must be a number from 0", "Correct the cell")
     if not weights.any():
         raise ValueError(f"--weights needs a weight above 0, but {table.names[0]!r} is 0 in every row")

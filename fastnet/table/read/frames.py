@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -16,12 +17,10 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from ..._cached import cached_property
+from ..._input.columns import _plain
 from .cells import Cells, matches
-from .numbers import Hints, shown_decimal
-from .records import Records
+from .numbers import Hints, NumberFormat, shown_decimal
 from .sheet import Sheet
-
-_NO_HINTS = Hints()
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Table:
 
     names: list[str]  # x0, x1 and so on for an array, or for a frame that numbers its columns from 0
     has_names: bool
-    columns: Any  # `columns[keys[i]]` is column i, in its own container
+    column: Callable[[Any], Any]  # `column(keys[i])` is column i, in its own container
     keys: Any
     rows: np.ndarray | range  # the number that a message gives each of the container's rows
     sheet: Sheet | None = None
@@ -42,18 +41,18 @@ class Table:
         """X is a `Sheet`, a frame of pandas, Polars or Arrow, a list of dicts, or anything like a matrix."""
         X = X.read_all() if isinstance(X, pa.RecordBatchReader) else X
         if isinstance(X, Sheet):
-            table = cls(list(X.columns), True, X.columns, list(X.columns), X.rows, X)
+            table = cls(list(X.columns), True, X.column, list(X.columns), X.rows, X)
         elif (isinstance(X, str | PathLike | Mapping) and not issparse(X)) or hasattr(X, "collect"):
             raise TypeError(f"X must be a data frame in memory or an array, got a {type(X).__name__}")
         elif is_frame(X):
             table = cls._of_frame(X)
         elif isinstance(X, list | tuple) and any(isinstance(row, Mapping) for row in (*X[:1], *X[-1:])):
-            records = Records(X)
-            table = cls._labelled(records.keys, records, records.keys, len(X))
+            labels = _keys_of_records(X)
+            table = cls._labelled(labels, lambda key: [row.get(key) for row in X], labels, len(X))
         else:
             array = _as_matrix(X)
             keys = range(array.shape[1])
-            table = cls([f"x{i}" for i in keys], False, array.T, keys, range(len(array)))
+            table = cls([f"x{i}" for i in keys], False, array.T.__getitem__, keys, range(len(array)))
         if 0 in (shape := (len(table), len(table.names))):
             raise ValueError(f"{table.source} must have at least one row and one column, got shape {shape}")
         return table
@@ -61,18 +60,20 @@ class Table:
     @classmethod
     def _of_frame(cls, frame: Any) -> Table:
         if isinstance(frame, pd.DataFrame):
-            return cls._labelled(frame.columns.tolist(), _PandasColumns(frame), range(frame.shape[1]), len(frame))
+            # Wrapping a column in a Series takes longer than predicting a row.
+            column = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
+            return cls._labelled(frame.columns.tolist(), column, range(frame.shape[1]), len(frame))
         is_arrow = hasattr(frame, "column_names") and not hasattr(frame, "iloc")
         labels = list(frame.column_names if is_arrow else frame.columns)
-        return cls._labelled(labels, frame, range(len(labels)) if is_arrow else labels, len(frame))
+        return cls._labelled(labels, frame.__getitem__, range(len(labels)) if is_arrow else labels, len(frame))
 
     @classmethod
-    def _labelled(cls, labels: list[Any], columns: Any, keys: Any, rows: int) -> Table:
+    def _labelled(cls, labels: list[Any], column: Callable[[Any], Any], keys: Any, rows: int) -> Table:
         has_names = labels != list(range(len(labels)))
         names = list(map(str, labels)) if has_names else [f"x{i}" for i in labels]
         if len(set(names)) < len(names):
             raise ValueError(f"X has two columns named {Counter(names).most_common(1)[0][0]!r}")
-        return cls(names, has_names, columns, keys, range(rows))
+        return cls(names, has_names, column, keys, range(rows))
 
     def __len__(self) -> int:
         return len(self.rows if self.chosen is None else self.chosen)
@@ -89,36 +90,45 @@ class Table:
     def cells(self, position: int) -> Cells:
         if position not in self._cells:
             title = f"column {self.names[position]!r}" + (f" of {self.source}" if self.sheet else "")
-            cells = Cells.of(title, self.columns[self.keys[position]], self.rows)
+            cells = Cells.of(title, self.column(self.keys[position]), self.rows)
             self._cells[position] = cells if self.chosen is None else cells.take(self.chosen)
         return self._cells[position]
 
+    def readable_columns(self) -> Iterator[Cells]:
+        for position in range(len(self.names)):
+            with suppress(TypeError):  # a column that the model does not use may hold anything
+                yield self.cells(position)
+
+    def read_numbers(self, cells: Cells) -> np.ndarray:
+        """The cells in the format that they show, with NaN where there is no number."""
+        hints = self.hints_for(cells)
+        return NumberFormat.learn(cells, hints).read(cells, hints)[0]
+
     def hints_for(self, cells: Cells) -> Hints:
         """What the rest of the table says of the decimal mark in these cells."""
-        return self._hints if cells.is_text or self.sheet else _NO_HINTS
+        return self._hints if cells.is_text or self.sheet else Hints()
 
     @cached_property
     def _hints(self) -> Hints:
         given, separator = (self.sheet.decimal, self.sheet.separator) if self.sheet else (None, None)
         if given:
-            return Hints(given="comma" if given == "," else "point")
-        return Hints(shown=shown_decimal(self._with_digits()), usual="comma" if separator == ";" else "point")
-
-    def _with_digits(self) -> Iterator[Cells]:
-        for position in range(len(self.names)):
-            with suppress(TypeError):  # a column that the model does not use may hold anything
-                if (cells := self.cells(position)).is_text and count_with_digits(cells.sample):
-                    yield cells
+            return Hints(given)
+        with_digits = (cells for cells in self.readable_columns() if cells.is_text and count_with_digits(cells.sample))
+        return Hints(shown=shown_decimal(with_digits), usual="comma" if separator == ";" else "point")
 
 
-class _PandasColumns:
-    """A frame's columns by position. Wrapping one in a Series takes longer than predicting a row."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self._column = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
-
-    def __getitem__(self, position: int) -> Any:
-        return self._column(position)
+def _keys_of_records(rows: Sequence[Any]) -> list[Any]:
+    """The keys of a list of dicts. If some rows said "Area" and the others "area", half would be read as gaps."""
+    for i, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            raise TypeError(f"X is a list of dicts, but its row {i} is a {type(row).__name__}")
+    keys, first = list(dict.fromkeys(chain.from_iterable(rows))), dict[str, Any]()
+    if any(len(row) < len(keys) for row in rows):
+        for key in keys:
+            other = first.setdefault(_plain(str(key)), key)
+            if other is not key and not any(key in row and other in row for row in rows):
+                raise ValueError(f"some rows of X have the key {other!r} and others {key!r}. Spell it in one way.")
+    return keys
 
 
 def count_with_digits(cells: Cells) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from ..._input.columns import positions
 from ..._input.warn import warn
 from .categories import count_spellings
 from .cells import Cells
-from .columns import USED, Column
+from .columns import USED, Column, setting
 from .frames import Table
 from .kinds import kind_of_numbers, learn_column
 from .leaks import equals_target, find_suspects, is_named_counter
@@ -77,9 +76,9 @@ class Schema:
             kinds = {name: column.kind for name, column in columns.items()}
             raise ValueError(f"{table.source} has no column to learn from: {kinds!r:.1000}")
         for name, reason in find_suspects(columns, values.codes | values.numbers, target, asked):
-            drop, use = (_setting(table, name, kind) for kind in ("drop", "number"))
             raise ValueError(
-                f"column {name!r} of {table.source} {reason}. If so, give {drop}. If it is a true input, give {use}."
+                f"column {name!r} of {table.source} {reason}. If so, give {setting(name, 'drop')}. "
+                f"If it is a true input, give {setting(name, 'number')}."
             )
         return schema, values
 
@@ -178,11 +177,6 @@ def without_dropped(table: Table, asked: Mapping[str, str]) -> Table:
     if not kept:
         raise ValueError(f"{table.source} has no column to learn from, since all are dropped")
     return replace(table, names=[table.names[i] for i in kept], keys=[table.keys[i] for i in kept])
-
-
-def _setting(table: Table, name: str, kind: str) -> str:
-    """How to give a column its kind: by a flag for a file, and otherwise in Python."""
-    return f"--column {shlex.quote(f'{name}={kind}')}" if table.sheet else f"columns={ {name: kind} }"
 
 
 def _facts(column: Column, cells: Cells) -> Iterator[str]:

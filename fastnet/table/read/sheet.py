@@ -18,14 +18,17 @@ class Sheet:
     columns: dict[str, pa.ChunkedArray]  # the cells' text as it was written, or the types that the file stores
     rows: np.ndarray  # each row's number, as a spreadsheet shows it
     source: str  # the file's name, for messages
-    decimal: str | None = None  # "." or ",", if the user has said which is the decimal mark
+    decimal: str | None = None  # "point" or "comma", if the user has said which is the decimal mark
     separator: str | None = None  # of a text file. Semicolons suggest decimal commas.
     faults: dict[str, str] = field(default_factory=dict)  # why a column cannot be read, by its name
     # A workbook's columns of percentages and durations, as the fractions and seconds that it stores, by row number.
     stored: dict[str, dict[int, str]] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "columns", _Columns(self.columns, self.faults))
+    def column(self, name: str) -> pa.ChunkedArray:
+        """The cells under exactly this name. A fault is raised only here, so an unused column does no harm."""
+        if name in self.faults:
+            raise TypeError(self.faults[name])  # as for a column of lists
+        return self.columns[name]
 
     def select(self, names: Sequence[str]) -> Sheet:
         """The columns that these names match, in their order and under the file's own spelling."""
@@ -50,16 +53,3 @@ class Sheet:
             for name in self.stored.keys() & self.select(names).columns.keys()
         }
         return replace(self, columns=self.columns | plain)
-
-
-class _Columns(dict[str, pa.ChunkedArray]):
-    """A column's fault is raised only when it is looked up by name, so one that is not used does no harm."""
-
-    def __init__(self, columns: dict[str, pa.ChunkedArray], faults: dict[str, str]) -> None:
-        super().__init__(columns.items())
-        self._faults = faults
-
-    def __getitem__(self, name: str) -> pa.ChunkedArray:
-        if name in self._faults:
-            raise TypeError(self._faults[name])  # as for a column of lists
-        return super().__getitem__(name)

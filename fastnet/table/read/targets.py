@@ -40,7 +40,7 @@ class Target:
             table = Table.of(y)
             if len(table.names) != 1:
                 raise ValueError(f"y must have one column, got {len(table.names)}")
-            name, y = table.names[0] if table.has_names else None, table.columns[table.keys[0]]
+            name, y = table.names[0] if table.has_names else None, table.column(table.keys[0])
             if table.sheet:
                 return cls(name, table.cells(0), None, table.hints_for(table.cells(0)))
         elif not any(hasattr(y, sign) for sign in ("iloc", "to_arrow", "to_pylist")):

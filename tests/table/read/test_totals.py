@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fastnet.table.read.margins import margin_rows
+from fastnet.table.read.frames import Table
+from fastnet.table.read.margins import ends_in_totals
 from fastnet.table.read.sheet import Sheet
 
 ROWS = [("Ann", 50 + row, 1000 + row**2) for row in range(30)]
@@ -28,4 +29,4 @@ TOTAL = ("Total", AREAS.sum(), PRICES.sum())
 def test_rows_below_the_data(below, expected):
     columns = [pa.chunked_array([list(map(str, cells))]) for cells in zip(*ROWS, *below, strict=True)]
     sheet = Sheet(dict(zip(("owner", "area", "price"), columns, strict=True)), np.arange(len(columns[0])), "t.csv")
-    assert list(margin_rows(sheet)) == expected
+    assert [len(sheet.rows) - 1] * ends_in_totals(Table.of(sheet)) == expected
