@@ -27,7 +27,8 @@ def export(net: Network | Ensemble | graph.TableEstimator, path: str | os.PathLi
     (seconds since 1970 in UTC) are float64, with NaN for a missing one. The outputs are "label" and float32
     "probabilities", or a float64 "prediction". An output whose name a column has taken ends in "_1".
 
-    The metadata gives the inputs' names, their pixel range or centres and spreads, the layer sizes and the version.
+    The metadata gives the inputs' names, their pixel range or centres and spreads, the layers' sizes, norms and skips,
+    and the version.
     """
     described, path = graph.describe("net", net), Path(path)
     if writer := _OTHER_FORMATS.get(path.suffix.lower()):

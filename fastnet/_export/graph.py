@@ -2,30 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
 from .._ensemble import Ensemble, _different_columns, _output_dtype
 from .._model.scaling import Scaling
 from ..kernels.activations import Activation
+from ..kernels.nodes import Activate, Dense, Node
 from ..network import Network
 
+_Entry = TypeVar("_Entry")
 
-class Layer(NamedTuple):
-    weights: np.ndarray  # (inputs, outputs)
-    biases: np.ndarray
-    function: Activation
+
+class Step(NamedTuple):
+    """A node, with an array for each of its `parameter_names`."""
+
+    node: Node
+    arrays: list[np.ndarray]
 
 
 class Chain(NamedTuple):
     """One network. Its scaling is applied in float64."""
 
-    layers: list[Layer]
+    steps: list[Step]
     scaling: Scaling | None
     pixel_range: int | None  # of its training data: one of `pixels.RANGES`
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        products = [node for node, _ in self.steps if isinstance(node, Dense)]
+        return products[0].inputs, *(node.width for node in products)
+
+    @property
+    def layers(self) -> list[tuple[np.ndarray, np.ndarray, Activation]]:
+        """Each layer's weights, biases and activation, for a chain that has nothing else."""
+        functions = [node.function for node, _ in self.steps if isinstance(node, Activate)]
+        others = [arrays for node, arrays in self.steps if not isinstance(node, Activate)]
+        if len(others) > len(functions):
+            raise TypeError("a network with layer norms or skips must be exported by fastnet.onnx.export")
+        return [(W, b, function) for (W, b), function in zip(others, functions, strict=True)]
 
 
 class Networks(NamedTuple):
@@ -153,15 +171,22 @@ def describe(argument: str, model: Any) -> Graph:
 
 
 def chain_of(net: Network) -> Chain:
-    """The network's layers, unless it has Python code in them or parameters that are not finite."""
+    """The network's nodes, unless it has Python code in them or parameters that are not finite."""
     for function in (*net.activation, net.output):
         if not isinstance(function, str):
             raise TypeError(f"{function!r} is Python code, which cannot be exported")
     _require_own(net, "predict")
     model = net._model_for("predict")
-    arrays, depth = model.finite_arrays(), model.settings.depth
-    layers = list(map(Layer, arrays[:depth], arrays[depth:], model.settings.functions))
-    return Chain(layers, model.scaling, model.pixel_range)
+    lists = model.settings.lists_of(model.finite_arrays())
+    steps = [Step(node, [lists[name][node.layer] for name in node.parameter_names]) for node in model.settings.nodes]
+    return Chain(steps, model.scaling, model.pixel_range)
+
+
+def entry_for(node: Node, entries: Mapping[type[Node], _Entry], language: str) -> _Entry:
+    """A writer's entry for the node's own class. That of a base class might compute something else."""
+    if type(node) not in entries:
+        raise TypeError(f"layer {node.layer} has a {type(node).__name__} node, which cannot be written in {language}")
+    return entries[type(node)]
 
 
 def _require_own(model: Any, *methods: str) -> None:
@@ -173,9 +198,9 @@ def _require_own(model: Any, *methods: str) -> None:
 
 
 def parameter_count(graph: Graph) -> int:
-    return sum(layer.weights.size + layer.biases.size for chain in graph.chains for layer in chain.layers)
+    return sum(array.size for chain in graph.chains for step in chain.steps for array in step.arrays)
 
 
 def dtype_of(graph: Graph) -> np.dtype:
     """The dtype that the layers work in."""
-    return graph.chains[0].layers[0].weights.dtype
+    return next(array.dtype for step in graph.chains[0].steps for array in step.arrays)

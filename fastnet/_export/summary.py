@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from .._input import pixels
+from ..kernels.nodes import Branch, LayerNorm
 from .graph import Chain, Features, Graph, Table
 
 
@@ -17,9 +18,11 @@ class Spread(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """One network's layer sizes, and the inputs that it expects."""
+    """One network's layers, and the inputs that it expects."""
 
     sizes: tuple[int, ...]
+    layer_norm: tuple[int, ...]  # the layers that have one
+    skips: tuple[tuple[int, int], ...]  # the first and the last layer of each
     pixel_range: tuple[int, int] | None
     spreads: tuple[Spread | None, ...] | None  # in the order of `input_names`. None where nothing is scaled.
 
@@ -37,12 +40,14 @@ def summaries(graph: Graph) -> list[Summary]:
     """One for each network."""
     if isinstance(graph, Table):
         pairs = zip(graph.chains, graph.encodings, strict=True)
-        return [Summary(_sizes(chain), None, _field_spreads(graph, encoding)) for chain, encoding in pairs]
-    return [Summary(_sizes(chain), _pixel_range(chain), _input_spreads(chain)) for chain in graph.chains]
+        return [_summary(chain, None, _field_spreads(graph, encoding)) for chain, encoding in pairs]
+    return [_summary(chain, _pixel_range(chain), _input_spreads(chain)) for chain in graph.chains]
 
 
-def _sizes(chain: Chain) -> tuple[int, ...]:
-    return len(chain.layers[0].weights), *(len(layer.biases) for layer in chain.layers)
+def _summary(chain: Chain, pixel_range: tuple[int, int] | None, spreads: tuple[Spread | None, ...] | None) -> Summary:
+    normed = tuple(node.layer for node, _ in chain.steps if isinstance(node, LayerNorm))
+    skips = tuple(node.skip for node, _ in chain.steps if isinstance(node, Branch))
+    return Summary(chain.sizes, normed, skips, pixel_range, spreads)
 
 
 def _pixel_range(chain: Chain) -> tuple[int, int] | None:

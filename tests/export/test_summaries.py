@@ -36,6 +36,8 @@ def test_names_centres_and_spreads(tmp_path):
     assert metadata == {
         "input_names": list(X),
         "layer_sizes": [[2, 3, 1]],
+        "layer_norm": [[]],
+        "skips": [[]],
         "pixel_range": [None],
         "input_centre": [pytest.approx([1e5, 0.003])],
         "input_spread": [pytest.approx([1e4, 0.002])],
@@ -58,7 +60,18 @@ def test_an_untrained_ensemble_has_only_sizes(tmp_path):
     assert "Layer sizes of networks 0, 2: 2-3-1.\n\n   Layer sizes of network 1: 2-1. */" in header
     assert metadata.pop("layer_sizes") == [[2, 3, 1], [2, 1], [2, 3, 1]]
     assert metadata.pop("input_names") is None
+    assert metadata.pop("layer_norm") == metadata.pop("skips") == [[]] * 3
     assert list(metadata.values()) == [[None] * 3] * 3
+
+
+def test_norms_and_skips_tell_networks_of_one_size_apart(tmp_path):
+    sizes = [2, 3, 3, 3, 1]
+    members = Network(sizes), Network(sizes, layer_norm=[0, 2], skips=[(2, 2), (1, 2)])
+    header, metadata = exported(Ensemble(members), tmp_path)
+    assert "of network 0: 2-3-3-3-1.\n\n" in header
+    assert "of network 1: 2-3-3-3-1.\n   Layers with a layer norm, counted from 0: 0, 2.\n" in header
+    assert "to a layer's output: (1, 2), (2, 2). */" in header
+    assert (metadata["layer_norm"], metadata["skips"]) == ([[], [0, 2]], [[], [[1, 2], [2, 2]]])
 
 
 def test_a_table_names_its_inputs_and_centres_its_numbers(tmp_path):

@@ -1,9 +1,8 @@
-"""The activations and their slopes in C, from the kernels' own formulas. With no branches, they can be vectorised."""
+"""The kernels' own formulas for activations and slopes, as loops in C. With no branches, they can be vectorised."""
 
 import numpy as np
 
-from ...kernels.activations import SOFTMAX, Activation
-from ..formulas import Term, Z, traced
+from ..formulas import Term, Z
 from .source import DOUBLE, Source, literal
 
 # The primitives of kernels/jit/simd.py: in the standard library, or as helpers with these parameters and bodies.
@@ -26,11 +25,11 @@ def _is_offset(term: Term | float) -> bool:
     return isinstance(term, Term) and term.operation == "exponent_offset"
 
 
-class _Formulas:
+class Formulas:
     """Writes terms as statements, and remembers which helpers those need."""
 
     def __init__(self, dtype: np.dtype) -> None:
-        self._dtype, limits = dtype, np.finfo(dtype)
+        self.dtype, limits = dtype, np.finfo(dtype)
         self._format = {"mantissa": int(limits.nmant), "bias": int(limits.maxexp) - 1}
         self._used: set[str] = set()
 
@@ -41,9 +40,9 @@ class _Formulas:
 
         def name_of(term: Term | float) -> str:
             if not isinstance(term, Term):
-                return literal(term, self._dtype)
+                return literal(term, self.dtype)
             if _is_offset(term):
-                return literal(1.5 * 2.0 ** self._format["mantissa"] + self._format["bias"], self._dtype)
+                return literal(1.5 * 2.0 ** self._format["mantissa"] + self._format["bias"], self.dtype)
             if term not in names:
                 is_rounded = term.operation == "-" and _is_offset(term.operands[1])
                 own = Term("without_offset", term.operands[:1]) if is_rounded else term
@@ -53,48 +52,25 @@ class _Formulas:
             return names[term]
 
         stores = [f"{array}[j] = {name_of(term)};" for array, term in results.items()]
-        body = "".join(f"            {line}\n" for line in lines + stores)
-        return f"        for (size_t j = 0; j < count; j++) {{\n{body}        }}\n"
+        body = "".join(f"    {line}\n" for line in lines + stores)
+        return f"for (size_t j = 0; j < count; j++) {{\n{body}}}\n"
 
     def _expression(self, operation: str, operands: list[str]) -> str:
         if operation in ("+", "-", "*", "/"):
             return f" {operation} ".join(operands)
         if operation in _STANDARD:
-            return f"{_STANDARD[operation]}{'' if self._dtype == DOUBLE else 'f'}({', '.join(operands)})"
+            return f"{_STANDARD[operation]}{'' if self.dtype == DOUBLE else 'f'}({', '.join(operands)})"
         if operation in _HELPERS:
             self._used.add(operation)
         elif operation != "fma":
             raise TypeError(f"an activation uses {operation}, which cannot be written in C")
         return f"net_{operation}({', '.join(operands)})"
 
-    def helpers(self) -> str:
-        return "".join(
+    def helpers(self, source: Source) -> str:
+        """The functions that the loops so far call."""
+        functions = "".join(
             f"static inline net_real net_{name}({parameters})\n{{\n    {body.format(**self._format)}\n}}\n\n"
             for name, (parameters, body) in _HELPERS.items()
             if name in self._used
         )
-
-
-def activations_code(source: Source, functions: list[Activation], dtype: np.dtype, with_slopes: bool) -> str:
-    """`net_activate`, and if asked `net_activate_with_slopes`. They take a position in `functions`."""
-    formulas, plain, sloped = _Formulas(dtype), "", ""
-    for i, function in enumerate(functions):
-        a = traced(function.value, dtype)(Z)
-        start, end = f"    case {i}: /* {function.name} */\n", "        break;\n"
-        if function is SOFTMAX:  # its slopes need the whole row, so `net_jacobian` works them out
-            case = f"{start}        net_lower_logits(values, count);\n{formulas.loop({'values': a})}"
-            case += f"        net_normalise(values, count);\n{end}"
-            plain, sloped = plain + case, sloped + f"{start}        net_activate({i}, values, count);\n{end}"
-            continue
-        plain += start + formulas.loop({"values": a}) + end
-        if with_slopes:
-            sloped += start + formulas.loop({"values": a, "slopes": traced(function.slope, dtype)(Z, a)}) + end
-    helpers = formulas.helpers()
-    parts = [
-        source.fill("bits.c", bits=8 * dtype.itemsize) if helpers else "",
-        source.renamed(helpers),
-        source.fill("softmax.c") if SOFTMAX in functions else "",
-        source.fill("activate.c", cases=source.renamed(plain)),
-        source.fill("slopes.c", cases=source.renamed(sloped)) if with_slopes else "",
-    ]
-    return "".join(parts)
+        return functions and source.fill("bits.c", bits=8 * self.dtype.itemsize) + source.renamed(functions)

@@ -17,9 +17,16 @@ def summary_comment(graph: Graph) -> str:
     are_numbered = not isinstance(graph, Table)  # whose inputs are a struct's fields
     for summary, own in positions.items():
         which = f" of network{'s' * (len(own) > 1)} {', '.join(own)}" if len(graph.chains) > 1 else ""
-        lines = f"Layer sizes{which}: {'-'.join(map(str, summary.sizes))}.", *_inputs(summary, names, are_numbered)
-        paragraphs.append("\n   ".join(lines))
+        sizes = f"Layer sizes{which}: {'-'.join(map(str, summary.sizes))}."
+        paragraphs.append("\n   ".join([sizes, *_norms_and_skips(summary), *_inputs(summary, names, are_numbered)]))
     return "\n\n   ".join(paragraphs)
+
+
+def _norms_and_skips(summary: Summary) -> Iterator[str]:
+    if summary.layer_norm:
+        yield f"Layers with a layer norm, counted from 0: {', '.join(map(str, summary.layer_norm))}."
+    if summary.skips:
+        yield f"Skips, from one layer's input to a layer's output: {', '.join(map(str, summary.skips))}."
 
 
 def _inputs(summary: Summary, names: tuple[str, ...] | None, are_numbered: bool) -> Iterator[str]:

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._model.scaling import Scaling
-from ...kernels.activations import SOFTMAX
+from ...kernels.nodes import Dense
 from ..graph import Chain, Networks
 from .layers import Layers
 from .source import DOUBLE, TYPES, Code, Source, braces
 
-_FRAME_BYTES = 384  # of stack beside the working arrays, as GCC's -fstack-usage shows
+_FRAME_BYTES = 768  # of stack beside the working arrays, as GCC's -fstack-usage shows
 
 
 def networks_code(source: Source, graph: Networks) -> Code:
     layers = Layers(graph)
-    units = max(sum(len(layer.biases) for layer in chain.layers) for chain in graph.chains)
     scalings = [chain.scaling for chain in graph.chains if chain.scaling]
     scales_inputs = any(scaling.changes_inputs for scaling in scalings)
     scales_outputs = any(scaling.changes_outputs for scaling in scalings)
@@ -28,16 +27,23 @@ def networks_code(source: Source, graph: Networks) -> Code:
         for side, is_scaled in ("input", scales_inputs), ("output", scales_outputs):
             if is_scaled:
                 yield from source.array(f"net_unit net_{side}_units", _units(graph.chains, side, layers))
+        yield layers.switch(source, "backward")
         yield source.fill(
-            "networks.c", **types, units=units, scales_inputs=int(scales_inputs), scales_outputs=int(scales_outputs),
-            is_softmax=int(graph.chains[0].layers[-1].function is SOFTMAX),
+            "networks.c", **types, kept=layers.kept, mixes_outputs=int(any(map(_mixes_outputs, graph.chains))),
+            scales_inputs=int(scales_inputs), scales_outputs=int(scales_outputs),
         )  # fmt: skip
 
     declarations = source.fill("networks.h", **types, inputs=layers.inputs, outputs=layers.outputs)
-    stack_bytes = (4 * layers.room + units) * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
+    reals = 2 * layers.room + 2 * layers.aside + layers.kept
+    stack_bytes = reals * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
     scaled = len(graph.chains) * (scales_inputs * layers.inputs + scales_outputs * layers.outputs)
     constant_bytes = layers.constant_bytes + scaled * 2 * DOUBLE.itemsize
     return Code(declarations, definitions(), constant_bytes, stack_bytes + _FRAME_BYTES)
+
+
+def _mixes_outputs(chain: Chain) -> bool:
+    """Whether an output depends on more than one column of the last product."""
+    return not isinstance(next(node for node, _ in reversed(chain.steps) if not node.is_elementwise), Dense)
 
 
 def _units(chains: list[Chain], side: str, layers: Layers) -> Iterator[str]:

@@ -66,8 +66,8 @@ def table_code(source: Source, graph: Table) -> Code:
         listed = "".join(f"\n     {i}  {quoted(str(label))}" for i, label in enumerate(answer.labels))
         declarations += source.fill("classifier.h", count=len(answer.labels), labels=listed)
     declarations += source.fill("date.h") if has_dates else ""
-    stack_bytes = (2 * layers.room + layers.outputs) * layers.dtype.itemsize + len(members) * DOUBLE.itemsize
-    stack_bytes += WORD_BYTES * has_words
+    stack_bytes = (2 * layers.room + layers.aside + layers.outputs) * layers.dtype.itemsize
+    stack_bytes += len(members) * DOUBLE.itemsize + WORD_BYTES * has_words
     array_bytes = sum(_ITEM_BYTES[declaration.split()[0]] * len(items) for declaration, items in arrays.items())
     constant_bytes = layers.constant_bytes + array_bytes + texts.size
     return Code(declarations, definitions(), constant_bytes, stack_bytes + _FRAME_BYTES)

@@ -29,6 +29,8 @@ def _metadata(graph: Graph) -> dict[str, str]:
     facts = {
         "input_names": input_names(graph),
         "layer_sizes": [each.sizes for each in networks],
+        "layer_norm": [each.layer_norm for each in networks],
+        "skips": [each.skips for each in networks],
         "pixel_range": [each.pixel_range for each in networks],
         "input_centre": [each.spreads and [own and own.centre for own in each.spreads] for each in networks],
         "input_spread": [each.spreads and [own and own.spread for own in each.spreads] for each in networks],

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from ..graph import Chain, Layer, Networks
-from .activations import add_activation
+from ..graph import Chain, Networks
 from .nodes import Nodes
+from .steps import add_steps
 
 
 def add_networks(nodes: Nodes, graph: Networks) -> None:
-    layers, count = graph.chains[0].layers, len(graph.chains)
-    X = nodes.input("input", graph.input_dtype, layers[0].weights.shape[:1])
+    sizes, count = graph.chains[0].sizes, len(graph.chains)
+    X = nodes.input("input", graph.input_dtype, sizes[:1])
     each = [
         _in_own_units(nodes, graph, chain, X, f"network_{i}_" if count > 1 else "")
         for i, chain in enumerate(graph.chains)
     ]
     if count > 1:
         each = [nodes("Div", nodes("Sum", *each), nodes.constant("networks", count, graph.output_dtype))]
-    nodes.output("output", each[0], graph.output_dtype, layers[-1].biases.shape)
+    nodes.output("output", each[0], graph.output_dtype, sizes[-1:])
 
 
 def _in_own_units(nodes: Nodes, graph: Networks, chain: Chain, value: str, prefix: str) -> str:
@@ -31,16 +31,8 @@ def _in_own_units(nodes: Nodes, graph: Networks, chain: Chain, value: str, prefi
     if scaling and scaling.changes_inputs:
         centred = apply("Sub", cast(value, dtype, double), "input_shift")
         value, dtype = apply("Mul", centred, "input_factor"), double
-    value, dtype = add_layers(nodes, chain.layers, cast(value, dtype, nodes.dtype), prefix), nodes.dtype
+    value, dtype = add_steps(nodes, chain.steps, cast(value, dtype, nodes.dtype), prefix), nodes.dtype
     if scaling and scaling.changes_outputs:
         stretched = apply("Div", cast(value, dtype, double), "output_factor")
         value, dtype = apply("Add", stretched, "output_shift"), double
     return cast(value, dtype, graph.output_dtype)
-
-
-def add_layers(nodes: Nodes, layers: list[Layer], value: str, prefix: str = "") -> str:
-    for i, (weights, biases, function) in enumerate(layers):
-        nodes.is_last = i == len(layers) - 1
-        W, b = nodes.constant(f"{prefix}weights_{i}", weights), nodes.constant(f"{prefix}biases_{i}", biases)
-        value = add_activation(nodes, function, nodes("Gemm", value, W, b))
-    return value

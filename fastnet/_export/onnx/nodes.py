@@ -22,6 +22,7 @@ class Nodes:
     def __init__(self, dtype: np.dtype) -> None:
         self.onnx, self.dtype = require("onnx", "onnx"), dtype
         self.is_last = False  # whether an output layer is being added, for an activation's ONNX form
+        self.aside: dict[tuple[int, int], str] = {}  # the value that each open skip carries
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._inputs: list[Any] = []

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..._engine import FARTHEST
 from ..graph import Amount, Classes, Features, Number, Table, Vocabulary
-from .networks import add_layers
 from .nodes import Nodes
+from .steps import add_steps
 
 
 def add_table(nodes: Nodes, graph: Table) -> None:
     cells = _add_inputs(nodes, graph)
     each = [
-        add_layers(nodes, chain.layers, nodes("Concat", *(_features(nodes, cells, own) for own in encoding), axis=1))
+        add_steps(nodes, chain.steps, nodes("Concat", *(_features(nodes, cells, own) for own in encoding), axis=1))
         for encoding, chain in zip(graph.encodings, graph.chains, strict=True)
     ]
     outputs = nodes("Div", nodes("Sum", *each), len(each))

@@ -57,39 +57,49 @@ static void net_add_dots(
     }
 }
 
-static const net_real *net_weights(const net_layer *layer)
+static const net_real *net_weights(const net_node *layer)
 {
     return net_parameters + layer->start + layer->outputs;
 }
 
-static void net_start_with_biases(const net_layer *layer, net_real *z)
+static void net_start_with_biases(const net_node *layer, net_real *z)
 {
     memcpy(z, net_parameters + layer->start, layer->outputs * sizeof *z);
 }
 
 /* Add to z what `count` of the layer's inputs give, from `first` on. x has their values. */
-static void net_forward(const net_layer *layer, size_t first, size_t count, const net_real *x, net_real *z)
+static void net_forward(const net_node *layer, size_t first, size_t count, const net_real *x, net_real *z)
 {
-    if (layer->is_transposed) {
+    if (layer->kind == NET_TRANSPOSED) {
         net_add_dots(x, count, net_weights(layer) + first, layer->inputs, z, layer->outputs);
     } else {
         net_add_rows(x, count, net_weights(layer) + first * layer->outputs, layer->outputs, z, layer->outputs);
     }
 }
 
-/* From the z of a network's first layer to its outputs, which end up in one of the two arrays. */
-static const net_real *net_finish(size_t member, net_real *values, net_real *spare)
+static const net_node *net_first_product(size_t member)
 {
-    const net_layer *layer = net_layers + net_first_layers[member];
-    for (size_t i = net_first_layers[member] + 1; i < net_first_layers[member + 1]; i++) {
-        net_real *const activations = values;
-        net_activate(layer->function, activations, layer->outputs);
-        layer = net_layers + i;
+    const net_node *node = net_nodes + net_first_nodes[member];
+    while (NET_ASIDE && node->kind > NET_TRANSPOSED) node++;
+    return node;
+}
+
+/* From a network's first product to its outputs, which end up in `work`. Only a Jacobian gives `kept`. */
+static inline const net_real *net_finish(size_t member, net_work *work, net_real *kept)
+{
+    const net_node *node = net_nodes + net_first_nodes[member], *const product = net_first_product(member);
+    net_real aside[NET_ASIDE + 1] = {0}, *values = work->z, *spare = work->x;
+    for (; node < product; node++) net_apply_forward(node, work->x, aside, NULL);
+    while (++node < net_nodes + net_first_nodes[member + 1]) {
+        if (node->kind > NET_TRANSPOSED) {
+            net_apply_forward(node, values, aside, kept ? kept + node->kept : NULL);
+            continue;
+        }
+        net_real *const inputs = values;
         values = spare;
-        spare = activations;
-        net_start_with_biases(layer, values);
-        net_forward(layer, 0, layer->inputs, activations, values);
+        spare = inputs;
+        net_start_with_biases(node, values);
+        net_forward(node, 0, node->inputs, inputs, values);
     }
-    net_activate(layer->function, values, layer->outputs);
     return values;
 }

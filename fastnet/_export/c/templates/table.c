@@ -69,15 +69,16 @@ static double net_clip(double x, double least, double most)
     return x < least ? least : x > most ? most : x;
 }
 
-/* Add to z what one input of a first layer gives. */
-static void net_add_feature(const net_layer *layer, size_t input, double feature, net_real *z)
+/* Add what one input gives to the first product. */
+static void net_add_feature(const net_node *layer, size_t input, double feature, net_work *work)
 {
     const net_real x = (net_real)feature;
-    if (x != 0) net_forward(layer, input, 1, &x, z);
+    if (x != 0) net_forward(layer, input, 1, &x, work->z);
+    if (NET_ASIDE && input < NET_ROOM) work->x[input] = x;
 }
 
 /* Add a number's features, from the layer's `input` on, and return the input after them. */
-static size_t net_add_number(const net_layer *layer, size_t input, const net_code *code, double x, net_real *z)
+static size_t net_add_number(const net_node *layer, size_t input, const net_code *code, double x, net_work *work)
 {
     const double *edges = net_knots + code->knots, *steps = edges + code->bins + (code->bins > 0);
     const int is_missing = net_is_missing(x);
@@ -89,17 +90,17 @@ static size_t net_add_number(const net_layer *layer, size_t input, const net_cod
     }
     const double scaled = net_clip((x - code->median) / code->scale, -NET_FARTHEST, NET_FARTHEST);
     const double relative = scaled / code->clip;
-    net_add_feature(layer, input++, code->factor * scaled / sqrt(1 + relative * relative), z);
+    net_add_feature(layer, input++, code->factor * scaled / sqrt(1 + relative * relative), work);
     for (size_t i = 0; i < code->bins; i++) {
         const double ramp = net_clip((x - edges[i]) / (edges[i + 1] - edges[i]), 0, 1) - (edges[i + 1] <= code->median);
-        net_add_feature(layer, input++, code->factor * code->ramp_height * ramp, z);
+        net_add_feature(layer, input++, code->factor * code->ramp_height * ramp, work);
     }
     if (code->steps) {
         size_t passed = 0;
         while (passed < code->steps && steps[passed] < x) passed++;
-        net_add_feature(layer, input++, code->factor * steps[code->steps + passed], z);
+        net_add_feature(layer, input++, code->factor * steps[code->steps + passed], work);
     }
-    if (code->flags_missing) net_add_feature(layer, input++, code->factor * is_missing, z);
+    if (code->flags_missing) net_add_feature(layer, input++, code->factor * is_missing, work);
     return input;
 }
 
@@ -107,27 +108,28 @@ static size_t net_add_number(const net_layer *layer, size_t input, const net_cod
 static int net_run(const net_row *row, net_real *mean, double *answers)
 {
     double cells[NET_FIELDS] = {0};
-    net_real z[NET_ROOM] = {0}, spare[NET_ROOM] = {0};
+    net_work all = {{0}, {0}}, *const work = &all;
     const int status = net_read(row, cells);
     if (status) {
         for (size_t j = 0; j < NET_OUTPUTS; j++) answers[j] = (double)NAN;
         return status;
     }
     for (size_t member = 0; member < NET_MEMBERS; member++) {
-        const net_layer *layer = net_layers + net_first_layers[member];
+        const net_node *layer = net_first_product(member);
         size_t input = 0;
-        net_start_with_biases(layer, z);
+        net_start_with_biases(layer, work->z);
+        if (NET_ASIDE) memset(work->x, 0, sizeof work->x);
         for (size_t i = net_first_codes[member]; i < net_first_codes[member + 1]; i++) {
             const net_code *code = net_codes + i;
             const double cell = cells[code->field];
             if (code->is_number) {
-                input = net_add_number(layer, input, code, cell, z);
+                input = net_add_number(layer, input, code, cell, work);
             } else {
-                if (cell < code->categories) net_add_feature(layer, input + (size_t)cell, code->factor, z);
+                if (cell < code->categories) net_add_feature(layer, input + (size_t)cell, code->factor, work);
                 input += code->categories;
             }
         }
-        const net_real *own = net_finish(member, z, spare);
+        const net_real *own = net_finish(member, work, NULL);
         for (size_t j = 0; j < NET_LAST_UNITS; j++) mean[j] += own[j];
     }
     for (size_t j = 0; j < NET_LAST_UNITS; j++) mean[j] /= NET_MEMBERS;
