@@ -19,6 +19,7 @@ from .._files import write_atomically
 from .._history import HISTORY_LISTS, History, data_of
 from .._input import pixels
 from .._input.values import finite_number, flag, whole_number
+from . import migrations
 from .functions import MissingFunctionError, describe, from_description
 from .model import Model, OptimizerState, moment_names, scalar_names
 from .scaling import Scaling, checked_scaling
@@ -71,24 +72,11 @@ def _history_column(name: str, values: Any) -> np.ndarray:
 
 
 def _names(header: dict[str, Any], key: str, count: int) -> tuple[str, ...] | None:
-    if (names := header.get(key)) is None:
+    if (names := header[key]) is None:
         return None
     if not (isinstance(names, list) and len(names) == count and all(isinstance(name, str) for name in names)):
         raise ValueError(f"{key} must be a string for each of {count} columns, got {names!r:.200}")
     return tuple(names)
-
-
-def take_divisor(model: Model, divisor: Any) -> None:
-    """Give the model an `input_divisor`, which is what `fastnet train` divided its data by in format 2."""
-    if finite_number("input_divisor", divisor) <= 0:
-        raise ValueError(f"input_divisor must be above 0, got {divisor}")
-    inputs, outputs = model.settings.sizes[0], model.settings.sizes[-1]
-    if divisor != 1:
-        model.scaling = Scaling(np.zeros(inputs), np.full(inputs, 1 / divisor), np.zeros(outputs), np.ones(outputs))
-    if divisor == pixels.RAW:
-        model.pixel_range = pixels.RAW
-    elif divisor == 1 and inputs >= pixels.FEWEST:  # raw pixels would have been divided
-        model.pixel_range = pixels.DIM
 
 
 def _pixel_range(top: Any) -> int:
@@ -115,9 +103,7 @@ def _settings(header: dict[str, Any], users: Iterable[Any]) -> Settings:
         from_description(each, functions.Activation, users) for each in (*header["activation"], header["output"])
     )
     cost = from_description(header["cost"], functions.Cost, users)
-    return make_settings(
-        header["sizes"], hidden, output, cost, header["dtype"], header.get("layer_norm", ()), header.get("skips", ())
-    )
+    return make_settings(header["sizes"], hidden, output, cost, header["dtype"], header["layer_norm"], header["skips"])
 
 
 def to_arrays(model: Model) -> Arrays:
@@ -162,7 +148,7 @@ def to_arrays(model: Model) -> Arrays:
 
 def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
     """`users` must have any of the user's own functions that the arrays name."""
-    header = json.loads(str(arrays[_HEADER]))
+    header = migrations.completed_header(json.loads(str(arrays[_HEADER])))
     settings = _settings(header, users)
     model = Model()
     model.settings = settings
@@ -174,24 +160,23 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
     model.split_seed = whole_number("split_seed", header["split_seed"], least=0)
     history = _history_columns({name: arrays[f"history_{name}"] for name in HISTORY_LISTS})
     model.history = History(**{name: column.tolist() for name, column in history.items()})
-    if header.get("data") is not None:
+    if header["data"] is not None:
         checksum, epoch = (whole_number("data", number, least=0) for number in header["data"])
         model.history._data = checksum, epoch
     model.column_names = _names(header, "column_names", settings.sizes[0])
     model.target_names = _names(header, "target_names", settings.outputs.target_width)
-    model.has_textbook_weights = flag("has_textbook_weights", header.get("has_textbook_weights", False))
-    model.checks_units = flag("checks_units", header.get("checks_units", False))
-    model.trained_rows = tuple(whole_number("trained_rows", each, least=0) for each in header.get("trained_rows", ()))
+    model.has_textbook_weights = flag("has_textbook_weights", header["has_textbook_weights"])
+    model.checks_units = flag("checks_units", header["checks_units"])
+    model.trained_rows = tuple(whole_number("trained_rows", each, least=0) for each in header["trained_rows"])
     if any(name in arrays for name in _SCALING_VECTORS):
         scaling = Scaling(*(arrays[name] for name in _SCALING_VECTORS))
         model.scaling = checked_scaling(scaling, settings.sizes[0], settings.outputs)
-    elif "input_divisor" in header:
-        take_divisor(model, header["input_divisor"])
-    if header.get("pixel_range") is not None:
+    migrations.upgrade_loaded(model, header)
+    if header["pixel_range"] is not None:
         model.pixel_range = _pixel_range(header["pixel_range"])
-    if header.get("initial_checksum") is not None:
+    if header["initial_checksum"] is not None:
         model.initial_checksum = whole_number("initial_checksum", header["initial_checksum"], least=0)
-    if header.get("task") is not None:
+    if header["task"] is not None:
         model.task = _task(header["task"])
     if saved := header["optimizer"]:
         optimizer = _OPTIMIZERS[saved["name"]](**saved["settings"])
@@ -199,7 +184,7 @@ def from_arrays(arrays: Arrays, users: Iterable[Any] = ()) -> Model:
         moments = _finite_array(arrays, "moments", settings.dtype, shape)
         scalars = tuple(finite_number(name, saved[name], least=0) for name in scalar_names(optimizer))
         steps = whole_number("steps", saved["steps"], least=0)
-        missed = tuple(whole_number("missed_steps", each, least=0) for each in saved.get("missed_steps", ()))
+        missed = tuple(whole_number("missed_steps", each, least=0) for each in saved["missed_steps"])
         if len(missed) not in (0, settings.depth) or max(missed, default=0) > steps:
             raise ValueError(f"missed_steps must be at most {steps} for each layer, got {missed!r:.200}")
         model.optimizer_state = OptimizerState(optimizer, steps, moments, scalars, missed)

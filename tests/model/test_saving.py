@@ -163,7 +163,7 @@ def test_a_version_2_file_with_smooth_functions_and_lbfgs_opens_and_resumes():
 def test_functions_come_back(path, settings):
     net = Network([2, 2, 2, 2, 1], **settings)
     net.save(path)
-    assert (header_of(path)["version"], repr(Network.load(path))) == (3, repr(net))
+    assert (header_of(path)["version"], repr(Network.load(path))) == (4, repr(net))
 
 
 def test_a_lazy_optimizer_resumes_exactly(path):
