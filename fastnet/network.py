@@ -21,7 +21,7 @@ from ._input import arrays, targets
 from ._input.arrays import Matrix
 from ._input.expected import Expected
 from ._input.values import finite_number, flag, whole_number
-from ._model import pickles, storage
+from ._model import parts, pickles, storage
 from ._model.functions import Activation, Cost, checked_users
 from ._model.initial import default_init, draw_parameters
 from ._model.model import Model, Optimizer
@@ -77,7 +77,7 @@ class Network:
         output: any of those, "softmax" or "exp".
         cost: "quadratic", "cross_entropy", "absolute", "huber", "poisson", "tweedie" or one from `fastnet.functions`.
             By default cross-entropy for softmax, else quadratic.
-        init: "standard_normal", "scaled", "glorot" or "he". By default standard normal for the textbook's
+        init: "standard_normal", "scaled", "glorot", "he" or "orthogonal". By default standard normal for the textbook's
             network, which its first `fit` turns into "scaled"; He if a layer is in the ReLU family; else Glorot.
         layer_norm: True for a layer norm in each hidden layer, or the numbers of the layers that have one, as in
             `weights`. It comes between the product and the activation.
@@ -409,6 +409,27 @@ class Network:
             validation, early_stopping, augment, shuffle, callbacks, progress, scale,
         )  # fmt: skip
         return Fit(model, self, X, y, options).run()
+
+    def __getitem__(self, layers: slice) -> Network:
+        """`net[i:j]` is a new network with copies of layers i to j − 1, numbered as in `weights`.
+
+        It has their norms and skips. The inputs' scaling and names go with the first layer, and the cost and the
+        targets' scaling and names with the last. It has no history, and no optimizer's state.
+        """
+        return Network._of(parts.sliced(self._model_for("predict"), layers))
+
+    __iter__ = None  # or Python would iterate by `__getitem__`
+
+    @staticmethod
+    def chain(*networks: Network) -> Network:
+        """A new network with copies of these networks' layers, in which each one's outputs are the next one's inputs.
+
+        It takes the first one's inputs, and has the last one's cost and outputs. A scaling between two is folded
+        into the weights. If the last one is fresh, the first `fit` may learn a scaling for the targets.
+        """
+        if not networks or not all(isinstance(net, Network) for net in networks):
+            raise TypeError(f"chain takes one or more Networks, as in Network.chain(a, b), got {networks!r:.200}")
+        return Network._of(parts.chained([net._model_for("predict") for net in networks]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that training needs to go on exactly, as one .npz file at this very path."""

@@ -7,6 +7,7 @@ are chosen once, so a later call whose data they do not suit is refused.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._cached import cached_property
 from .._input import pixels, targets
 from .._input.arrays import Matrix, is_dense
 from .._model.model import Model
+from .._model.parts import has_fresh_head
 from .._model.scaling import Scaling, can_scale_targets
 from .hashes import blocks
 from .spreads import FAR, ROUNDING, are_rounding_noise, tails
@@ -29,6 +31,10 @@ _FEWEST_ROWS_FOR_A_RANGE = 8  # fewer may lie close together by chance
 _MOST_SPARSE_DENSITY = 0.25  # up to here, skipping the zeros is worth more than centring
 _NOISE_MARGIN = 1e6
 _LEAST_SIZE = 1e-300  # whose reciprocal is finite
+_ONE_ROW = (
+    "this data is far from unit size, and one row is too few to learn a scaling from. Give the first call of "
+    "fit several rows that span the data's range, or scale the data yourself and pass scale=False."
+)
 
 
 def learn_scaling(
@@ -42,9 +48,12 @@ def learn_scaling(
 ) -> Scaling | None:
     """The scaling to train with, for `fit`'s `scale`. A model that has one, or is not fresh, keeps what it has.
 
+    A fresh head on trained layers learns the targets' part alone.
     Only `rows` are looked at, if given. If they are not finite, nothing is learned: training will refuse them.
     Augmented inputs are scaled only if they must be, since distortion moves ink into pixels that hardly varied.
     """
+    if scale is not False and has_fresh_head(model):
+        return _with_output_units(model, y, rows, scale is True)
     if scale is False or model.scaling is not None:
         return model.scaling
     if scale is True and not model.is_fresh():
@@ -60,19 +69,36 @@ def learn_scaling(
     if (inputs is None and outputs is None) or not model.is_fresh():  # asked last, since it reads every weight
         return None
     sizes = model.settings.sizes
-    if (X.shape[0] if rows is None else len(rows)) == 1 and scale == "auto" and not _Sample(X, rows).is_image():
-        raise ValueError(
-            "this data is far from unit size, and one row is too few to learn a scaling from. Give the first call of "
-            "fit several rows that span the data's range, or scale the data yourself and pass scale=False."
-        )
+    if _count(X, rows) == 1 and scale == "auto" and not _Sample(X, rows).is_image():
+        raise ValueError(_ONE_ROW)
     scaling = Scaling(*(inputs or _common_factor(sizes[0], 1)), *(outputs or _common_factor(sizes[-1], 1)))
-    return scaling if all(np.isfinite(vector).all() for vector in scaling.vectors) else None
+    return scaling if _is_finite(scaling) else None
+
+
+def _with_output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: bool) -> Scaling | None:
+    """The model's scaling, with the targets' part learned if it has none and they need one."""
+    kept = model.scaling or Scaling.neutral(model.settings.sizes)
+    with np.errstate(all="ignore"):
+        units = None if kept.changes_outputs else _output_units(model, y, rows, always)
+    if units is None:
+        return model.scaling
+    if _count(y, rows) == 1 and not always:
+        raise ValueError(_ONE_ROW)
+    scaling = replace(kept, output_shift=units[0], output_factor=units[1])
+    return scaling if _is_finite(scaling) else model.scaling
+
+
+def _count(matrix: Matrix, rows: np.ndarray | None) -> int:
+    return matrix.shape[0] if rows is None else len(rows)
+
+
+def _is_finite(scaling: Scaling) -> bool:
+    return all(np.isfinite(vector).all() for vector in scaling.vectors)
 
 
 def require_known_units(model: Model, X: Matrix, y: np.ndarray, rows: np.ndarray | None) -> None:
     """Refuse data that the units chosen in the model's first `fit` would leave far from unit size."""
-    sizes = model.settings.sizes
-    vectors = model.scaling.vectors if model.scaling else (*_common_factor(sizes[0], 1), *_common_factor(sizes[-1], 1))
+    vectors = (model.scaling or Scaling.neutral(model.settings.sizes)).vectors
     sides: list[tuple[Any, ...]] = [("X", X, *vectors[:2])]
     if y.ndim == 2 and can_scale_targets(model.settings.outputs):
         sides.append(("y", y, *vectors[2:]))
@@ -122,8 +148,9 @@ def _output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: 
     if y.ndim == 1:
         return None
     if not can_scale_targets(outputs):
-        if outputs.activation.name == "identity":
-            _refuse_far_targets(_Sample(y, rows).peak)
+        function = outputs.activation
+        if function.is_built_in and function.can_be_hidden and function.reach[1] == np.inf:  # identity, or a ReLU
+            _refuse_far_targets(_Sample(y, rows).peak, function.name)
         return None
     sample = _Sample(y, rows)
     if not (always or sample.is_far_from_unit_size()) or targets.answers(outputs, y) is not None:
@@ -137,11 +164,16 @@ def _output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: 
     return mean, 1 / np.where(vary, size, np.maximum(finest, np.maximum(_NOISE_MARGIN * (high - low), _LEAST_SIZE)))
 
 
-def _refuse_far_targets(peak: float) -> None:
+def _refuse_far_targets(peak: float, output: str) -> None:
     if peak and not FAR**-2 < peak < FAR**2:
+        cause = (
+            "your own cost may mean something else in other units"
+            if output == "identity"
+            else f"fit scales the targets of output='identity' or 'exp', but not of {output!r}"
+        )
         raise ValueError(
-            f"y reaches {peak:.3g}, too far from 1 to train well, and your own cost may mean something else in other "
-            "units. Scale y yourself, or pass scale=False to train on it as it is."
+            f"y reaches {peak:.3g}, too far from 1 to train well, and {cause}. "
+            "Scale y yourself, or pass scale=False to train on it as it is."
         )
 
 
@@ -149,7 +181,7 @@ class _Sample:
     """Evenly spaced rows of a matrix. Of a sparse one, only the columns that they use."""
 
     def __init__(self, X: Matrix, rows: np.ndarray | None) -> None:
-        count, self.width = X.shape[0] if rows is None else len(rows), X.shape[1]
+        count, self.width = _count(X, rows), X.shape[1]
         wanted = min(_MOST_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // self.width))
         step = -(-count // wanted) | 1  # odd, since rows often alternate between kinds
         values = X[::step] if rows is None else X[rows[::step]]

@@ -8,7 +8,7 @@ import numpy as np
 from .._input.values import choice
 from .settings import Settings
 
-INITS = ("standard_normal", "scaled", "glorot", "he")
+INITS = ("standard_normal", "scaled", "glorot", "he", "orthogonal")
 
 
 def default_init(settings: Settings) -> str:
@@ -28,6 +28,8 @@ def draw_parameters(settings: Settings, init: Any, rng: np.random.Generator) -> 
         if init == "glorot":
             limit = np.sqrt(6 / (inputs + outputs))
             matrix = rng.uniform(-limit, limit, (inputs, outputs))
+        elif init == "orthogonal":
+            matrix = _orthogonal(inputs, outputs, rng)
         else:
             matrix = rng.standard_normal((inputs, outputs))
             matrix /= np.sqrt({"standard_normal": 1, "scaled": inputs, "he": inputs / 2}[init])
@@ -40,6 +42,20 @@ def draw_parameters(settings: Settings, init: Any, rng: np.random.Generator) -> 
         for each in settings.parameters[2 * settings.depth :]
     ]
     return [*weights, *biases, *others]
+
+
+def _orthogonal(inputs: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
+    """A uniformly random matrix whose rows or columns, whichever are fewer, are orthonormal.
+
+    Gram–Schmidt on normal vectors gives the Q that PyTorch takes from LAPACK, whose bits depend on its thread count.
+    """
+    vectors = rng.standard_normal(sorted((inputs, outputs)))
+    for count, vector in enumerate(vectors):
+        done = vectors[:count]
+        for _ in range(2):  # the second pass removes the first one's rounding errors
+            vector -= np.einsum("i,ij->j", np.einsum("ij,j->i", done, vector), done)
+        vector /= np.sqrt(np.square(vector).sum())
+    return vectors if inputs < outputs else np.ascontiguousarray(vectors.T)
 
 
 def scaled_down(weights: list[np.ndarray]) -> list[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -32,6 +33,11 @@ class Scaling:
         for field in fields(self):
             vector = vars(self)[field.name] = np.array(getattr(self, field.name), np.float64)
             vector.flags.writeable = False
+
+    @classmethod
+    def neutral(cls, sizes: Sequence[int]) -> Scaling:
+        """The one that changes nothing, for a network with these layer widths."""
+        return cls(np.zeros(sizes[0]), np.ones(sizes[0]), np.zeros(sizes[-1]), np.ones(sizes[-1]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scaling, self.vectors
