@@ -90,7 +90,7 @@ def inputs(source: str, net: Network) -> np.ndarray:
     """The test rows' X. An .npz file need not have their y."""
     if not _is_file(source):
         return for_testing(source, net).splits["test"][0]
-    x = _npz.read_inputs(Path(source).expanduser())
+    x = _npz.read(Path(source).expanduser(), ["x_test"])["x_test"]
     X = x.reshape(len(x), -1)
     require_known_range(source, X, net)
     return X
@@ -134,7 +134,11 @@ def _digits(source: str, splits: Sequence[str], dtype: np.dtype, are_raw: bool =
 
 def _from_npz(source: str, splits: Sequence[str], task: str | None, output: str, outputs: int | None) -> Data:
     path = Path(source).expanduser()
-    arrays = _npz.read(path, splits)
+    arrays = _npz.read(path, [f"{part}_{split}" for split in splits for part in "xy"])
+    for split in splits:
+        x, y = arrays[f"x_{split}"], arrays[f"y_{split}"]
+        if len(x) != len(y):
+            raise ValueError(f"x_{split} in {path} has {len(x):,} rows, but y_{split} has {len(y):,}")
     answers = {f"y_{split} in {path}": arrays[f"y_{split}"] for split in splits}
     if task == "regression" or (
         not task and output == "identity" and _targets.are_amounts([*answers.values()], outputs)

@@ -1,26 +1,12 @@
 """Keras-style .npz files: x_train, y_train, x_test and y_test."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 
-def read(path: Path, splits: Sequence[str]) -> dict[str, np.ndarray]:
-    """Finite numbers by key: each split's x and y."""
-    arrays = _arrays(path, [f"{part}_{split}" for split in splits for part in "xy"])
-    for split in splits:
-        x, y = arrays[f"x_{split}"], arrays[f"y_{split}"]
-        if len(x) != len(y):
-            raise ValueError(f"x_{split} in {path} has {len(x):,} rows, but y_{split} has {len(y):,}")
-    return arrays
-
-
-def read_inputs(path: Path) -> np.ndarray:
-    return _arrays(path, ["x_test"])["x_test"]
-
-
-def _arrays(path: Path, keys: list[str]) -> dict[str, np.ndarray]:
+def read(path: Path, keys: list[str]) -> dict[str, np.ndarray]:
+    """Finite numbers by key."""
     with path.open("rb") as file:
         if file.read(2) != b"PK":
             raise ValueError(f"{path} is not an .npz file: write one with numpy.savez, with {', '.join(keys)}")

@@ -14,12 +14,12 @@ REGRESSION_ADAM_RATE = 0.01
 BETTER_FLAGS = "--sizes 784 100 10 --activation relu --output softmax --optimizer adam --augment"  # for the sample
 
 
-def network(options: Namespace, data: Data, seed: int) -> Network:
+def network(options: Namespace, data: Data) -> Network:
     sizes = options.sizes or [data.width, HIDDEN_WIDTH, data.outputs]
     data.require_match("--sizes", sizes)
     names = options.activation or ["sigmoid"]
     settings = {name: getattr(options, name) for name in ("output", "cost", "init", "dtype", "threads")}
-    net = Network(sizes, seed, activation=names[0] if len(names) == 1 else names, **settings)
+    net = Network(sizes, options.seed, activation=names[0] if len(names) == 1 else names, **settings)
     net._model.task = "regression" if data.is_regression else "classification"
     return net
 

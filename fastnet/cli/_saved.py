@@ -13,9 +13,9 @@ def load(source: str, threads: int | None = None) -> Any:
     path = Path(source).expanduser()
     kind = storage.kind_of(path)
     if kind not in ("network", "ensemble"):
-        from . import _table
+        from ..table import TableClassifier, TableRegressor
 
-        return _table.load(path, kind, threads)
+        return (TableClassifier if kind == "table_classifier" else TableRegressor).load(path).set_params(n_jobs=threads)
     model = Network.load(path) if kind == "network" else Ensemble.load(path)
     for each in [model, *getattr(model, "networks", [])]:
         each.threads = threads

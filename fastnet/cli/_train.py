@@ -4,8 +4,6 @@ import re
 import secrets
 import time
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,23 +23,22 @@ _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def train(options: Namespace) -> None:
+    if options.seed is None:
+        options.seed = secrets.randbelow(10**6)
     if options.target is not None or _paths.is_table(options.data):
         if flags := [*options.network_flags, *_fit_flags(options)]:
             raise UsageError(f"{flags[0]} is for a network, and a table's model chooses its own settings")
         from ._table.train import train as train_table
 
         train_table(options)
-    else:
-        with _settings_named_as_flags():
-            _train_network(options)
-
-
-@contextmanager
-def _settings_named_as_flags() -> Iterator[None]:
-    """Where the library's error says output='identity', the command's says --output identity."""
+        return
     try:
-        yield
-    except ValueError as error:
+        _train_network(options)
+    except FloatingPointError as error:
+        cause = str(error).partition(". ")[0]  # the rest is for callers who still hold the network
+        advice = "Scale the data" if options.optimizer == "lm" else "Lower --eta"
+        raise FloatingPointError(f"{cause}. {advice}.") from error
+    except ValueError as error:  # the library's output='identity' is the command's --output identity
         raise ValueError(re.sub(r"""\b(output|cost)=['"](\w+)['"]""", r"--\1 \2", str(error))) from error
 
 
@@ -57,16 +54,9 @@ def _train_network(options: Namespace) -> None:
         options.output = _targets.USUAL_OUTPUTS.get(options.cost, usual)
     data = _load(options)
     print(data.describe())
-    seed = secrets.randbelow(10**6) if options.seed is None else options.seed
-    net = _recipe.network(options, data, seed)
-    print(f"Network: {net!r}, seed {seed}")
-
-    try:
-        (_train_with_fit if data.is_regression or _fit_flags(options) else _train_with_sgd)(net, data, options)
-    except FloatingPointError as error:
-        cause = str(error).partition(". ")[0]  # the rest is for callers who still hold the network
-        advice = "Scale the data" if options.optimizer == "lm" else "Lower --eta"
-        raise FloatingPointError(f"{cause}. {advice}.") from error
+    net = _recipe.network(options, data)
+    print(f"Network: {net!r}, seed {options.seed}")
+    (_train_with_fit if data.is_regression or _fit_flags(options) else _train_with_sgd)(net, data, options)
 
     if net.scaling:
         print("The network has learned a scaling, so it takes and gives the data's own units.")

@@ -22,6 +22,8 @@ from .read.schema import Values
 
 _FLOOR = 0.05  # of the mean error. It is added before the logarithm, which lucky rows would otherwise dominate.
 _MANY_UNITS, _FEW_UNITS, _ROWS_FOR_FEW_UNITS = 200, 20, 2000
+_MOST_SPREAD_ROWS, _MOST_CALIBRATION_ROWS = 20_000, 10_000
+_MOST_BANDS, _LEAST_BAND_ROWS = 10, 150
 
 
 @dataclass
@@ -61,11 +63,11 @@ class Intervals:
 
 def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
     """Learn from the rows that `training` held out."""
-    recipe, values = training.recipe, training.values
-    chosen, count = _training_then_calibrating(folds.units[training.held], training)
+    values = training.values
+    chosen, count = _training_then_calibrating(folds.units[training.held], training.rng)
     rows, predicted = training.held[chosen], training.out_of_fold[chosen, 0].astype(np.float64)
     train, held = np.split(np.arange(len(rows)), [count])
-    bands = min(max(len(np.unique(folds.units[rows[held]])) // recipe.least_band_rows, 1), recipe.most_bands)
+    bands = min(max(len(np.unique(folds.units[rows[held]])) // _LEAST_BAND_ROWS, 1), _MOST_BANDS)
     if len(train) and folds.are_random:  # elsewhere a fold's offset is a true error, of its groups or its dates
         together = training.committee.mean(values, rows)[:, 0]
         predicted = _centred_on_ensemble(predicted, together, training.folds[chosen], bands)
@@ -78,11 +80,10 @@ def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
     return Intervals(spread, edges, np.array([smoothed(np.sort(band)).clip(0) for band in scores.reshape(bands, -1)]))
 
 
-def _training_then_calibrating(units: np.ndarray, training: Training) -> tuple[np.ndarray, int]:
+def _training_then_calibrating(units: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
     """A sample of positions in `units`, and how many of the first train the spread. No unit is on both sides."""
-    recipe, rng = training.recipe, training.rng
-    wanted = min(recipe.spread_rows, len(units) // 2) if _are_enough_to_share(units) else 0
-    chosen = rng.choice(len(units), min(len(units), wanted + recipe.calibration_rows), replace=False)
+    wanted = min(_MOST_SPREAD_ROWS, len(units) // 2) if _are_enough_to_share(units) else 0
+    chosen = rng.choice(len(units), min(len(units), wanted + _MOST_CALIBRATION_ROWS), replace=False)
     turns = rng.permutation(units.max() + 1)[units[chosen]]
     order = turns.argsort(kind="stable")
     count = int(turns[order].searchsorted(turns[order[wanted]]))
@@ -108,18 +109,18 @@ def _centred_on_ensemble(own: np.ndarray, together: np.ndarray, folds: np.ndarra
 def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spread:
     encoding = training.committee.members[0].encoding
     features = encoding.encode(training.values, rows)
-    recipe, logs = training.recipe, np.log(errors / errors.mean() + _FLOOR)
+    logs = np.log(errors / errors.mean() + _FLOOR)
     logs -= logs.mean()
-    sizes, seed = [features.shape[1], *recipe.spread_hidden, 1], training.rng.integers(2**32)
+    sizes, seed = [features.shape[1], 32, 1], training.rng.integers(2**32)
     network = Network(sizes, seed, activation="relu", output="identity", dtype="float32", threads=1)
     network.weights[-1][:] = 0  # all spreads start equal, so that a brief training leaves no random ones
     network.biases[-1][:] = 0
     network.fit(
         features,
         logs[:, None],
-        epochs=recipe.spread_epochs,
-        batch_size=recipe.spread_batch_size,
-        optimizer=recipe.spread_optimizer,
+        epochs=8,
+        batch_size=48,
+        optimizer=optim.AdamW(0.01, (0.9, 0.95), weight_decay=0.3),
         schedule=optim.Cosine(),
         scale=False,
         progress=False,

@@ -1,4 +1,4 @@
-"""Every default, as a function of the table's shape. Saved files depend on none of them."""
+"""The settings of the encoding and the networks, by the table's shape. Saved files depend on none of them."""
 
 from __future__ import annotations
 
@@ -45,46 +45,36 @@ def styles_after(best_epoch: float) -> tuple[Style, ...]:
     return _FOR_DETAIL if best_epoch > 0.5 else (_FOR_DETAIL[0], _FOR_NOISE[0], _FOR_DETAIL[1], _FOR_NOISE[1])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     # Encoding
     quantiles: int  # bins of equal counts, for each number
     leaves: int  # of the tree on that one column, whose splits are edges too
     most_bins: int  # of both kinds together. With none, a number is only scaled.
-    least_leaf_rows: int
+    least_leaf_rows: int = 8
     most_categories: int  # of a column; the rest are pooled
-    least_category_rows: int
-    sample_rows: int  # that the encoding is fitted on
-    number_scale: float  # a scaled number's interquartile range
-    clip: float  # its bound
-    code_scale: float  # the length of a code whose bins are all full
-    most_steps: int  # of a number that zigzags
-    least_step_chi2: float  # each step's significance
-    least_step_rows: int
-    least_turns: int  # from rising to falling or back, that make a zigzag
+    least_category_rows: int = SUMMARY_ROWS
+    sample_rows: int = 50_000  # that the encoding is fitted on
+    number_scale: float = 1.5  # a scaled number's interquartile range
+    clip: float = 4.5  # its bound
+    code_scale: float = 2.0  # the length of a code whose bins are all full
+    most_steps: int = 63  # of a number that zigzags
+    least_step_chi2: float = 8.0  # each step's significance
+    least_step_rows: int = 4
+    least_turns: int = 8  # from rising to falling or back, that make a zigzag
 
-    most_unscreened: int  # up to this many columns, screening must beat a network that weighs them all alike
+    most_unscreened: int = 100  # up to this many columns, screening must beat a network that weighs them all alike
 
     # Networks
     networks: int  # one for each fold
-    hidden: tuple[int, ...]
+    hidden: tuple[int, ...] = (64, 64)
     multiclass_hidden: tuple[int, ...]
-    first_weights: float  # a factor on the first layer's starting weights, so that idle columns start quiet
+    first_weights: float = 0.25  # a factor on the first layer's starting weights, so that idle columns start quiet
     optimizer: optim.AdamW
-    dropout: float
+    dropout: float = 0.0
     epochs: int
-    patience: float  # the share of them that may pass without a gain
+    patience: float = 0.5  # the share of them that may pass without a gain
     batch_size: int
-
-    # The network that sizes prediction intervals
-    spread_rows: int  # that it trains on. With none, all intervals are equally wide.
-    spread_hidden: tuple[int, ...]
-    spread_optimizer: optim.AdamW
-    spread_epochs: int
-    spread_batch_size: int
-    calibration_rows: int  # at most
-    most_bands: int  # of predictions, each calibrated apart
-    least_band_rows: int
 
     def in_style(self, style: Style) -> Recipe:
         lr, weight_decay = self.optimizer.lr * style.lr, self.optimizer.weight_decay * style.weight_decay
@@ -124,33 +114,10 @@ def recipe_for(rows: int, columns: int) -> Recipe:
         quantiles=round(0.3 * bins),
         leaves=round(0.7 * bins),
         most_bins=most_bins,
-        least_leaf_rows=8,
         most_categories=min(max(16384 // columns, 32), 1024),
-        least_category_rows=SUMMARY_ROWS,
-        sample_rows=50_000,
-        number_scale=1.5,
-        clip=4.5,
-        code_scale=2.0,
-        most_steps=63,
-        least_step_chi2=8.0,
-        least_step_rows=4,
-        least_turns=8,
-        most_unscreened=100,
         networks=_networks(rows, columns),
-        hidden=(64, 64),
         multiclass_hidden=(64, 128) if size > 2 else (64, 64),
-        first_weights=0.25,
         optimizer=optim.AdamW(0.03, (0.9, 0.95), weight_decay=0.15 * max(size / 2, 1) ** -0.6),
-        dropout=0.0,
         epochs=min(max(rows // 6, 8), 32) if is_tiny else _epochs(rows),
-        patience=0.5,
         batch_size=max(6, 6 * (rows // 48)) if is_tiny else 6 * round(16 * size**0.3),
-        spread_rows=0 if is_tiny else min(rows // 2, 20_000),
-        spread_hidden=(32,),
-        spread_optimizer=optim.AdamW(0.01, (0.9, 0.95), weight_decay=0.3),
-        spread_epochs=8,
-        spread_batch_size=48,
-        calibration_rows=10_000,
-        most_bands=10,
-        least_band_rows=150,
     )

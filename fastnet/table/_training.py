@@ -17,6 +17,7 @@ from .._fit.validation import Fold
 from .._history import EarlyStopping
 from ..network import Network
 from ._committee import Committee, Member
+from ._folds import Split
 from ._learning import learn_encoding
 from ._linear import SKIP_UNITS, Line
 from ._losses import balance
@@ -24,8 +25,6 @@ from ._recipe import TRIAL_STYLES, Recipe, Style, recipe_for, styles_after, warm
 from ._screening import Screen
 from ._unseen import average_unseen
 from .read.schema import Schema, Values
-
-Split = tuple[np.ndarray, np.ndarray]  # the rows to train on, and those that are held out
 
 # The test of a linear skip connection, on the outer rows of a sample
 _LEAST_TEST_ROWS, _MOST_TEST_ROWS, _INNER_SHARE = 12, 1500, 0.85
@@ -40,7 +39,6 @@ class Training(NamedTuple):
     splits: Sequence[Split]  # one for each member
     held: np.ndarray  # the rows that some member held out, in rising order
     out_of_fold: np.ndarray  # (held, outputs): the mean outputs of the members that held each one out
-    recipe: Recipe
     rng: np.random.Generator
     line_columns: Sequence[str]  # of the members' linear skip connections, if they have any
 
@@ -59,8 +57,8 @@ def train(
     y: np.ndarray,
     weights: np.ndarray | None,
     splits: Sequence[Split],
-    output: Any,
-    cost: Any,
+    output: str,
+    cost: str,
     *,
     outputs: int,
     recipe: Recipe,
@@ -98,8 +96,8 @@ class _Task:
     y: np.ndarray
     weights: np.ndarray | None
     outputs: int
-    output: Any
-    cost: Any
+    output: str
+    cost: str
     recipe: Recipe
     screen: Screen | None
     line_columns: Sequence[str] = ()  # of a linear skip connection, if there is to be one
@@ -140,9 +138,7 @@ class _Task:
         for (_, rows), member in zip(splits, members, strict=True):
             np.add.at(out_of_fold, held.searchsorted(rows), member.outputs(self.values, rows))
         out_of_fold /= counts[:, None]
-        return Training(
-            self.schema, self.values, Committee(members), splits, held, out_of_fold, self.recipe, rng, self.line_columns
-        )
+        return Training(self.schema, self.values, Committee(members), splits, held, out_of_fold, rng, self.line_columns)
 
     def error(self, training: Training) -> float:
         """A regression's out-of-fold error: absolute if its cost is, or else squared."""
@@ -173,7 +169,7 @@ class _Task:
         weak = self._weak(y, train, rng)
         candidates = [self._fit(y, weak, train, held, recipe, rng)]
         # Screening misses what columns say only together. Among few, a network may find that.
-        if weak and len(held) and len(self.schema.used) <= recipe.most_unscreened:
+        if weak and len(self.schema.used) <= recipe.most_unscreened:
             candidates.append(self._fit(y, set(), train, held, recipe, rng))
         return min(candidates, key=attrgetter("loss"))
 
@@ -196,7 +192,7 @@ class _Task:
             sizes, seed, activation="silu", output=self.output, cost=self.cost, dtype="float32", threads=1
         )
         network.weights[0] *= recipe.first_weights
-        fold: Any = Fold(np.arange(len(rows)) >= len(train), True, is_final=True) if len(held) else None
+        fold: Any = Fold(np.arange(len(rows)) >= len(train), True, is_final=True)
         history = network.fit(
             features,
             targets,
@@ -207,12 +203,12 @@ class _Task:
             schedule=warm_cosine,
             dropout=recipe.dropout,
             sample_weight=self._weights_of(rows),
-            early_stopping=EarlyStopping(math.ceil(recipe.patience * recipe.epochs)) if fold else None,
+            early_stopping=EarlyStopping(math.ceil(recipe.patience * recipe.epochs)),
             scale=False,
             progress=False,
         )
         balance(network, features[: len(train)], targets[: len(train)], self._weights_of(train))
         network._model.optimizer_state = None  # it is twice the size of the weights
-        member, losses = Member(encoding, network), history.val_loss if fold else history.loss
+        member, losses = Member(encoding, network), history.val_loss
         average_unseen(member, self.schema, self.values, train)
         return _Trained(member, min(losses), int(np.argmin(losses)) / recipe.epochs)

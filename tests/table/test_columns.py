@@ -155,7 +155,7 @@ def test_refusals(X, message):
 
 @pytest.mark.slow
 def test_a_million_rows_take_a_few_times_the_table(monkeypatch):
-    change_recipe(monkeypatch, epochs=1, hidden=(4,), batch_size=1024, spread_epochs=1)
+    change_recipe(monkeypatch, epochs=1, hidden=(4,), batch_size=1024)
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(10**6, 10)))
     fitted(X[:2000])
     tracemalloc.start()

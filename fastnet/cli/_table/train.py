@@ -1,6 +1,5 @@
 """`fastnet train --target`."""
 
-import secrets
 import time
 from argparse import Namespace
 from functools import reduce
@@ -36,15 +35,15 @@ def train(options: Namespace) -> None:
             f"{sheet.source} has no column to learn from, beside {report.some(list(map(repr, sheet.columns)))}"
         )
 
-    seed = secrets.randbelow(10**6) if options.seed is None else options.seed
-    estimator = _estimator(y, options).set_params(columns=kinds or None, random_state=seed, n_jobs=options.threads)
+    estimator = _estimator(y, options)
+    estimator.set_params(columns=kinds or None, random_state=options.seed, n_jobs=options.threads)
     began = time.perf_counter()
     estimator.fit(X, y, sample_weight=weights, groups=groups)
     seconds = time.perf_counter() - began
     if isinstance(estimator, TableRegressor):
         print(f"Loss: {estimator.loss_}, {estimator.loss_reason_}")
     report.columns(estimator.column_kinds_, estimator._schema.describe(X))
-    print(f"Trained in {seconds:.1f} s, seed {seed}")
+    print(f"Trained in {seconds:.1f} s, seed {options.seed}")
     if save_path:
         estimator.save(save_path)
     _print_results(estimator, options)

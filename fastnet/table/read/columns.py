@@ -67,12 +67,6 @@ class Column:
         """Whether it holds nothing but numbers without a unit."""
         return isinstance(self.format, NumberFormat) and not (self.format.unit or self.vocabulary)
 
-    def surprises(self, numbers: np.ndarray | None, codes: np.ndarray | None) -> np.ndarray | None:
-        """Which cells that `read` gave are a new or rare category, or an unknown gap. None if none can be."""
-        if numbers is not None:
-            return None if self.has_gaps else np.isnan(numbers)
-        return None if codes is None or not self.vocabulary else codes == len(self.vocabulary.categories)
-
     def _categories(self, cells: Cells) -> np.ndarray:
         assert self.vocabulary is not None
         codes = self.vocabulary.read(cells)

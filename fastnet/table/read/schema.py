@@ -106,11 +106,12 @@ class Schema:
     def surprises(self, values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:
         """For each column that has any, which rows have a new or rare category, or a gap where training had none."""
         found = {}
-        for name in values.numbers | values.codes:
-            own = (arrays[name][rows] if name in arrays else None for arrays in values)
-            if (are_new := self.columns[name].surprises(*own)) is not None and are_new.any():
-                found[name] = are_new
-        return found
+        for name, column in self.columns.items():
+            if name in values.numbers and not column.has_gaps:
+                found[name] = np.isnan(values.numbers[name][rows])
+            elif name in values.codes and column.kind == "category" and column.vocabulary:
+                found[name] = values.codes[name][rows] == len(column.vocabulary.categories)
+        return {name: are_new for name, are_new in found.items() if are_new.any()}
 
     def _matched(
         self, table: Table, owner: str = "the model", only: Collection[str] | None = None
