@@ -169,7 +169,7 @@ def _refuse_far_targets(peak: float, output: str) -> None:
         cause = (
             "your own cost may mean something else in other units"
             if output == "identity"
-            else f"fit scales the targets of output='identity' or 'exp', but not of {output!r}"
+            else f"it is scaled for output='identity' and output='exp', but not for output={output!r}"
         )
         raise ValueError(
             f"y reaches {peak:.3g}, too far from 1 to train well, and {cause}. "

@@ -176,8 +176,8 @@ def test_labels_stand_for_one_hot_rows_with_any_output(output):
     [
         ("tanh", UNIT[:, :2], "reaches only from -1 to 1"),
         ("relu", UNIT[:, :2], "reaches only from 0"),
-        ("softplus", Y, "too far from 1 .* not of 'softplus'"),
-        ("leaky_relu", 1e-9 * Y, "too far from 1 .* not of 'leaky_relu'"),
+        ("softplus", Y, "too far from 1 .* not for output='softplus'"),
+        ("leaky_relu", 1e-9 * Y, "too far from 1 .* not for output='leaky_relu'"),
     ],
 )
 def test_targets_that_an_output_cannot_learn_are_refused(output, y, message):
