@@ -27,9 +27,10 @@ SPEED = {
     "reading": 0.5,
 }
 OTHERS = {
-    "accuracy": 0.3,
+    "accuracy": 1,
     "products": 0.3,
-    "release": 1.5,
+    "layer_norms": 0.2,
+    "release": 2,
     "explain": 0.7,
     "table_predict": 0.7,
     "export": 0.3,

@@ -1,6 +1,6 @@
 """Train the published recipes on full MNIST, and score each on the 10,000 test images.
 
-Their settings were chosen by training on the first 50,000 rows and scoring the last 10,000.
+Settings other than defaults were chosen by training on the first 50,000 rows and scoring the last 10,000.
 """
 
 import statistics
@@ -47,10 +47,18 @@ def textbook(train_data: Pair, test_data: Pair, seed: int) -> int:
     return round(max(history.val_accuracy) * len(test_data[1]))
 
 
-def modern(hidden: list[int], epochs: int, rate: float, train_data: Pair, test_data: Pair, seed: int) -> int:
-    net = Network([784, *hidden, 10], seed, activation="relu", output="softmax", dtype=np.float32, threads=1)
+def modern(
+    hidden: list[int], epochs: int, rate: float, train_data: Pair, test_data: Pair, seed: int, **design: object
+) -> int:
+    net = Network([784, *hidden, 10], seed, activation="relu", output="softmax", dtype=np.float32, threads=1, **design)
     net.fit(*train_data, epochs=epochs, optimizer=optim.Adam(rate), schedule=optim.Cosine(), progress=False)
     return net.evaluate(test_data)
+
+
+def very_deep(has_norms_and_skips: bool, train_data: Pair, test_data: Pair, seed: int) -> int:
+    """30 hidden layers of 100. The first has no skip, since its input is wider than its output."""
+    design = {"layer_norm": True, "skips": [(layer, layer) for layer in range(1, 30)]} if has_norms_and_skips else {}
+    return modern([100] * 30, 10, 1e-3, train_data, test_data, seed, **design)
 
 
 def deslanted(hidden: list[int], epochs: int, rate: float, train_data: Pair, test_data: Pair, seed: int) -> int:
@@ -87,6 +95,8 @@ RECIPES = {
     "deep": Recipe(
         "Eight hidden layers of 100, 10 epochs, Adam 0.004", "9,787 in PyTorch", partial(modern, [100] * 8, 10, 4e-3)
     ),
+    "plain30": Recipe("30 hidden layers of 100, 10 epochs, Adam 0.001", "–", partial(very_deep, False)),
+    "skips30": Recipe("The same, with layer norms and skips", "9,832 in PyTorch", partial(very_deep, True)),
     "short": Recipe(
         "Short: deslanted, 784-512-256-10, 34 epochs, AdamW 0.002",
         "–",

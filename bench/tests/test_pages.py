@@ -70,7 +70,7 @@ def test_bad_arguments_are_refused(arguments, message, capsys):
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", sorted(summaries().keys() - {"products", "release"}))
+@pytest.mark.parametrize("name", sorted(summaries().keys() - {"layer_norms", "products", "release"}))
 def test_each_experiment_has_its_block_and_its_machine(name):
     if name in ("estimators", "reading", "tables"):
         pytest.importorskip("sklearn")
