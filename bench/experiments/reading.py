@@ -17,7 +17,7 @@ from bench.harness.workloads import SEED
 from fastnet.table import TableRegressor
 from fastnet.table.read.files import read_sheet
 from fastnet.table.read.frames import Table
-from fastnet.table.read.margins import margin_rows
+from fastnet.table.read.margins import ends_in_totals
 
 PAGE = DOCS / "table-results.md"
 ROWS, DISTINCT_ROWS, TRAINING_ROWS, ROUNDS = 1_000_000, 100_000, 1000, 3
@@ -38,7 +38,7 @@ def frames() -> dict[str, pd.DataFrame]:
 def read(path: Path, model: TableRegressor) -> None:
     """What `fastnet predict` does before it encodes the rows."""
     sheet = read_sheet(path, model._schema.used)
-    margin_rows(sheet)
+    ends_in_totals(Table.of(sheet))
     model._schema.read(Table.of(sheet), "the model")
 
 
