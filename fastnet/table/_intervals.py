@@ -70,7 +70,10 @@ def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
     bands = min(max(len(np.unique(folds.units[rows[held]])) // _LEAST_BAND_ROWS, 1), _MOST_BANDS)
     if len(train) and folds.are_random:  # elsewhere a fold's offset is a true error, of its groups or its dates
         together = training.committee.mean(values, rows)[:, 0]
-        predicted = _centred_on_ensemble(predicted, together, training.folds[chosen], bands)
+        fold_of = np.empty(len(y), np.int64)
+        for i, (_, own) in enumerate(training.splits):
+            fold_of[own] = i
+        predicted = _centred_on_ensemble(predicted, together, fold_of[rows], bands)
     errors = abs(y[rows] - predicted)
     spread = _fit_spread(rows[train], errors[train], training) if errors[train].any() else None
     held = held[: len(held) - len(held) % bands]

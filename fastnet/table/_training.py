@@ -42,14 +42,6 @@ class Training(NamedTuple):
     rng: np.random.Generator
     line_columns: Sequence[str]  # of the members' linear skip connections, if they have any
 
-    @property
-    def folds(self) -> np.ndarray:
-        """For each of `held`, the last member that held it out."""
-        folds = np.empty(len(self.held), np.int64)
-        for i, (_, rows) in enumerate(self.splits):
-            folds[self.held.searchsorted(rows)] = i
-        return folds
-
 
 def train(
     schema: Schema,

@@ -74,17 +74,21 @@ def _as_quantities(name: str, cells: Cells, hints: Hints, least_rows: int) -> Co
     if 2 * fits.sum() <= filled:
         number_format = NumberFormat.learn(cells, hints)
         if (are_numbers := number_format.fits(cells)).sum() >= fits.sum():
-            if _are_names(cells, number_format):
+            if _are_names(cells, number_format, least_rows):
                 return None
             return _with_words(Column(name, "number", number_format), cells, are_numbers, least_rows)
     return _with_words(Column(name, "date", DateFormat.learn(cells)), cells, fits, least_rows)
 
 
-def _are_names(cells: Cells, number_format: NumberFormat) -> bool:
+def _are_names(cells: Cells, number_format: NumberFormat, least_rows: int) -> bool:
     """Whether cells that could be numbers are text like "12 Oak Lane", or codes like 007 that recur."""
     if number_format.unit.isalpha() and len(number_format.unit) > 3:
         return bool(matches(cells.present, _PROSE).any())
-    return are_codes(cells) and len(np.unique(number_format.read(cells)[0])) <= _NEARLY_ALL * len(cells)
+    if not are_codes(cells):
+        return False
+    numbers, rows = np.unique(number_format.read(cells)[0], return_counts=True)
+    has_category = (rows[~np.isnan(numbers)] >= least_rows).any()  # without one, the column would be left out
+    return bool(has_category) and len(numbers) <= _NEARLY_ALL * len(cells)
 
 
 def _with_words(column: Column, cells: Cells, fits: np.ndarray, least_rows: int) -> Column | None:

@@ -87,3 +87,9 @@ ZONED = DAYS.tz_localize("Asia/Tokyo")
 )
 def test_a_category_matches_in_another_type(old, new):
     assert read(learn(old, "category"), new)[1].tolist() == [0, 1, 2] * 9
+
+
+@pytest.mark.parametrize(("years", "kind"), [(1, "number"), (3, "number"), (4, "category")])
+def test_padded_numbers_that_are_too_rare_for_categories_stay_numbers(years, kind):
+    days = Cells.of("column 'day'", [f"{day:03}" for day in range(1, 366)] * years)
+    assert learn_column("day", days, Hints(), 1024, 4).kind == kind
