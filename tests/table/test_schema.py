@@ -86,7 +86,7 @@ def test_numbers_keep_their_order_beside_recurring_words():
 @pytest.mark.parametrize(
     ("values", "kind"),
     [
-        ([f"PC {i}" if i % 15 == 0 else str(4000 + i) for i in ROWS], "identifier"),
+        ([f"PC {i}" if i % 5 == 0 else str(4000 + i) for i in ROWS], "identifier"),
         ([f"A/5. {i // 4}" if i < 16 else str(4000 + i // 4) for i in ROWS], "category"),
         ([f"{'BCD'[i % 3]}{i // 6}" if i % 2 else None for i in ROWS], "category"),
         ([f"{i // 12}{'ABC'[i % 3]}" for i in ROWS], "category"),

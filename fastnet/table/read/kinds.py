@@ -102,7 +102,8 @@ def _with_words(column: Column, cells: Cells, fits: np.ndarray, least_rows: int)
     numbers, texts = cells.take(fits).distinct[0], others.distinct[0]
     are_few = len(numbers) + len(texts) <= _FEW
     are_bands = are_few and matches(texts, _BAND).any()
-    are_tickets = matches(numbers, r"\s*\d+\s*").all() and matches(texts, _CODE).sum() > max(2, len(texts) / 2)
+    most_slips = max(2, len(texts) / 2, len(numbers) / 10)
+    are_tickets = matches(numbers, r"\s*\d+\s*").all() and matches(texts, _CODE).sum() > most_slips
     if are_bands or are_tickets:
         return None
     fault = f"which is not {column.format.expected}"

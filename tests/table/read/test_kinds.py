@@ -93,3 +93,9 @@ def test_a_category_matches_in_another_type(old, new):
 def test_padded_numbers_that_are_too_rare_for_categories_stay_numbers(years, kind):
     days = Cells.of("column 'day'", [f"{day:03}" for day in range(1, 366)] * years)
     assert learn_column("day", days, Hints(), 1024, 4).kind == kind
+
+
+def test_a_few_codes_do_not_make_tickets_of_many_numbers():
+    with pytest.raises(ValueError, match="'12B' in row 60"):
+        learn([*map(str, ROWS), "12B", "A5", "C3"])
+    assert learn([*map(str, ROWS), *(f"A{i}" for i in range(20))]).kind == "identifier"
