@@ -12,7 +12,7 @@ from fastnet._export import c, onnx
 from fastnet._export.graph import Amount, Features, Field, Step, Table, chain_of, describe
 from fastnet._model.scaling import Scaling
 from fastnet.kernels.nodes import LayerNorm
-from tests.support.c import C99, SANITIZED, assert_header_gives_true_sizes, output_of, run_networks
+from tests.support.c import C99, SANITIZED, assert_header_gives_true_sizes, compile_in, output_of, run_networks
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -97,6 +97,14 @@ def test_c_and_its_jacobian(tmp_path, dtype, compiler):
     for (model, X), (outputs, jacobians) in zip(pairs, run_networks(tmp_path, pairs, compiler), strict=True):
         assert_close(outputs, forward(model, X), dtype)
         assert_close(jacobians, slopes(model, X), dtype)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [2, 4, 5])
+def test_a_norm_narrower_than_a_vector_compiles_without_a_warning(tmp_path, width):
+    for design in {"output": "softmax"}, {"output": "relu", "skips": [(0, 0)]}:
+        fastnet.c.export(network([width, width], design | {"layer_norm": [0]}, np.float32), tmp_path / "net.c")
+        compile_in(tmp_path, C99, "-O3", "-march=native", "-c", "net.c")
 
 
 @pytest.mark.slow

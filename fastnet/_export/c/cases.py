@@ -25,7 +25,7 @@ class Case(NamedTuple):
     template: str = ""  # with the functions that the statements call
 
 
-_SET_ASIDE = "memcpy(aside, values, count * sizeof *values);\n"
+_SET_ASIDE = "for (size_t j = 0; j < count; j++) aside[j] = values[j];\n"
 _ADD_BACK = "for (size_t j = 0; j < count; j++) values[j] += aside[j];\n"
 
 

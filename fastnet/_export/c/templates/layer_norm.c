@@ -8,12 +8,11 @@ static inline void net_layer_norm(
     for (size_t j = 0; j < count; j++) squares += values[j] * values[j];
     const net_real variance = squares / (net_real)count + epsilon;
     const net_real scale = NET_SQRT(variance) / variance; /* so that an overflow gives NaN, and not 0 */
-    for (size_t j = 0; j < count; j++) values[j] *= scale;
     if (kept) {
-        memcpy(kept, values, count * sizeof *values);
+        for (size_t j = 0; j < count; j++) kept[j] = values[j] * scale;
         kept[count] = scale;
     }
-    for (size_t j = 0; j < count; j++) values[j] = net_fma(values[j], gains[j], gains[count + j]);
+    for (size_t j = 0; j < count; j++) values[j] = net_fma(values[j] * scale, gains[j], gains[count + j]);
 }
 
 /* Multiply by the gains, take out the mean and the part along the kept values, and multiply by the scale. */

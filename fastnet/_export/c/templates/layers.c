@@ -89,7 +89,7 @@ static inline const net_real *net_finish(size_t member, net_work *work, net_real
 {
     const net_node *node = net_nodes + net_first_nodes[member], *const product = net_first_product(member);
     net_real aside[NET_ASIDE + 1] = {0}, *values = work->z, *spare = work->x;
-    for (; node < product; node++) net_apply_forward(node, work->x, aside, NULL);
+    for (; node < product; node++) memcpy(aside + node->aside, work->x, node->inputs * sizeof *aside); /* skips */
     while (++node < net_nodes + net_first_nodes[member + 1]) {
         if (node->kind > NET_TRANSPOSED) {
             net_apply_forward(node, values, aside, kept ? kept + node->kept : NULL);

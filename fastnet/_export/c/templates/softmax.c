@@ -10,8 +10,8 @@ static void net_normalise(net_real *values, size_t count, net_real *kept)
 {
     net_real total = 0;
     for (size_t j = 0; j < count; j++) total += values[j];
+    for (size_t j = 0; kept && j < count; j++) kept[j] = values[j] / total;
     for (size_t j = 0; j < count; j++) values[j] /= total;
-    if (kept) memcpy(kept, values, count * sizeof *values);
 }
 
 static inline void net_softmax_back(net_real *slopes, size_t count, const net_real *outputs)
