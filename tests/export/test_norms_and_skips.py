@@ -13,6 +13,7 @@ from fastnet._export.graph import Amount, Features, Field, Step, Table, chain_of
 from fastnet._model.scaling import Scaling
 from fastnet.kernels.nodes import LayerNorm
 from tests.support.c import C99, SANITIZED, assert_header_gives_true_sizes, compile_in, output_of, run_networks
+from tests.support.inside.model import ACTIVATIONS
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -145,7 +146,13 @@ def test_a_table_with_a_skip_from_its_features(tmp_path):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_the_header_gives_true_sizes(tmp_path, dtype):
     deep = [8, *[40] * 12, 2], {"layer_norm": True, "skips": [(i, i) for i in range(1, 12)]}
-    for design in deep, DESIGNS["end to end"], DESIGNS["nested and overlapping"]:
+    every = {"activation": ACTIVATIONS, "output": "softmax", "layer_norm": True, "skips": [(0, 1), (1, 3)]}
+    for design in (
+        deep,
+        ([40] * (len(ACTIVATIONS) + 2), every),
+        DESIGNS["end to end"],
+        DESIGNS["nested and overlapping"],
+    ):
         fastnet.c.export(network(*design, dtype), tmp_path / "net.c")
         assert_header_gives_true_sizes(tmp_path, "net")
 

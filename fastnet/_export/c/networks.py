@@ -10,7 +10,8 @@ from ..graph import Chain, Networks
 from .layers import Layers
 from .source import DOUBLE, TYPES, Code, Source, braces
 
-_FRAME_BYTES = 768  # of stack beside the working arrays, as GCC's -fstack-usage shows
+# The stack beside the working arrays, as GCC's -fstack-usage shows: a fixed part, and numbers that leave the registers.
+_FRAME_BYTES, _SPILLED = 384, 96
 
 
 def networks_code(source: Source, graph: Networks) -> Code:
@@ -34,7 +35,7 @@ def networks_code(source: Source, graph: Networks) -> Code:
         )  # fmt: skip
 
     declarations = source.fill("networks.h", **types, inputs=layers.inputs, outputs=layers.outputs)
-    reals = 2 * layers.room + 2 * layers.aside + layers.kept
+    reals = 2 * layers.room + 2 * layers.aside + layers.kept + _SPILLED
     stack_bytes = reals * layers.dtype.itemsize + layers.outputs * DOUBLE.itemsize
     scaled = len(graph.chains) * (scales_inputs * layers.inputs + scales_outputs * layers.outputs)
     constant_bytes = layers.constant_bytes + scaled * 2 * DOUBLE.itemsize
