@@ -10,8 +10,7 @@ import numpy as np
 
 from .._ensemble import Ensemble, _different_columns, _output_dtype
 from .._model.scaling import Scaling
-from ..kernels.activations import Activation
-from ..kernels.nodes import Activate, Dense, Node
+from ..kernels.nodes import Dense, Node
 from ..network import Network
 
 _Entry = TypeVar("_Entry")
@@ -35,15 +34,6 @@ class Chain(NamedTuple):
     def sizes(self) -> tuple[int, ...]:
         products = [node for node, _ in self.steps if isinstance(node, Dense)]
         return products[0].inputs, *(node.width for node in products)
-
-    @property
-    def layers(self) -> list[tuple[np.ndarray, np.ndarray, Activation]]:
-        """Each layer's weights, biases and activation, for a chain that has nothing else."""
-        functions = [node.function for node, _ in self.steps if isinstance(node, Activate)]
-        others = [arrays for node, arrays in self.steps if not isinstance(node, Activate)]
-        if len(others) > len(functions):
-            raise TypeError("a network with layer norms or skips must be exported by fastnet.onnx.export")
-        return [(W, b, function) for (W, b), function in zip(others, functions, strict=True)]
 
 
 class Networks(NamedTuple):

@@ -17,6 +17,7 @@ from sklearn.base import is_classifier
 
 from .._export.graph import chain_of
 from .._export.onnx.activations import add_activation
+from ..kernels.nodes import Activate, Dense
 from . import MLPClassifier, MLPRegressor
 
 _CLASSIFIER_OPTIONS = {"zipmap": [True, False, "columns"], "output_class_labels": [False, True], "nocl": [True, False]}
@@ -94,12 +95,16 @@ class _Graph:
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, [X] = operator.raw_operator, operator.inputs
     element = types.guess_proto_type(_real_type(X)())
-    graph, layers = _Graph(scope, container, element), chain_of(model.network_).layers
-    value = graph("Cast", X.full_name, to=element)
-    for i, (weights, biases, function) in enumerate(layers):
-        graph.is_last = i == len(layers) - 1
-        Z = graph("Add", graph("MatMul", value, weights), biases)
-        value = add_activation(graph, function, Z)
+    graph = _Graph(scope, container, element)
+    Z = value = graph("Cast", X.full_name, to=element)
+    for node, arrays in chain_of(model.network_).steps:
+        if isinstance(node, Dense):
+            Z = graph("Add", graph("MatMul", value, arrays[0]), arrays[1])
+        elif isinstance(node, Activate):
+            graph.is_last = not node.is_hidden
+            value = add_activation(graph, node.function, Z)
+        else:
+            raise TypeError(f"a network with a {type(node).__name__} node must be exported by fastnet.onnx.export")
     if is_classifier(model):
         _classify(graph, model, _labels(scope, model), Z, value, *operator.outputs)
     else:

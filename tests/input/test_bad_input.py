@@ -191,7 +191,7 @@ def test_bad_rates_and_epochs(bad):
         ({"activation": "softmax"}, "activation must be one of 'sigmoid', "),
         ({"activation": np.tanh}, "activation must be a name or functions.Activation"),
         ({"activation": ["relu", "relu"]}, "one name for each of 1 hidden"),
-        ({"output": "relu"}, "output must be one of"),
+        ({"output": "swish"}, "output must be one of"),
         ({"cost": "mse"}, "cost must be one of"),
         ({"init": "xavier"}, "init must be one of"),
         ({"output": "identity", "cost": "cross_entropy"}, "needs output='sigmoid' or 'softmax'"),

@@ -28,7 +28,7 @@ def _server(settings: Settings, items: read.Items, is_few: bool) -> Server:
     is_forward = outputs > max(inputs, _FEW_OUTPUTS)
     by_row, passes = is_forward or is_few, 1 + (inputs if is_forward else outputs)
     rows = 1 if by_row else max(1, min(_CHUNK_ROWS, heuristics.piece_rows(settings, 1.0) * _FEWEST_ROWS // passes))
-    plan = partial(inference.slopes, workspace, Work(rows, read_inputs=(read.read_dense, items)), by_row, is_forward)
+    plan = partial(inference.slopes, workspace, Work(rows, read_inputs=(read.read_dense, items)), is_forward)
     arrays = scaling_bindings(workspace.inputs) if items.are_scaled else []
     row_cycles = passes * heuristics.batch_cycles(settings, _CHUNK_ROWS, training=False) // _CHUNK_ROWS
     return Server([Member(workspace, plan, arrays, {inference.SLOPES: inputs * outputs})], rows, row_cycles)

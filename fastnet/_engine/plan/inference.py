@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 
 from ...kernels import jacobian
+from ...kernels.products import row
 from ...kernels.runtime.ops import Op
 from ...kernels.runtime.tasks import take_whole_batches
 from ..threads.program import Program
-from .lowering import ROWS, InPlace, Lanes, OneRow, Rows, Work
+from .lowering import InPlace, Lanes, OneRow, Rows, Work
 from .passes import Passes
 from .planes import Planes
 from .workspace import Workspace
 
 SLOPES = "slopes"  # the key of a Jacobian among a workspace's results
 _MOST_UNITS_AT_ONCE = 48
-_TILED = OneRow.kernels._replace(forward=ROWS.forward)
 
 
 def on_each_thread(workspace: Workspace, plan: Callable[..., list[Op]], threads: int, *arguments: Hashable) -> Program:
@@ -42,48 +42,42 @@ def from_each_unit(lowering: Rows, stored: Mapping[Hashable, int], is_forward: b
 
     `stored` says, for each key of the results, the position of the node whose slopes go there.
     """
-    passes, results, step = Passes(lowering), lowering.workspace.results, int(isinstance(lowering, OneRow))
-    units = lowering.settings.sizes[0 if is_forward else -1]
-    start = lowering.slope(-1 if is_forward else passes.last)
+    units, step = lowering.settings.sizes[0 if is_forward else -1], int(isinstance(lowering, OneRow))
+    at_once = min(units, _MOST_UNITS_AT_ONCE) if step else 1
+    lowering = lowering.but(work=lowering.work._replace(rows=lowering.work.rows * at_once))
+    passes, results, rows = Passes(lowering), lowering.workspace.results, slice(0, lowering.work.rows)
+    passes.at(
+        0 if is_forward else passes.last, lambda on: [on.op(jacobian.start, step, on.dx if is_forward else on.dy)]
+    )
     if is_forward:
         passes.tangent()
     else:
         passes.backward(passes.last, to_inputs=-1 in stored.values())
-    rows = slice(0, lowering.work.rows)
     stores = [
         Op(jacobian.store, rows, (step, units, int(is_forward), lowering.slope(position), results[key]))
         for key, position in stored.items()
     ]
-    ops = [Op(jacobian.start, rows, (step, start)), *passes.ops, *stores]
-    return Op(jacobian.for_each_unit, rows, (ops, units, lowering.work.rows if step else 1))
+    return Op(jacobian.for_each_unit, rows, (passes.ops + stores, units, at_once))
 
 
-def slopes(workspace: Workspace, work: Work, by_row: bool, is_forward: bool) -> list[Op]:
-    """Store Jacobians: `by_row`, for many units at once, or else for many rows and a unit at a time."""
-    if by_row:
-        lowering = _one_row(workspace, work, is_forward).but(kernels=_TILED)
-    else:
-        lowering = Rows(workspace, work, goes_backward=True)
-    passes = Passes(lowering)
+def _jacobian(lowering: Rows, is_forward: bool) -> Op:
+    return from_each_unit(lowering, {SLOPES: len(lowering.nodes) - 1 if is_forward else -1}, is_forward)
+
+
+def slopes(workspace: Workspace, work: Work, is_forward: bool) -> list[Op]:
+    """Store Jacobians: of one row for many units at once, or of many rows for one unit at a time."""
+    passes = Passes((OneRow if work.rows == 1 else Rows)(workspace, work, goes_backward=True))
     passes.check_inputs()
     passes.forward()
-    return [*passes.ops, from_each_unit(lowering, {SLOPES: passes.last if is_forward else -1}, is_forward)]
-
-
-def _one_row(workspace: Workspace, work: Work, is_forward: bool) -> Rows:
-    units = workspace.settings.sizes[0 if is_forward else -1]
-    return OneRow(workspace, work._replace(rows=min(units, _MOST_UNITS_AT_ONCE)), goes_backward=True)
+    return [*passes.ops, _jacobian(passes.lowering, is_forward)]
 
 
 def compiled(workspace: Workspace, work: Work, with_slopes: bool, transposed: Planes | None) -> list[Op]:
     """Store one row's outputs. Its slopes go backwards if there is a `transposed` copy of the parameters."""
-    is_forward = transposed is None
-    passes = Passes(lowering := _one_row(workspace, work, is_forward) if with_slopes else OneRow(workspace, work))
+    lowering = OneRow(workspace, work, goes_backward=with_slopes)
+    passes = Passes(lowering.but(kernels=lowering.kernels._replace(forward=row.forward)))
     passes.forward()
     passes.store_layer(workspace.settings.depth - 1)
     if not with_slopes:
         return passes.ops
-    lowering = lowering.but(
-        planes=transposed or lowering.planes, kernels=_TILED if lowering.work.rows > 1 else lowering.kernels
-    )
-    return [*passes.ops, from_each_unit(lowering, {SLOPES: passes.last if is_forward else -1}, is_forward)]
+    return [*passes.ops, _jacobian(lowering.but(planes=transposed or lowering.planes), transposed is None)]

@@ -15,7 +15,7 @@ from ...kernels.lanes import rows as lanes_rows
 from ...kernels.lanes import step as lanes_step
 from ...kernels.nodes import Branch, Dense, Node
 from ...kernels.nodes.node import ALL, Block, Kernels
-from ...kernels.products import narrow, row, sparse
+from ...kernels.products import narrow, sparse
 from ...kernels.rows import nonzeros, read
 from ...kernels.runtime.ops import Op
 from ...kernels.serving import products as serving
@@ -234,11 +234,11 @@ class InPlace(Rows):
 
 
 class OneRow(Rows):
-    """For one example. Its values stand for all the rows of the slopes, which are those of many units."""
+    """For one example. Its slopes have a row for each of many units, and its values then stand for all those rows."""
 
-    kernels = ROWS._replace(forward=row.forward, times_slope=jacobian.times_slope)
+    kernels = ROWS._replace(times_slope=jacobian.times_slope)
 
-    def _allocate(self, width: int, is_slope: bool) -> np.ndarray:
-        if is_slope:
-            return super()._allocate(width, is_slope)
-        return np.broadcast_to(layout.matrix(1, width, self.settings.dtype), (self.work.rows, width))
+    def cut(self, matrix: np.ndarray, rows: slice, columns: slice) -> np.ndarray:
+        return (matrix if len(matrix) >= rows.stop else np.broadcast_to(matrix, (rows.stop, matrix.size)))[
+            rows, columns
+        ]

@@ -19,4 +19,4 @@ def optimizer_moments(net):
 
 
 def moments_of_first_weights(net):
-    return [net._model.settings.split(moment)[0][0] for moment in optimizer_moments(net)]
+    return [net._model.settings.split(moment)[0] for moment in optimizer_moments(net)]
