@@ -113,6 +113,25 @@ def test_every_rank_learns_the_scaling_of_one_process(tmp_path, monkeypatch):
         assert distance(net, alone) < 1e-9
 
 
+def fit_norms_and_skips(fit, rank):
+    design = {"layer_norm": True, "skips": [(1, 2)]}
+    net = Network([100, 17, 9, 17, 4], rank, activation="relu", output="softmax", **design)
+    for frozen in [0, 2], []:
+        fit(net, *examples(), epochs=1, batch_size=25, clip_norm=0.3, frozen=frozen)
+    vector = np.concatenate([parameters(net), *net.norm_gains[:-1], *net.norm_biases[:-1]])
+    np.save(f"layers{rank}.npy", vector)
+    return vector
+
+
+@under_mpiexec
+def test_norms_skips_clipping_and_frozen_layers_match_one_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    alone = fit_norms_and_skips(Network.fit, 0)
+    succeed(2, fit_norms_and_skips, tmp_path)
+    np.testing.assert_allclose(np.load("layers0.npy"), alone, rtol=0, atol=1e-9)
+    np.testing.assert_array_equal(np.load("layers1.npy"), np.load("layers0.npy"))
+
+
 def regressions(fit, seed):
     """Two rows leave one of three ranks with none."""
     X, Y = examples()[0], np.random.default_rng(2).random((ROWS, 3))
