@@ -58,6 +58,7 @@ def skips_zeros(settings: Settings, density: float, batch_size: int, training: b
     return density * (1.6 * fmas + finding_one) < dense
 
 
+@lru_cache(maxsize=256)
 def is_small_step(settings: Settings, rows: int) -> bool:
     """Whether a lone step is over sooner than a search for a better path would be."""
     return batch_cycles(settings, rows) < _SMALL_STEP_CYCLES and rows <= _PIECE_ROWS

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -95,13 +94,13 @@ class Model:
         """Whether the parameters are still those that the constructor drew: neither trained nor set by the user."""
         return self.initial_checksum is not None and not self.history and self.initial_checksum == self.checksum()
 
-    def twin(self, settings: Settings, parameters: Sequence[Any]) -> Model:
+    def twin(self, settings: Settings, parameters: list[Any]) -> Model:
         """One with other settings and parameters, that can only predict."""
         twin = Model.of(settings, self.threads)
         twin.set_arrays(parameters, scaling=self.scaling)
         return twin
 
-    def set_arrays(self, parameters: Sequence[Any], **others: Any) -> None:
+    def set_arrays(self, parameters: list[Any], **others: Any) -> None:
         """Take an item for each of `settings.parameters`, and other attributes, in a step that Ctrl-C cannot split."""
         vars(self).update(self.settings.lists_of(parameters), **others)
 

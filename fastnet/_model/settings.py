@@ -112,12 +112,14 @@ class Settings:
         """An array for each of `parameters`, as views of a flat vector."""
         return [flat[span].reshape(shape) if len(shape) > 1 else flat[span] for _, _, shape, span in self.parameters]
 
-    def lists_of(self, arrays: Sequence[Any]) -> dict[str, list[Any]]:
+    def lists_of(self, arrays: list[Any]) -> dict[str, list[Any]]:
         """From an item for each of `parameters` to `PARAMETER_LISTS`, with None where a layer has no such parameter."""
         depth = self.depth
-        lists: dict[str, list[Any]] = {name: [None] * depth for name in PARAMETER_LISTS}
-        for (attribute, position, _, _), array in zip(self.parameters, arrays, strict=True):
-            lists[attribute][position] = array
+        lists = {"weights": arrays[:depth], "biases": arrays[depth : 2 * depth]}
+        for name in PARAMETER_LISTS[2:]:
+            lists[name] = [None] * depth
+        for index in range(2 * depth, len(arrays)):
+            lists[self.parameters[index].attribute][self.parameters[index].position] = arrays[index]
         return lists
 
 

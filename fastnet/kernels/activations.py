@@ -104,6 +104,7 @@ _DEFINITIONS = [
             graph, z, graph("Mul", z, graph("Sub", graph("Mul", graph("Mul", z, z), -_CUBIC), _LINEAR))
         ),
         slope_uses_z=True,
+        reach=(-0.17, inf),
         init="he",
     ),
     Activation(
@@ -112,6 +113,7 @@ _DEFINITIONS = [
         slope=lambda z, a: _gated_slope(z, a, 1.0),
         onnx=lambda graph, z: _onnx_gated(graph, z, graph("Neg", z)),
         slope_uses_z=True,
+        reach=(-0.278, inf),
         init="he",
     ),
     Activation(

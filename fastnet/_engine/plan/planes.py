@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from ..._cached import cached_property
 from ..._model.model import Model
 from ..._model.settings import Parameter, Settings
 from ...kernels import copies
@@ -48,6 +49,14 @@ class Planes:
         views = [(self._views[each[:2]][0], len(each.shape), each.span.start) for each in settings.parameters]
         self._slots = slots_of(views, dtype, size=settings.parameter_count, plane=self.pitch)
 
+    @cached_property
+    def _copy_in(self) -> Callable[..., int]:
+        return linker.call(copies.copy_in, self.settings.dtype)
+
+    @cached_property
+    def _copy_out(self) -> Callable[..., int]:
+        return linker.call(copies.copy_out, self.settings.dtype)
+
     def _is_transposed(self, parameter: Parameter) -> bool:
         return len(parameter.shape) == 2 and parameter.position in self.transposed
 
@@ -79,10 +88,10 @@ class Planes:
 
     def put(self, plane: int, arrays: list[Any]) -> bool:
         """Copy in an array for each parameter, and say whether all were plain and finite."""
-        return linker.call(copies.copy_in, self.settings.dtype)(self._slots, plane, arrays) == copies.DONE
+        return self._copy_in(self._slots, plane, arrays) == copies.DONE
 
     def get(self, plane: int, count: int = 1) -> np.ndarray | None:
         """A new (count, parameters) array of planes without padding, or None unless all of it is finite."""
         flat = np.empty((count, self.settings.parameter_count), self.settings.dtype)
-        status = linker.call(copies.copy_out, self.settings.dtype)(self._slots, plane, count, flat)
+        status = self._copy_out(self._slots, plane, count, flat)
         return flat if status == copies.DONE else None

@@ -25,7 +25,7 @@ _rest_until = 0.0
 
 def usable_threads(planned: int) -> int:
     """The process may have forked, lost cores or stalled since the plan was made."""
-    return 1 if planned == 1 or time.perf_counter() < _rest_until else machine.allowed_threads(planned)
+    return 1 if time.perf_counter() < _rest_until else machine.allowed_threads(planned)
 
 
 def note_late_thread(seconds: float) -> None:

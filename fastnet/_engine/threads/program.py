@@ -5,11 +5,13 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 
+from ..._cached import cached_property
 from ...kernels.jit import linker
 from ...kernels.jit.types import Constant, Matrix, address_of, hints_of, matrix_of
 from ...kernels.job import Job
@@ -110,14 +112,18 @@ class Program:
             scratch_size=scratch.strides[0] // _RUNTIME.itemsize,
         )
 
+    @cached_property
+    def _run_serial(self) -> Callable[[], None]:
+        return partial(linker.call(launch.run_serial, _RUNTIME), self._worker, ctypes.addressof(self._schedule))
+
     def run(self, start: int, stop: int, batch_size: int) -> None:
         machine.heed_halt()
         schedule = self._schedule
         schedule.start, schedule.stop, schedule.batch_size = start, stop, batch_size
         self._counters.fill(0)
-        threads = pace.usable_threads(self.threads)
+        threads = 1 if self.threads == 1 else pace.usable_threads(self.threads)
         if threads == 1 or _parallel_region.locked():
-            linker.call(launch.run_serial, _RUNTIME)(self._worker, ctypes.addressof(schedule))
+            self._run_serial()
         else:
             _run_parallel(self._worker, ctypes.addressof(schedule), threads)
 

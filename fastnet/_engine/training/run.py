@@ -197,7 +197,7 @@ def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
     ):
         return False
     with model.claim():
-        state = TrainingState.take(settings, 1)
+        state = TrainingState.take(settings)
         small, job = state.program(_SmallStep, rows), state.job
         if small.copy_in(small.slots, 0, [np.ascontiguousarray(X), np.ascontiguousarray(Y)]) != copies.DONE:
             return False

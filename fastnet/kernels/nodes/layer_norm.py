@@ -42,26 +42,28 @@ class LayerNorm(Node):
 
 @kernel
 def normalise(batch: Batch, X: Matrix, scales: Matrix, gains: Matrix, biases: Matrix, Y: Matrix) -> None:
-    """The square roots have a pass of their own, where a vector holds those of many rows."""
-    last, share, variances = (X.columns - 1) // lanes() * lanes(), splat(1 / X.columns), batch.scratch
+    """Each sum over a row has a pass of its own, so that the CPU can overlap those of many rows."""
+    last, share = (X.columns - 1) // lanes() * lanes(), splat(1 / X.columns)
+    means, squares = batch.scratch + (batch.rows + lanes()), batch.scratch
     for row in range(batch.rows):
         total = without_padding(X[row, last], X.columns - last, 0.0)
         for j in range(0, last, lanes()):
             total += X[row, j]
-        mean = lane_sum(total) * share
-        X[row, last] = centred = without_padding(X[row, last] - mean, X.columns - last, 0.0)
-        squares = centred * centred
-        for j in range(0, last, lanes()):
-            X[row, j] = centred = X[row, j] - mean
-            squares = fma(centred, centred, squares)
-        variances[row] = lane_sum(squares)
-    for row in range(0, batch.rows, lanes()):
-        variance = fma(load(variances + row), share, EPSILON)
-        store(variances + row, 1.0 / sqrt(variance) + (variance - variance))  # an overflow gives NaN, and not 0
+        means[row] = lane_sum(total * share)
     for row in range(batch.rows):
-        scales[row, 0] = scale = splat(variances[row])
+        mean = splat(means[row])
+        total = without_padding((X[row, last] - mean) * (X[row, last] - mean), X.columns - last, 0.0)
+        for j in range(0, last, lanes()):
+            total = fma(X[row, j] - mean, X[row, j] - mean, total)
+        squares[row] = lane_sum(total)
+    for row in range(0, batch.rows, lanes()):
+        variance = fma(load(squares + row), share, EPSILON)
+        store(squares + row, 1.0 / sqrt(variance) + (variance - variance))  # an overflow gives NaN, and not 0
+    for row in range(batch.rows):
+        mean, scale = splat(means[row]), splat(squares[row])
+        scales[row, 0] = scale
         for j in range(0, X.columns, lanes()):
-            X[row, j] = normal = X[row, j] * scale
+            X[row, j] = normal = (X[row, j] - mean) * scale
             Y[row, j] = fma(normal, gains[0, j], biases[0, j])
 
 
@@ -70,17 +72,22 @@ def _through_norm(
     batch: Batch, X: Matrix, scales: Matrix, gains: Matrix, source: Matrix, target: Matrix, gains_first: bool
 ) -> None:
     """Multiply by the gains and by the symmetric ∂x̂/∂x, which takes out a row's mean and its part along x̂."""
-    last, share = (X.columns - 1) // lanes() * lanes(), splat(1 / X.columns)
+    last, share, sums = (X.columns - 1) // lanes() * lanes(), splat(-1 / X.columns), batch.scratch
     for row in range(batch.rows):
         total = along = splat(0.0)
         for j in range(0, X.columns, lanes()):
-            target[row, j] = slope = source[row, j] * gains[0, j] if gains_first else source[row, j]
+            slope = source[row, j] * gains[0, j] if gains_first else source[row, j]
             total, along = total + slope, fma(slope, X[row, j], along)
-        mean, part, scale = lane_sum(total) * share, 0.0 - lane_sum(along) * share, scales[row, 0]
+        sums[2 * row], sums[2 * row + 1] = lane_sum(total), lane_sum(along)
+    for row in range(batch.rows):
+        scale = scales[row, 0]
+        shift, part = sums[2 * row] * share * scale, sums[2 * row + 1] * share * scale
         for j in range(0, X.columns, lanes()):
-            slope = fma(X[row, j], part, target[row, j] - mean) * scale
+            slope = source[row, j] * gains[0, j] if gains_first else source[row, j]
+            slope = fma(X[row, j], part, fma(slope, scale, shift))
             target[row, j] = slope if gains_first else slope * gains[0, j]
-        target[row, last] = without_padding(target[row, last], X.columns - last, 0.0)
+        if X.columns < last + lanes():
+            target[row, last] = without_padding(target[row, last], X.columns - last, 0.0)
 
 
 @kernel
