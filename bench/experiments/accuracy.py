@@ -58,7 +58,7 @@ def modern(
 def very_deep(has_norms_and_skips: bool, train_data: Pair, test_data: Pair, seed: int) -> int:
     """30 hidden layers of 100. The first has no skip, since its input is wider than its output."""
     design = {"layer_norm": True, "skips": [(layer, layer) for layer in range(1, 30)]} if has_norms_and_skips else {}
-    return modern([100] * 30, 10, 1e-3, train_data, test_data, seed, **design)
+    return modern([100] * 30, 10, 3e-3, train_data, test_data, seed, **design)
 
 
 def deslanted(hidden: list[int], epochs: int, rate: float, train_data: Pair, test_data: Pair, seed: int) -> int:
@@ -95,7 +95,7 @@ RECIPES = {
     "deep": Recipe(
         "Eight hidden layers of 100, 10 epochs, Adam 0.004", "9,787 in PyTorch", partial(modern, [100] * 8, 10, 4e-3)
     ),
-    "plain30": Recipe("30 hidden layers of 100, 10 epochs, Adam 0.001", "–", partial(very_deep, False)),
+    "plain30": Recipe("30 hidden layers of 100, 10 epochs, Adam 0.003", "–", partial(very_deep, False)),
     "skips30": Recipe("The same, with layer norms and skips", "9,832 in PyTorch", partial(very_deep, True)),
     "short": Recipe(
         "Short: deslanted, 784-512-256-10, 34 epochs, AdamW 0.002",
