@@ -10,8 +10,7 @@ from . import _engine
 from ._input import arrays, pixels, targets
 from ._input.arrays import Matrix
 from ._model.model import Model
-from ._model.scaling import Scaling
-from .kernels.costs import Cost
+from ._model.scaling import Scaling, scaled_targets
 
 _MOST_OUTPUTS = 2**20  # held at a time, to classify
 
@@ -100,12 +99,7 @@ def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -
 
 def loss(model: Model, name: str, X: Matrix, y: np.ndarray) -> float:
     """The mean cost per row, for checked targets."""
-    if (scaling := _output_scaling(model)) is None:
-        return float(_engine.predict(model, name, X, (), y)[0].mean())
-    cost = model.settings.outputs.cost
-    assert isinstance(cost, Cost)
-    factors, scaled = scaling.output_factor**-cost.degree, scaling.scaled_targets(y, model.settings.dtype)
-    [costs] = _engine.predict(model, name, X, (), scaled, cost_factors=factors / factors.max())
-    # Poisson's cost has y ln a in it, to which a factor on a adds a constant.
-    offset = scaled.mean(axis=0, dtype=np.float64) * factors @ np.log(scaling.output_factor) * (cost.name == "poisson")
-    return float(costs.mean() * factors.max() + offset)
+    [costs] = _engine.predict(
+        model, name, X, (), scaled_targets(model.scaling, y, model.settings.dtype), in_own_units=True
+    )
+    return float(costs.mean())

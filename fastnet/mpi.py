@@ -70,7 +70,11 @@ def _fit(net: Network, X: Any, y: Any, comm: Any, options: Options) -> History:
     refuse_overrides(net, "fit")
     state = _broadcast(comm, storage.to_arrays(net._model) if comm.rank == 0 else {})
     if comm.rank:
-        own_threads, net._model = net.threads, storage.from_arrays(state, net._settings.chosen_functions)
+        own_threads, theirs = net.threads, storage.from_arrays(state, net._settings.chosen_functions)
+        if theirs.settings is net._settings:  # the same model, so that its trainers go on seeing it
+            net._model.set_arrays(theirs.arrays(), **dict.fromkeys(["optimizer_state", "scaling"]) | vars(theirs))
+        else:
+            net._model = theirs
         net.threads, net.num_layers = own_threads, len(net.sizes)
 
     ranks = _engine.Ranks(comm.rank, comm.size, lambda array: _add_up(comm, array))

@@ -28,6 +28,7 @@ from ._model.model import Model, Optimizer
 from ._model.scaling import Scaling, checked_scaling
 from ._model.settings import Settings, make_settings
 from ._overrides import is_overridden, refuse_overrides, remember_members
+from ._trainer import Trainer
 from ._user_functions import UsersFunction
 
 __all__ = ["Network"]
@@ -434,6 +435,15 @@ class Network:
         if not networks or not all(isinstance(net, Network) for net in networks):
             raise TypeError(f"chain takes one or more Networks, as in Network.chain(a, b), got {networks!r:.200}")
         return Network._of(parts.chained([net._model_for("predict") for net in networks]))
+
+    def trainer(
+        self, optimizer: Optimizer | None = None, clip_norm: float | None = None, frozen: Iterable[int] = ()
+    ) -> Trainer:
+        """The steps for a training loop of your own, from Python or from `@njit` code. The arguments are as in `fit`.
+
+        The network and its trainers always see each other's changes, and share the optimizer's state.
+        """
+        return Trainer(self._model_for("fit"), optimizer, clip_norm, frozen)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that training needs to go on exactly, as one .npz file at this very path."""

@@ -17,6 +17,7 @@ from .threads.side_by_side import run_each
 from .training.gradient import FullBatch, gradient
 from .training.linearised import LayerSlopes, Linearised
 from .training.run import TrainingRun, step
+from .training.session import Session
 
 __all__ = [
     "ALONE",
@@ -28,6 +29,7 @@ __all__ = [
     "Linearised",
     "Lookup",
     "Ranks",
+    "Session",
     "SharedInputs",
     "TrainingRun",
     "allowed_threads",

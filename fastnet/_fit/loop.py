@@ -56,7 +56,8 @@ class Fit(Problem):
             yield
         except BaseException:
             if model.weights is untrained:
-                model.__dict__, model.history._data = before, data
+                vars(model).update({name: getattr(Model, name, None) for name in vars(model)} | before)
+                model.history._data = data
             raise
 
     def _method(self, monitor: Monitor, solver: Solver | None) -> AbstractContextManager[Callable[[], None]]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .. import functions
 from .._input.values import choice
@@ -75,18 +77,28 @@ def cost_kernel(given: Cost, output: Activation, width: int) -> costs.Cost | row
     return cost
 
 
-def cost_parameters(given: Cost, scaling: Scaling | None) -> tuple[Any, Any]:
-    """The p of kernels/costs.py, and a factor on the cost. Each is one number for all the outputs, or one for each."""
-    if isinstance(given, functions.Quantile):
-        return given.levels, 1.0
-    if not (given == "huber" or isinstance(given, functions.Huber)):
-        return 0.0, 1.0
-    delta = (given if isinstance(given, functions.Huber) else functions.Huber()).delta
+class CostParameters(NamedTuple):
+    """Each of the first two is one number for all the outputs, or one for each."""
+
+    own: Any  # the p of kernels/costs.py
+    factors: Any = 1.0  # on each output's cost
+    unit: float = 1.0  # a further factor on their sum, which the network's dtype might not hold
+
+
+def cost_parameters(given: Cost, output: Activation, scaling: Scaling | None, in_own_units: bool) -> CostParameters:
+    """For the cost that is trained on, or for the cost in the targets' own units."""
+    huber = functions.Huber() if given == "huber" else given
+    own = given.levels if isinstance(given, functions.Quantile) else getattr(huber, "delta", 0.0)
     if scaling is None or not scaling.changes_outputs:
-        return delta, 1.0
-    # Users give δ in the targets' own units. It caps the slope, which would vanish for large targets.
-    scaled = delta * scaling.output_factor
-    return scaled, 1 / scaled.clip(max=1)
+        return CostParameters(own)
+    if isinstance(huber, functions.Huber):  # users give δ in the targets' own units
+        own = own * scaling.output_factor
+    if not in_own_units:  # δ caps the slope, which would vanish for large targets
+        return CostParameters(own, 1 / np.minimum(own, 1) if isinstance(huber, functions.Huber) else 1.0)
+    cost = cost_kernel(given, output, len(scaling.output_factor))
+    assert isinstance(cost, costs.Cost)
+    factors, own = scaling.output_factor**-cost.degree, np.log(scaling.output_factor) if given == "poisson" else own
+    return CostParameters(own, factors / factors.max(), float(factors.max()))
 
 
 def describe(given: Activation | Cost) -> Any:

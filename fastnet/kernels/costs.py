@@ -22,7 +22,7 @@ class Cost(Constant):
     output: str | None = None  # the one activation that it is made for, whose slope cancels
     targets: tuple[float, float] = (-inf, inf)  # the least and the most that y may be
     shares_target: bool = False  # whether a vector y is the target of every output
-    degree: float = 1  # multiplying a, y and δ by k multiplies the cost by k to this power, but for a constant
+    degree: float = 1  # multiplying a, y and δ by k multiplies the cost by k to this power, if Poisson's p gains ln k
     is_built_in: bool = True
 
     def __post_init__(self) -> None:
@@ -81,7 +81,9 @@ COSTS = [
         slope=lambda a, y, p: 0.5 * _sign(a - y) + 0.5 - p,
         shares_target=True,
     ),
-    Cost("poisson", output="exp", value=lambda z, a, y, p: a - y * z, slope=lambda a, y, p: a - y, targets=(0, inf)),
+    Cost(
+        "poisson", output="exp", value=lambda z, a, y, p: a - y * (z - p), slope=lambda a, y, p: a - y, targets=(0, inf)
+    ),
     Cost(
         "tweedie",  # of power 1.5
         output="exp",

@@ -7,7 +7,7 @@ import math
 
 from .jit.cpu import prefetch_to_write
 from .jit.declare import inline, kernel
-from .jit.simd import at, lanes, real_bytes
+from .jit.simd import at, if_less, lanes, real_bytes
 from .jit.target import CACHE_LINE
 from .jit.types import Matrix, Reals
 from .job import Batch
@@ -24,6 +24,13 @@ def mark_inputs(batch: Batch, encoding: Encoding, X: Nonzeros, first: int, stop:
         cuts = cuts_of(batch, X, row)
         for item in range(cuts[first], cuts[stop]):
             marks.data[(X.entries[item] >> encoding.column_shift) - X.bounds[first]] = 1.0
+
+
+@kernel
+def mark_dense_inputs(batch: Batch, X: Matrix, marks: Matrix) -> None:
+    for row in range(batch.rows):
+        for j in range(0, X.columns, lanes()):
+            marks[0, j] = if_less(0.0, X[row, j], 1.0, if_less(X[row, j], 0.0, 1.0, marks[0, j]))
 
 
 @kernel
@@ -61,4 +68,6 @@ def _step_if_marked(rule: Rule, rate: float, marks: Reals, W: Matrix, row: int) 
     if marks[row]:
         marks[row] = 0.0
         for j in range(0, W.columns, lanes()):
-            adam_step(rule, rate, rule.epsilon, rule.decay, rule.shrink, rule.clipping[0], at(W, row, j))
+            adam_step(
+                rule, rate, rule.epsilon, rule.decay, 1 - rule.rate * rule.decoupled, rule.clipping[0], at(W, row, j)
+            )

@@ -30,7 +30,7 @@ class Rule(Struct):
     beta2: float
     epsilon: float
     decay: float  # added to a weight's gradient, times the weight
-    shrink: float  # AdamW's factor on a weight
+    decoupled: float  # AdamW's decay: each step multiplies a weight by 1 − rate · decoupled
 
 
 @kernel
@@ -81,7 +81,7 @@ def adam(batch: Batch, rule: Rule, layer: int, W: Matrix, b: Matrix) -> None:
     root, clipping = math.sqrt(bias_correction(batch, rule, layer, rule.beta2)), rule.clipping[0]
     rate, epsilon = rule.rate * root / bias_correction(batch, rule, layer, rule.momentum), rule.epsilon * root
     for is_weight in range(2):
-        P, decay, shrink = (W, rule.decay, rule.shrink) if is_weight else (b, 0.0, 1.0)
+        P, decay, shrink = (W, rule.decay, 1 - rule.rate * rule.decoupled) if is_weight else (b, 0.0, 1.0)
         for row in range(P.rows):
             for j in range(0, P.columns, lanes()):
                 prefetch_to_write(at(P, row, j + _AHEAD))
@@ -96,13 +96,17 @@ def miss_step(batch: Batch, rule: Rule, layer: int) -> None:
 
 @wide_kernel(CLIP_VECTORS)
 def clip(batch: Batch, rule: Rule, gradient: Matrix) -> None:
-    """Set the factor that brings the whole gradient, which is one row, within `clip_norm`. NaN unless it is finite."""
+    """Set the factor that brings the whole gradient, which is one row, within `clip_norm`.
+
+    It is NaN if the gradient is not finite, or if its squares would still overflow.
+    """
     for unit in (1.0, by_dtype(2.0**-600, 2.0**-80)):  # the second, if the squares overflow
         squares = splat(0.0)
         for j in range(0, gradient.columns, lanes()):
             slope = gradient[0, j] * unit
             squares = fma(slope, slope, squares)
         norm = math.sqrt(lane_sum(squares)) / unit
-        rule.clipping[0] = min(1.0, rule.clip_norm / (norm + 1e-6)) + (norm - norm)
+        factor = min(1.0, rule.clip_norm / (norm + 1e-6))
+        rule.clipping[0] = factor if factor * norm < by_dtype(1e150, 1e18) else math.nan
         if norm < math.inf:
             return

@@ -80,11 +80,10 @@ class Examples:
     """A readable X, its checked targets if any, and how the first layer will read X."""
 
     def __init__(
-        self, model: Model, X: Matrix, y: np.ndarray | None, scaling: Scaling | None, cost_factors: Any = None
+        self, model: Model, X: Matrix, y: np.ndarray | None, scaling: Scaling | None, in_own_units: bool = False
     ) -> None:
         """With no zeros skipped. X is from `tables.readable`, and y is in the units of `scaling` already."""
-        own, factors = cost_parameters(model.settings.cost, scaling)
-        self.cost_parameters = own, factors if cost_factors is None else cost_factors
+        self.cost_parameters = cost_parameters(model.settings.cost, model.settings.output, scaling, in_own_units)
         dtype = model.settings.dtype
         self.model, self.X, self.count = model, X, X.shape[0]
         self.inputs = tables.table_of(X, dtype, scaling)

@@ -37,12 +37,12 @@ def predict(
     y: np.ndarray | None = None,
     part: slice | None = None,
     as_in_training: bool = False,
-    cost_factors: np.ndarray | None = None,
+    in_own_units: bool = False,
 ) -> list[np.ndarray]:
     """The last few layers' activations, then each row's cost if there are targets. Only for a `part` of X, if given.
 
     With targets or `as_in_training` the kernels are those of training, so that scoring an epoch compiles few more.
-    `cost_factors` weigh the outputs' costs. Layers are numbered from 1, as in `sizes`.
+    The costs may be `in_own_units`, and not the scaled ones. Layers are numbered from 1, as in `sizes`.
     """
     settings, rows = model.settings, X if part is None or part == slice(0, X.shape[0]) else X[part]
     count, as_in_training = rows.shape[0], as_in_training or y is not None
@@ -52,7 +52,7 @@ def predict(
     results = {layer - 1: array for layer, array in zip(layers, activations, strict=True)}
     losses = None if y is None else np.empty(count)
     try:
-        _run(model, rows, results, y, losses, cost_factors)
+        _run(model, rows, results, y, losses, in_own_units)
     except _NotFiniteError as error:
         raise arrays.not_finite(settings.dtype, name, X, error.args[0] + (part.start if part else 0)) from None
     return activations if losses is None else [*activations, losses]
@@ -116,7 +116,7 @@ def chunks(model: Model, count: int, may_use_lanes: bool = True, share: float = 
 
 def _run(
     model: Model, X: Matrix, results: dict[int, np.ndarray], y: np.ndarray | None, losses: np.ndarray | None,
-    cost_factors: np.ndarray | None,
+    in_own_units: bool,
 ) -> None:  # fmt: skip
     settings, count, scaling = model.settings, X.shape[0], model.scaling
     is_wide = _is_wide(X, scaling)
@@ -130,7 +130,7 @@ def _run(
         for start in range(0, count, window):
             part = slice(start, start + window)
             matrix = tables.readable(X if window == count else X[part], settings.dtype, scaling)
-            examples = Examples(model, matrix, None if y is None else y[part], scaling, cost_factors)
+            examples = Examples(model, matrix, None if y is None else y[part], scaling, in_own_units)
             if is_wide:
                 examples.uneven = Uneven.of(settings, np.diff(matrix.indptr))
             elif not work.in_lanes:
@@ -151,6 +151,8 @@ def _run(
                 _require_finite(examples, start, parameters_too=bool(workspace.fault[0]))
                 workspace.fault[0] = 0  # finite numbers have overflowed
             workspace.raise_any_failure()
+            if losses is not None:
+                losses[part] *= examples.cost_parameters.unit
         for layer in results:
             workspace.results[layer].set(data=None)
 

@@ -58,7 +58,7 @@ class Passes:
     def _read_inputs(self, on: Block) -> list[Op]:
         lowering = self.lowering
         ops = lowering.prepare(on.rows)
-        if lowering.copies_inputs:
+        if lowering.copies_inputs and self.work.read_inputs:  # else they are there already
             ops.append(lowering.read(self.work.read_inputs, self.workspace.inputs, on.rows, on.inputs.start, on.x))
         return ops
 
@@ -94,15 +94,16 @@ class Passes:
         Z = on.x if isinstance(on.node, Activate) else on.y
         return Z, on.y, on.kept("targets", self.settings.outputs.target_width)
 
-    def costs(self) -> None:
-        """Each row's cost goes to the job's `losses`."""
+    def costs(self, parameters: Any = None) -> None:
+        """Each row's cost goes to the job's `losses`. The cost's `parameters` are by default the workspace's."""
+        parameters = self.workspace.cost_parameters if parameters is None else parameters
         cost, workspace = self.settings.outputs.cost, self.workspace
 
         def ops_for(on: Block) -> list[Op]:
             Z, A, Y = self._cost_matrices(on)
             if isinstance(cost, RowCost):
                 return [on.op(row_costs.costs, cost, Strips(self.lowering.strip_rows), A, Y, workspace.failure)]
-            return [on.op(on.kernels.costs, cost, Z, A, Y, workspace.cost_parameters)]
+            return [on.op(on.kernels.costs, cost, Z, A, Y, parameters)]
 
         self.at(self.last, ops_for)
 

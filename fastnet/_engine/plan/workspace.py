@@ -14,7 +14,8 @@ from ..._model.settings import Settings
 from ...functions import RowCost
 from ...kernels import row_costs
 from ...kernels.copies import Results
-from ...kernels.jit.types import Matrix, matrix_of
+from ...kernels.jit.target import CACHE_LINE
+from ...kernels.jit.types import Matrix
 from ...kernels.job import Job
 from ...kernels.products import dense, sparse
 from ...kernels.rows.nonzeros import Nonzeros
@@ -47,7 +48,7 @@ class Workspace:
         self.examples: Examples | None = None  # the last that were fed
         self.buffer_bytes = 0  # of the planes and the programs
         self._programs: dict[Hashable, Any] = {}
-        self._scratch = np.empty((0, 0), dtype)
+        self._scratch, self._scratch_bytes = np.empty((0, 0), dtype), _SCRATCH_BYTES
 
     @classmethod
     def take(cls: type[_Self], settings: Settings, plane_count: int = 1) -> _Self:
@@ -85,8 +86,8 @@ class Workspace:
         return matrices
 
     @cached_property
-    def cost_parameters(self) -> Matrix:
-        return matrix_of(layout.matrix(2, self.settings.sizes[-1], self.settings.dtype), self.settings.dtype)
+    def cost_parameters(self) -> np.ndarray:
+        return layout.matrix(2, self.settings.sizes[-1], self.settings.dtype)
 
     @cached_property
     def failure(self) -> row_costs.Failure:
@@ -101,12 +102,16 @@ class Workspace:
             cost._raise_any_error(*np.split(self.failure.target("row"), [self.settings.sizes[-1]]))
             raise ValueError(f"{cost!r} raised an exception, but not when it was called again on the same row")
 
+    def make_room_for(self, rows: int) -> None:
+        """For a batch that is not cut into pieces. Softmax and layer norms keep two numbers for each row."""
+        self._scratch_bytes = max(self._scratch_bytes, 16 * rows + 2 * CACHE_LINE)
+
     def scratch(self, threads: int) -> np.ndarray:
         """A row for each thread."""
-        if len(self._scratch) < threads:
+        if len(self._scratch) < threads or self._scratch[0].nbytes < self._scratch_bytes:
             cost, dtype = self.settings.outputs.cost, self.settings.dtype
             row_bytes = 8 * cost.room if isinstance(cost, row_costs.RowCost) else 0
-            size = layout.stride(max(_SCRATCH_BYTES, row_bytes) // dtype.itemsize, dtype)
+            size = layout.stride(max(self._scratch_bytes, row_bytes) // dtype.itemsize, dtype)
             self._scratch = layout.zeros(threads * size, dtype).reshape(threads, size)
         return self._scratch
 
@@ -117,8 +122,7 @@ class Workspace:
         self.inputs.assign(examples.inputs)
         if examples.targets is not None:
             self.targets.assign(examples.targets)
-            numbers = self.cost_parameters.target("data")
-            numbers[0], numbers[1] = examples.cost_parameters
+            self.cost_parameters[0], self.cost_parameters[1], _ = examples.cost_parameters
         if examples.nonzeros:
             self.nonzeros.assign(examples.nonzeros)
         self.examples = examples

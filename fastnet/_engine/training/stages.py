@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,8 @@ def _is_lazy(block: Block) -> bool:
 
 def sum_gradient(state: TrainingState, block: Block) -> Task:
     ops = block.node.gradient(block)
-    return [*ops, block.op(lazy.mark_inputs, *block.operand, state.marks[:, block.inputs])] if _is_lazy(block) else ops
+    mark: Any = lazy.mark_inputs if block.lowering.work.reading.bounds else lazy.mark_dense_inputs
+    return [*ops, block.op(mark, *block.operand, state.marks[:, block.inputs])] if _is_lazy(block) else ops
 
 
 def update(state: TrainingState, work: Work, cuts: Cuts, gradient: Callable[[Block], Task]) -> None:

@@ -23,9 +23,13 @@ class TrainingState(Workspace):
     gradient is zero. The model gets the parameters back only when they are whole and finite.
     """
 
-    def __init__(self, settings: Settings, plane_count: int) -> None:
+    def __init__(self, settings: Settings, plane_count: int, like: TrainingState | None = None) -> None:
+        """One that is `like` another shares its numbers, and has a rule and programs of its own."""
         super().__init__(settings, plane_count)
-        self.steps, self.missed = layout.zeros(1, np.int64), layout.zeros(settings.depth, np.int64)
+        self.steps: np.ndarray = like.steps if like else layout.zeros(1, np.int64)
+        self.missed: np.ndarray = like.missed if like else layout.zeros(settings.depth, np.int64)
+        if like:
+            self.planes = like.planes
         self.clipping = layout.zeros(1, np.float64)
         self.rule = optimizers.Rule(
             settings.dtype, plane=self.planes.pitch, steps=self.steps, missed=self.missed, clipping=self.clipping
@@ -41,18 +45,21 @@ class TrainingState(Workspace):
         """Take the model's optimizer state if it is of this optimizer's kind, and else start afresh."""
         state, held, self.moments_of = model.optimizer_state, self.moments_of, None
         if state is None or moment_names(state.optimizer) != moment_names(optimizer):
-            self.steps[0], self.missed[:] = 0, 0
-            self.planes.buffer[MOMENTS : MOMENTS + len(moment_names(optimizer))] = 0
+            self.reset_moments(optimizer)
             return
         self.steps[0], self.missed[:] = state.steps, state.missed_steps or 0
         if state is not held:
             for plane, moment in enumerate(np.ascontiguousarray(state.moments, self.settings.dtype), MOMENTS):
                 self.planes.put(plane, self.settings.split(moment))
 
+    def reset_moments(self, optimizer: Stepwise) -> None:
+        self.steps[0], self.missed[:] = 0, 0
+        self.planes.buffer[MOMENTS : MOMENTS + len(moment_names(optimizer))] = 0
+
     def set_rule(self, optimizer: Stepwise, rate: float, clip_norm: float | None) -> Callable[..., None]:
         """Give the kernels an optimizer's numbers, and return its kernel."""
         rule, is_decoupled, decay = self.rule, isinstance(optimizer, optim.AdamW), optimizer.weight_decay
-        rule.rate, rule.decay, rule.shrink = rate, 0.0 if is_decoupled else decay, 1 - rate * decay * is_decoupled
+        rule.rate, (rule.decay, rule.decoupled) = rate, (0.0, decay) if is_decoupled else (decay, 0.0)
         rule.clip_norm, self.clipping[0] = clip_norm or np.inf, 1.0
         if isinstance(optimizer, optim.SGD):
             rule.momentum, rule.nesterov = optimizer.momentum, optimizer.nesterov

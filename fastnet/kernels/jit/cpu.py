@@ -8,7 +8,7 @@ from . import emit
 from .declare import primitive
 from .emit import ADDRESS, BOOL, INT32, INT64, VOID
 from .target import IS_ARM, IS_X86
-from .types import REAL, Bytes, Float64s, Int32s, Ints, Reals, scalar_dtype
+from .types import REAL, Bytes, Float32s, Float64s, Int32s, Ints, Reals, scalar_dtype
 
 
 def _reinterpret_as(pointer: Any) -> Callable[[Any], Any]:
@@ -20,7 +20,7 @@ def _reinterpret_as(pointer: Any) -> Callable[[Any], Any]:
 
 
 as_reals, as_ints, as_int32s = map(_reinterpret_as, (Reals, Ints, Int32s))
-as_bytes, as_float64s = map(_reinterpret_as, (Bytes, Float64s))
+as_bytes, as_float32s, as_float64s = map(_reinterpret_as, (Bytes, Float32s, Float64s))
 
 
 @primitive
@@ -44,6 +44,12 @@ def lowest_bit(builder: Any, bits: int) -> int:
 @primitive
 def as_integer(builder: Any, address: Any) -> int:
     return builder.ptrtoint(address, INT64)
+
+
+@primitive
+def allow_vectorising(builder: Any) -> None:
+    """Let LLVM turn this kernel's scalar loops into vector code, which it otherwise leaves as they are."""
+    builder.function.attributes.discard("optsize")
 
 
 @primitive

@@ -52,27 +52,41 @@ def address_in(builder: Any, array: PythonObject) -> int:
 
 
 @primitive
-def _dimensions(builder: Any, array: PythonObject) -> int:
+def dimensions_of(builder: Any, array: PythonObject) -> int:
     return builder.sext(_member(builder, array, 8, INT32), INT64)
 
 
 @primitive
-def _shape(builder: Any, array: PythonObject) -> Ints:
+def shape_of(builder: Any, array: PythonObject) -> Ints:
     return _member(builder, array, 16, INT64.as_pointer())
 
 
 @primitive
-def _holds_contiguous_reals(builder: Any, array: PythonObject) -> bool:
-    dtype, flags = _member(builder, array, 40, ADDRESS), _member(builder, array, 48, INT32)
-    is_real = builder.icmp_signed("==", _member(builder, dtype, 9, INT8), INT8(ord(REAL.get().char)))
+def strides_of(builder: Any, array: PythonObject) -> Ints:
+    return _member(builder, array, 24, INT64.as_pointer())
+
+
+@primitive
+def type_code(builder: Any, array: PythonObject) -> int:
+    """The code point of its dtype's `char`, or 0 if its bytes are swapped."""
+    dtype = _member(builder, array, 40, ADDRESS)
     is_native = builder.icmp_signed("!=", _member(builder, dtype, 10, INT8), INT8(_SWAPPED))
-    is_contiguous = builder.icmp_signed("!=", builder.and_(flags, INT32(_C_CONTIGUOUS)), INT32(0))
-    return builder.and_(builder.and_(is_real, is_native), is_contiguous)
+    return builder.select(is_native, builder.zext(_member(builder, dtype, 9, INT8), INT64), INT64(0))
+
+
+@primitive
+def _holds_contiguous_reals(builder: Any, array: PythonObject, code: int) -> bool:
+    is_contiguous = builder.icmp_signed(
+        "!=", builder.and_(_member(builder, array, 48, INT32), INT32(_C_CONTIGUOUS)), INT32(0)
+    )
+    return builder.and_(builder.icmp_signed("==", code, INT64(ord(REAL.get().char))), is_contiguous)
 
 
 @inline
 def is_plain(array: PythonObject, array_type: int, dimensions: int, rows: int, columns: int) -> bool:
     """Whether this is a contiguous NumPy array of reals, of shape (rows, columns) or (columns,)."""
-    if _type_of(array) != array_type or _dimensions(array) != dimensions or not _holds_contiguous_reals(array):
+    if _type_of(array) != array_type or dimensions_of(array) != dimensions:
         return False
-    return _shape(array)[dimensions - 1] == columns and (_shape(array)[0] if dimensions == 2 else 1) == rows
+    if not _holds_contiguous_reals(array, type_code(array)):
+        return False
+    return shape_of(array)[dimensions - 1] == columns and (shape_of(array)[0] if dimensions == 2 else 1) == rows

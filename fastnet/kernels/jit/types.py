@@ -58,6 +58,7 @@ class PythonObject:
 Real = Annotated[float, "real"]
 Lanes = Vector | float
 Reals = Pointer[Real]
+Float32s = Pointer[Annotated[float, "float32"]]
 Float64s = Pointer[float]
 Ints = Pointer[int]
 Int32s = Pointer[Annotated[int, "int32"]]

@@ -1,0 +1,1 @@
+"""The calls of a trainer, which Python and the caller's own compiled code both make."""
