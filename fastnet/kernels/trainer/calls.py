@@ -9,13 +9,12 @@ from ..jit.cpu import (
     KERNEL_FLOAT_MODE,
     as_bytes,
     as_float64s,
-   
     atomic_advance,
     atomic_store,
     pause,
     swap_float_mode,
     yield_core,
-)  # fmt: skip
+)
 from ..jit.declare import entry, inline, kernel, primitive
 from ..jit.emit import INT64, VOID
 from ..jit.objects import data_of, dimensions_of, list_item, list_length, shape_of, strides_of, type_code
