@@ -50,12 +50,13 @@ class Fit(Problem):
         """A run that fails before it has trained leaves the model as it was."""
         model = self.model
         before, data = dict(vars(model)), data_of(model.history)
-        self.adopt()
-        untrained = model.weights
+        untrained = None
         try:
+            self.adopt()
+            untrained = model.weights
             yield
         except BaseException:
-            if model.weights is untrained:
+            if untrained is None or model.weights is untrained:
                 vars(model).update({name: getattr(Model, name, None) for name in vars(model)} | before)
                 model.history._data = data
             raise

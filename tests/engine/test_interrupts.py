@@ -141,10 +141,10 @@ def interrupting_everywhere():
         net.fit(X, X, epochs=epochs, dropout=0.2)
         return net
 
-    whole = [state(fit(Network([4, 5, 4], seed=0), epochs)) for epochs in range(3)]
+    whole = [state(fit(Network([4, 5, 4], seed=0, init="scaled"), epochs)) for epochs in range(3)]
     whole_steps = []
     for call_number in itertools.count(1):
-        net = Network([4, 5, 4], seed=0)
+        net = Network([4, 5, 4], seed=0, init="scaled")
         kept = interrupt_at(call_number, lambda net=net: fit(net, 2))  # as a notebook keeps the traceback
         if kept is None:
             return whole_steps
