@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _engine, _inference, optim
 from .._fit.options import checked_clip_norm, checked_frozen
+from .._fit.slope_check import awaits_check, check_slope
 from .._input import arrays, columns
 from .._input.values import finite_number
 from .._model.model import Model, Optimizer, Stepwise
@@ -47,6 +48,7 @@ class Trainer:
         )
         self._serve, self._struct, self._live = self._session.serve, self._session.struct, self._session.live
         self._inputs, self._outputs = settings.sizes[:1], settings.sizes[-1:]
+        self._awaits_check = awaits_check(settings)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a trainer cannot be pickled or copied. Save its network, and make a new trainer of that.")
@@ -92,12 +94,8 @@ class Trainer:
         """
         given: list[Any] = [X, y] if sample_weight is None else [X, y, sample_weight]
         is_plain, loss = type(X) is type(y) is type(given[-1]) is np.ndarray, np.empty(1)
-        if not is_plain or self._call(r.STEP, given, number=loss, may_retry=True):
-            columns.require_same_order("sample_weight", sample_weight, X)
-            matrix, _ = self._checked_inputs(X)
-            given[:2] = matrix, _inference.true_outputs(self._model, y, X, len(matrix))
-            given[1:] = (_as_floats("sample_weight", each) for each in given[1:])
-            self._call(r.STEP, given, number=loss)
+        if not is_plain or self._awaits_check or self._call(r.STEP, given, number=loss, may_retry=True):
+            self._checked_step(X, y, sample_weight, loss)
         return loss.item()
 
     def follow(self, other: Trainer, tau: float = 1.0) -> None:
@@ -141,9 +139,24 @@ class Trainer:
         self._call(request, [matrix], [outputs])
         return outputs[0] if is_vector else outputs
 
+    def _checked_step(self, X: Any, y: Any, sample_weight: Any, loss: np.ndarray) -> None:
+        """As `fit` does, it checks a `RowCost`'s slope, and has the network remember the columns' names."""
+        model = self._model
+        columns.require_same_order("sample_weight", sample_weight, X)
+        matrix, _ = self._checked_inputs(X)
+        targets = _inference.true_outputs(model, y, X, len(matrix))
+        expected = model.expected.with_targets(y, model.settings.outputs.target_width)
+        names = columns.to_remember(expected.names, X, expected.width)
+        if self._awaits_check:
+            check_slope(model, matrix, targets, model.scaling)
+            self._awaits_check = False
+        weights = [] if sample_weight is None else [_as_floats("sample_weight", sample_weight)]
+        self._call(r.STEP, [matrix, _as_floats("y", targets), *weights], number=loss)
+        model.expected = expected._replace(names=names)
+
     def _checked_inputs(self, X: Any) -> tuple[np.ndarray, bool]:
         matrix, is_vector = self._model.expected.matrix("X", X)
-        return np.array(matrix if arrays.is_dense(matrix) else matrix.toarray(), np.float64), is_vector
+        return np.require(matrix if arrays.is_dense(matrix) else matrix.toarray(), np.float64, ["A", "E"]), is_vector
 
     def _call(
         self,
