@@ -349,3 +349,12 @@ def test_every_thread_plan_gives_the_same_bits(optimizer, batch_size, density, o
         results.append(flat(net))
     assert (results[0] != flat(network(design))).mean() > 0.3
     assert_array_equal(results[1:], results[:-1])
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+@pytest.mark.parametrize(("name", "layer", "value"), [("norm_gains", 0, np.inf), ("norm_biases", 1, np.nan)])
+def test_predict_names_a_norms_parameter_that_is_not_finite(name, layer, value, rows):
+    net = network({"sizes": [5, 4, 3], "layer_norm": [0, 1]})
+    getattr(net, name)[layer][2] = value
+    with pytest.raises(ValueError, match=rf"{name}\[{layer}\] must hold finite numbers"):
+        net.predict(np.ones((rows, 5)))

@@ -24,7 +24,6 @@ _SPARSE_SHARE, _SPARSE_STRIPS, _SPARSE_INPUTS = 0.3, 4, 128  # the most nonzeros
 FEW_ROWS = 4  # up to here, rows go one by one, and a weight that meets only zeros is not looked at
 WIDE_COLUMNS = 4096  # nor is it for sparse rows that are wider than this
 MOST_ROWS = 144  # in a batch. Their sums and a block of their inputs must stay in L2.
-SCRATCH_BYTES = (_PANEL_ROWS + 1) * (TILE_VECTORS * VECTOR_BYTES + 4 * (MOST_ROWS // TILE_ROWS[TILE_VECTORS] + 1))
 
 
 @kernel
@@ -40,25 +39,24 @@ def _copy_padded(source: Reals, count: int, target: Reals) -> None:
 
 
 @kernel
-def _is_finite_row(z: Reals, units: int) -> bool:
+def _check_finite(batch: Batch, row: Reals, count: int) -> None:
+    """Set the job's fault unless the first `count` reals of a padded row are finite."""
     poison = splat(0.0)
-    for j in range(0, units, lanes()):
-        vector = without_padding(load(z + j), units - j, 0.0)
+    for j in range(0, count, lanes()):
+        vector = without_padding(load(row + j), count - j, 0.0)
         poison += vector - vector
-    return not nonzero_lanes(poison)
+    if nonzero_lanes(poison):
+        batch.job.fault[0] = 1
 
 
-@kernel
+@wide_kernel(ABREAST)
 def _has_finite_weights(W: Matrix) -> bool:
-    size, step = W.rows * W.columns, 4 * lanes()
-    first = second = third = fourth = splat(0.0)  # or each FMA would wait for the one before
-    for i in range(size // step):
-        w = W.data + i * step
-        first, second = fma(load(w), 0.0, first), fma(load(w + lanes()), 0.0, second)
-        third, fourth = fma(load(w + 2 * lanes()), 0.0, third), fma(load(w + 3 * lanes()), 0.0, fourth)
-    for i in range(size - size % step, size):
-        first = fma(W.data[i], 0.0, first)
-    return not nonzero_lanes(first + second + third + fourth)
+    size, poison = W.rows * W.columns, splat(0.0)
+    for i in range(size // lanes()):
+        poison = fma(load(W.data + i * lanes()), 0.0, poison)
+    for i in range(size - size % lanes(), size):
+        poison = fma(W.data[i], 0.0, poison)
+    return not nonzero_lanes(poison)
 
 
 @inline
@@ -91,8 +89,7 @@ def forward_sparse(batch: Batch, X: Table, W: Matrix, b: Matrix, Z: Matrix) -> N
         _copy_padded(b.data, W.columns, z)
         for first in range(starts[0], starts[1], _BLOCK):
             _add_block(W, as_reals(X.data) + first, X.columns + first, min(_BLOCK, starts[1] - first), z)
-        if not _is_finite_row(z, W.columns):
-            batch.job.fault[0] = 1
+        _check_finite(batch, z, W.columns)
 
 
 @kernel
@@ -124,8 +121,7 @@ def forward_rows(batch: Batch, A: Matrix, W: Matrix, b: Matrix, Z: Matrix) -> No
                     _add_block(W, values, columns, count, z)
                     count = 0
         _add_block(W, values, columns, count, z)
-        if not _is_finite_row(z, W.columns):
-            batch.job.fault[0] = 1
+        _check_finite(batch, z, W.columns)
 
 
 @kernel
@@ -206,11 +202,10 @@ def forward_tiles(batch: Batch, A: Matrix, W: Matrix, b: Matrix, Z: Matrix) -> N
                 )  # fmt: skip
                 top, tiles, is_packed = top + count * height, tiles - count, True
     # Every parameter has a part in the first row of Z, and every input in the first column.
-    is_finite = _is_finite_row(Z.data, units)
+    _check_finite(batch, Z.data, units)
     for row in range(rows):
-        is_finite &= at(Z, row, 0)[0] - at(Z, row, 0)[0] == 0
-    if not is_finite:
-        batch.job.fault[0] = 1
+        if at(Z, row, 0)[0] - at(Z, row, 0)[0] != 0:
+            batch.job.fault[0] = 1
 
 
 @wide_kernel(ABREAST)
@@ -222,5 +217,6 @@ def activate(batch: Batch, f: Activation, Z: Matrix, A: Matrix) -> None:
 
 @kernel
 def pad(batch: Batch, vector: Matrix, padded: Matrix) -> None:
-    """Copy one of the caller's vectors, for a node whose kernels read whole ones."""
+    """Copy one of the caller's vectors of parameters into a padded row. It is a fault if it is not finite."""
     _copy_padded(vector.data, vector.columns, padded.data)
+    _check_finite(batch, padded.data, vector.columns)
