@@ -157,11 +157,6 @@ def threads_that_pay(cycles: int, allowed: int) -> int:
     return max(1, min(allowed, int((2 * cycles / _THREAD_CYCLES) ** 0.5)))
 
 
-def threads_worth_starting(settings: Settings, rows: int, passes: int = 1, share: float = 1.0) -> int:
-    """For so many passes over some rows, which threads take whole."""
-    return max(1, min(rows // 8, passes * batch_cycles(settings, rows, share, False) // THREAD_START_CYCLES))
-
-
 def batches_per_call(cycles: int) -> int:
     return max(1, _CALL_CYCLES // cycles)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .jit.cpu import prefetch_to_write
 from .jit.declare import entry, kernel
 from .jit.objects import data_of, is_plain, list_item, list_length
-from .jit.simd import at, fma, lanes, load, nonzero_lanes, splat, store
+from .jit.simd import at, copy_reals, fma, lanes, load, nonzero_lanes, splat, store
 from .jit.types import Float64s, Matrix, PythonObject, Reals, Struct, struct
 from .job import Batch
 
@@ -96,13 +96,8 @@ def store_rows(batch: Batch, A: Matrix, results: Results) -> None:
         if results.factor:
             for j in range(A.columns):
                 target[j] = source[j] / results.factor[j] + results.shift[j]
-        elif A.columns < lanes():
-            for j in range(A.columns):
-                target[j] = source[j]
         else:
-            for j in range(0, A.columns, lanes()):
-                column = min(j, A.columns - lanes())
-                store(target + column, load(source + column))
+            copy_reals(source, target, A.columns)
 
 
 @kernel

@@ -8,7 +8,7 @@ from .jit import emit
 from .jit.cpu import as_int32s, prefetch, prefetch_to_write
 from .jit.declare import inline, kernel, primitive
 from .jit.emit import INT32, INT64, shuffle, vector_type
-from .jit.simd import fma, if_less, lane_numbers, lanes, load, splat, store
+from .jit.simd import copy_reals, fma, if_less, lane_numbers, lanes, load, splat, store
 from .jit.types import Int32s, Reals, Struct, Vector, struct
 from .job import Batch
 
@@ -62,18 +62,6 @@ def _between(builder: Any, pixels: Reals, places: Int32s, fractions: Vector) -> 
         parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     left, right = (shuffle(builder, parts[0], parts[1], range(side, 2 * kind.count, 2)) for side in (0, 1))
     return emit.fma(builder, fractions, builder.fsub(right, left), left)
-
-
-@inline
-def _copy(source: Reals, target: Reals, count: int) -> None:
-    """Touches nothing past the end of either."""
-    if count < lanes():
-        for j in range(count):
-            target[j] = source[j]
-    else:
-        for j in range(0, count, lanes()):
-            start = min(j, count - lanes())
-            store(target + start, load(source + start))
 
 
 @inline
@@ -146,7 +134,7 @@ def _warp_image(job: Warp, image: int, scratch: Reals) -> None:
     sources, strip = scratch, scratch + 3 * room
     framed = strip + 2 * job.bumps * lanes()
     for i in range(height):
-        _copy(job.images + (image * pixels + i * width), framed + ((i + 1) * (width + FRAME) + 1), width)
+        copy_reals(job.images + (image * pixels + i * width), framed + ((i + 1) * (width + FRAME) + 1), width)
 
     # Sources have no padding between rows. So go from the right, and overwrite what a row's last vector spills.
     for left in range((width - 1) // lanes() * lanes(), -1, -lanes()):
@@ -158,7 +146,7 @@ def _warp_image(job: Warp, image: int, scratch: Reals) -> None:
         store(result + at, _interpolated(job, framed, sources, room, at))
     if whole < pixels:
         store(strip, _interpolated(job, framed, sources, room, whole))
-        _copy(strip, result + whole, pixels - whole)
+        copy_reals(strip, result + whole, pixels - whole)
 
 
 @kernel

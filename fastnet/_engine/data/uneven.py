@@ -41,5 +41,5 @@ class Uneven:
 
 
 def short_spans(uneven: Uneven | None, order: np.ndarray | None, start: int, stop: int) -> Iterator[tuple[int, int]]:
-    """For work that may be cut at any row."""
+    """Cut positions into runs that are short enough for one call, for work that may be cut at any row."""
     return (span[:2] for span in uneven.spans(order, start, stop, 1)) if uneven else iter([(start, stop)])

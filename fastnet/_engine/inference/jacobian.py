@@ -42,10 +42,8 @@ def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
     vectors = [scaling.input_shift, scaling.input_factor] if scaling and scaling.changes_inputs else []
     server, idle = take(_server, settings, read.Items(rows.dtype, bool(vectors)), count <= min(outputs, _FEWEST_ROWS))
     server.workspace.planes.load(model)
-    result, threads = (
-        np.empty((count, outputs, inputs), settings.dtype),
-        threads_for(model, count, min(inputs, outputs)),
-    )
+    result = np.empty((count, outputs, inputs), settings.dtype)
+    threads = threads_for(model, count, min(inputs, outputs))
     if server.run([vectors], rows, rows.strides[0], count, [result], threads):
         checked_inputs(model, name, X)  # which says what is not finite
     idle.append(server)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -126,7 +125,12 @@ def _run(
     is_readable = arrays.is_readable(X) if is_dense(X) else not len(tables.shifted_columns(scaling))
     window = count if is_readable or is_wide else max(work.rows * threads, _WINDOW_BYTES // (8 * settings.sizes[0]))
 
-    with Workspace.take(settings) as workspace, _parameters_in(workspace, model, in_place=is_wide):
+    with Workspace.take(settings) as workspace:
+        if is_wide:
+            for weights, array in zip(workspace.callers_arrays.values(), model.checked_arrays(), strict=True):
+                weights.set(data=array)
+        else:
+            workspace.planes.load(model)
         for start in range(0, count, window):
             part = slice(start, start + window)
             matrix = tables.readable(X if window == count else X[part], settings.dtype, scaling)
@@ -151,21 +155,8 @@ def _run(
                 _require_finite(examples, start, parameters_too=bool(workspace.fault[0]))
                 workspace.fault[0] = 0  # finite numbers have overflowed
             workspace.raise_any_failure()
-        for layer in results:
-            workspace.results[layer].set(data=None)
-
-
-@contextmanager
-def _parameters_in(workspace: Workspace, model: Model, in_place: bool) -> Iterator[None]:
-    """Copy the parameters into the workspace, or else aim it at them."""
-    if not in_place:
-        workspace.planes.load(model)
-    pairs = list(zip(workspace.callers_arrays.values(), model.checked_arrays(), strict=True)) if in_place else []
-    for matrix, array in pairs:
-        matrix.set(data=array)
-    yield
-    for matrix, _ in pairs:
-        matrix.set(data=None)
+        for struct in (*workspace.results.values(), *(workspace.callers_arrays.values() if is_wide else ())):
+            struct.set(data=None)  # a spare workspace must not keep the caller's arrays alive
 
 
 def _require_finite(examples: Examples, first_row: int, parameters_too: bool) -> None:

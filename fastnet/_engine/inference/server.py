@@ -27,7 +27,7 @@ _SPARE_BYTES = 8 * 2**20  # larger buffers are not kept for the next call
 
 
 class Member(NamedTuple):
-    """One network of a server."""
+    """One of the networks that a server runs."""
 
     workspace: Workspace
     plan: Callable[[], list[Op]]  # gives one thread's ops, on buffers of their own
@@ -110,7 +110,9 @@ def take(make: Callable[..., Server], *arguments: Hashable) -> tuple[Server, lis
 
 
 def threads_for(model: Model, rows: int, passes: int = 1, share: float = 1.0) -> int:
+    """How many threads are worth starting for so many forward passes over some rows."""
     if rows < 2 * _FEWEST_ROWS or model.threads == 1:
         return 1
-    paying = heuristics.threads_worth_starting(model.settings, rows, passes, share)
-    return 1 if paying == 1 else min(machine.allowed_threads(model.threads), paying)
+    cycles = passes * heuristics.batch_cycles(model.settings, rows, share, False)
+    paying = min(rows // _FEWEST_ROWS, cycles // heuristics.THREAD_START_CYCLES)
+    return 1 if paying <= 1 else min(machine.allowed_threads(model.threads), paying)

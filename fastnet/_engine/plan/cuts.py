@@ -33,7 +33,7 @@ class Cuts:
         self._last: Grid | Hashable = None
 
     def add(self, tasks: list[Task], grid: Grid | None = None) -> None:
-        """Tasks on the very grid of those before need only what those made, so they join them with no barrier."""
+        """Add a phase of tasks. If they are on the last phase's grid, each extends its task there, with no barrier."""
         if self.threads == 1:
             tasks = [[op for task in tasks for op in task]]
         is_alone = len(tasks) == 1 and bool(self.phases) and len(self.phases[-1]) == 1
@@ -47,7 +47,7 @@ class Cuts:
         self.add([ops_for(rows, columns) for rows, columns in grid], grid)
 
     def for_elementwise(self) -> Grid:
-        """The grid of the tasks before, if they had one."""
+        """The grid for an elementwise node: the last phase's if it has one, which saves a barrier."""
         return self._last if isinstance(self._last, list) else self.by_rows
 
     def for_product(self, node: Dense, width: int, tasks: int) -> Grid:

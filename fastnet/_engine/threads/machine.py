@@ -104,7 +104,7 @@ def work_alone(halt: threading.Event) -> None:
     _halt.set(halt)
 
 
-def heed_halt() -> None:
+def raise_if_halted() -> None:
     if (halt := _halt.get()) and halt.is_set():
         raise KeyboardInterrupt
 

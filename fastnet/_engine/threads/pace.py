@@ -13,7 +13,7 @@ from . import machine
 _FIRST_WAIT, _LONGEST_WAIT = 4, 32  # calls between trials. The wait doubles while they fail.
 _TRIAL_CALLS = 2  # the first may have to wake threads and fill their caches
 _TRIAL_SHARE = 16  # each is this many times shorter than a full call
-_MEETINGS_MATTER = 2_000_000  # cycles a batch. Beyond this, a trial would cost more than it could find.
+_MOST_TRIAL_CYCLES = 2_000_000  # of a batch. Beyond this, a trial would cost more than it could find.
 
 # A region ends only when all its threads have turned up. On a crowded machine one of them may wait a whole time
 # slice for its core, which is far longer than a short call. After such a stall, calls keep to one thread for a while.
@@ -40,7 +40,7 @@ class Pace:
 
     def __init__(self, cycles: int, allowed: int) -> None:
         most = heuristics.threads_that_pay(cycles, allowed)
-        fewer = range((most - 1).bit_length() if cycles < _MEETINGS_MATTER else 0)
+        fewer = range((most - 1).bit_length() if cycles < _MOST_TRIAL_CYCLES else 0)
         self._options = [most, *(2**power for power in reversed(fewer))]
         self._batches = heuristics.batches_per_call(cycles)
         self._best, self._seconds = 0, 0.0  # an index into the options, and its time for a batch
@@ -61,7 +61,7 @@ class Pace:
 
     def record(self, threads: int, seconds_per_batch: float) -> None:
         if threads == self._options[self._best]:
-            # Quick to believe good news, so that one hiccup does not hand the run to a slower rival.
+            # The estimate falls at once but rises slowly, so that one slow call does not switch to a worse count.
             self._seconds = min(seconds_per_batch, 1.2 * self._seconds or seconds_per_batch)
         elif seconds_per_batch < self._seconds:
             self._best, self._seconds = self._options.index(threads), seconds_per_batch

@@ -16,7 +16,7 @@ from ...kernels.jit import linker
 from ...kernels.jit.types import Constant, Matrix, address_of, hints_of, matrix_of
 from ...kernels.job import Job
 from ...kernels.runtime import launch, tasks
-from ...kernels.runtime.ops import MOST_ARGUMENTS, Op, OpList
+from ...kernels.runtime.ops import OP_SIZE, Op, OpList
 from .. import heuristics, layout
 from . import machine, pace
 
@@ -49,37 +49,26 @@ Task = list[Op]  # for one thread, in order
 Phase = list[Task]  # none of which depends on another
 
 
-class Ops:
-    """Ops as `kernels.runtime.ops` reads them. This is where their kernels get compiled."""
-
-    def __init__(self, ops: Sequence[Op], dtype: np.dtype) -> None:
-        self._dtype, self._kept = dtype, list[Any](ops)
-        self.table = np.array([self._row(op) for op in ops], np.int64)
-
-    def _row(self, op: Op) -> list[int]:
-        machine.heed_halt()
-        kernel = linker.address(op.kernel, self._dtype, *(each for each in op.arguments if isinstance(each, Constant)))
-        _, *hints, _ = hints_of(op.kernel).values()
-        words = [self._word(argument, hint) for argument, hint in zip(op.arguments, hints, strict=True)]
-        return [kernel, op.rows.start, op.rows.stop, *words, *[0] * (MOST_ARGUMENTS - len(words))]
-
-    def _word(self, argument: Any, hint: Any) -> int:
-        if hint is int:
-            return argument
-        if isinstance(argument, Constant):
-            return 0
-        if hint is Matrix and isinstance(argument, np.ndarray):
-            self._kept.append(argument := matrix_of(argument, self._dtype))
-        if hint is OpList:
-            self._kept.append(argument := op_list(argument, self._dtype))
-        return address_of(argument, hint, self._dtype)
-
-
 def op_list(ops: Sequence[Op], dtype: np.dtype) -> OpList:
-    """For a kernel to run. It keeps all that its ops point to alive."""
-    ready = Ops(ops, dtype)
-    struct = OpList(dtype, count=len(ops), table=ready.table)
-    vars(struct)["ops"] = ready
+    """Ops as `kernels.runtime.ops` reads them. This compiles their kernels, and keeps all that they point to alive."""
+    table, kept = np.zeros((len(ops), OP_SIZE), np.int64), list[Any](ops)
+    for row, op in zip(table, ops, strict=True):
+        machine.raise_if_halted()
+        kernel = linker.address(op.kernel, dtype, *(each for each in op.arguments if isinstance(each, Constant)))
+        _, *hints, _ = hints_of(op.kernel).values()
+        words = [kernel, op.rows.start, op.rows.stop]
+        for argument, hint in zip(op.arguments, hints, strict=True):
+            if hint is Matrix and isinstance(argument, np.ndarray):
+                argument = matrix_of(argument, dtype)
+            elif hint is OpList:
+                argument = op_list(argument, dtype)
+            elif isinstance(argument, Constant):
+                argument = None  # it is compiled in
+            kept.append(argument)
+            words.append(argument if hint is int else address_of(argument, hint, dtype))
+        row[: len(words)] = words
+    struct = OpList(dtype, count=len(ops), table=table)
+    vars(struct)["arguments"] = kept
     return struct
 
 
@@ -96,13 +85,12 @@ class Program:
     ) -> None:
         self.phases, self.threads = phases, max(map(len, phases))
         all_tasks = [task for phase in phases for task in phase]
-        self._ops = Ops([op for task in all_tasks for op in task], job.real)
         self._counters = layout.zeros((len(all_tasks) + 1) * tasks.COUNTER_SPACING, np.int64)
         self._worker = linker.address(worker, _RUNTIME)
         self._schedule = tasks.Schedule(
             job.real,
             job=job,
-            ops=self._ops.table,
+            ops=op_list([op for task in all_tasks for op in task], job.real),
             tasks=np.cumsum([0, *map(len, all_tasks)], dtype=np.int64),
             phases=np.cumsum([0, *map(len, phases)], dtype=np.int64),
             phase_count=len(phases),
@@ -117,7 +105,7 @@ class Program:
         return partial(linker.call(launch.run_serial, _RUNTIME), self._worker, ctypes.addressof(self._schedule))
 
     def run(self, start: int, stop: int, batch_size: int) -> None:
-        machine.heed_halt()
+        machine.raise_if_halted()
         schedule = self._schedule
         schedule.start, schedule.stop, schedule.batch_size = start, stop, batch_size
         self._counters.fill(0)

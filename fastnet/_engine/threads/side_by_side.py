@@ -1,4 +1,4 @@
-"""Whole runs side by side, one on each thread. The kernels hold no GIL, and these threads never meet."""
+"""Whole runs side by side, one on each thread. The kernels hold no GIL, and these threads share no barrier."""
 
 from __future__ import annotations
 

@@ -27,7 +27,7 @@ def work_for(
     dropout: bool = False,
     lazy: bool = False,
 ) -> Work:
-    """Summing the gradient of the equal pieces in which a batch of so many rows goes through the network."""
+    """The work of summing a batch's gradient. A batch that is too large is cut into equal pieces."""
     reading = like.reading if like else heuristics.Reading()
     in_lanes = not (like is None or reading.bounds or dropout or lazy) and heuristics.takes_lanes(settings, rows)
     rows = layout.ceil_div(rows, layout.ceil_div(rows, heuristics.piece_rows(settings, reading.share, in_lanes)))
@@ -44,7 +44,7 @@ def cycles(settings: Settings, work: Work, with_optimizer: bool) -> int:
 
 
 def run(state: TrainingState, work: Work, at_most: int | None, start: int, stop: int) -> None:
-    """The positions from `start` to `stop`, on at most so many threads."""
+    """Do the work on each batch of the positions from `start` to `stop`, on at most so many threads."""
     rows = work.rows
     pace = pace_of(cycles(state.settings, work, work.optimizer is not None), machine.allowed_threads(at_most))
     while start < stop:

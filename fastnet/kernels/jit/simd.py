@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from . import emit
-from .declare import primitive
+from .declare import inline, primitive
 from .emit import INT32, INT64, constant, shuffle, vector_type
 from .types import REAL, Float64s, Lanes, Matrix, Real, Reals, Vector
 
@@ -65,6 +65,18 @@ def load(builder: Any, address: Reals) -> Vector:
 @primitive
 def store(builder: Any, address: Reals, vector: Lanes) -> None:
     emit.store(builder, address, vector)
+
+
+@inline
+def copy_reals(source: Reals, target: Reals, count: int) -> None:
+    """Copy `count` reals without touching anything past the end of either side."""
+    if count < lanes():
+        for j in range(count):
+            target[j] = source[j]
+    else:
+        for j in range(0, count, lanes()):
+            start = min(j, count - lanes())  # the last vector overlaps the one before
+            store(target + start, load(source + start))
 
 
 @primitive
@@ -188,11 +200,11 @@ def uniform(builder: Any, stream: int, first: int) -> Vector:
 def transpose(builder: Any, source: Reals, source_stride: int, target: Reals, target_stride: int) -> None:
     """Copy a square of lanes × lanes reals, transposed."""
     size = vector_type().count
-    rows = [emit.load(builder, builder.gep(source, [builder.mul(source_stride, INT64(i))])) for i in range(size)]
+    rows = [emit.load(builder, emit.strided(builder, source, i, source_stride)) for i in range(size)]
     # Each round swaps one bit of the row number with the same bit of the lane number.
     for bit in (1 << n for n in reversed(range(size.bit_length() - 1))):
         upper = [size + lane - bit if lane & bit else lane for lane in range(size)]
         lower = [size + lane if lane & bit else lane + bit for lane in range(size)]
         rows = [shuffle(builder, rows[i & ~bit], rows[i | bit], lower if i & bit else upper) for i in range(size)]
     for i, row in enumerate(rows):
-        emit.store(builder, builder.gep(target, [builder.mul(target_stride, INT64(i))]), row)
+        emit.store(builder, emit.strided(builder, target, i, target_stride), row)

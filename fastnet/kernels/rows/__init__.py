@@ -1,1 +1,1 @@
-"""Reading, checking and distorting the caller's rows."""
+"""Reading and checking the caller's rows."""

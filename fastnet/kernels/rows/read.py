@@ -53,20 +53,15 @@ ITEMS = {dtype: Items(dtype) for dtype in map(np.dtype, (np.float64, np.float32,
 
 def _load_as_reals(builder: Any, items: Items, row: Any, column: Any, shift: Any, factor: Any, shape: Any) -> Any:
     """Scaling is done in float64, so that a large offset is gone before float32 rounds what is left."""
-
-    def converted(value: Any, source: np.dtype, target: np.dtype) -> Any:
-        widen = builder.uitofp if source.kind == "u" else builder.fpext
-        return (widen if source.itemsize < target.itemsize else builder.fptrunc)(value, shape(emit.scalar_type(target)))
-
-    address = builder.gep(row, [builder.mul(column, emit.INT64(items.size))])
+    address = emit.strided(builder, row, column, items.size)
     stored, exact = emit.load(builder, address, shape(emit.scalar_type(items.dtype))), np.dtype(np.float64)
     if not items.are_scaled:
-        return converted(stored, items.dtype, REAL.get())
+        return emit.as_floats(builder, stored, REAL.get())
     shift, factor = (
         emit.load(builder, builder.gep(each, [column]), shape(emit.scalar_type(exact))) for each in (shift, factor)
     )
-    scaled = builder.fmul(builder.fsub(converted(stored, items.dtype, exact), shift), factor)
-    return converted(scaled, exact, REAL.get())
+    scaled = builder.fmul(builder.fsub(emit.as_floats(builder, stored, exact), shift), factor)
+    return emit.as_floats(builder, scaled, REAL.get())
 
 
 @primitive

@@ -9,7 +9,7 @@ from ..jit.declare import kernel
 from ..jit.target import CACHE_LINE
 from ..jit.types import Ints, Reals, Struct, struct
 from ..job import Job
-from .ops import FIRST_ROW, OP_SIZE, ROW_STOP, new_batch, run_op
+from .ops import FIRST_ROW, OP_SIZE, ROW_STOP, OpList, new_batch, run_op
 
 # Counters that threads share sit this many items apart, so that none is prefetched along with another.
 COUNTER_SPACING = 2 * CACHE_LINE // 8
@@ -27,7 +27,7 @@ class Schedule(Struct):
     stop: int
     batch_size: int
     job: Job
-    ops: Ints
+    ops: OpList
     tasks: Ints  # task t is the ops from tasks[t] to tasks[t + 1]
     phases: Ints  # phase p is the tasks from phases[p] to phases[p + 1]
     phase_count: int
@@ -49,7 +49,7 @@ def _run_task(schedule: Schedule, task: int, number: int, place: int, thread: in
     batch.job, batch.number, batch.size = job, number, size
     batch.scratch = schedule.scratch + thread * schedule.scratch_size
     for index in range(schedule.tasks[task], schedule.tasks[task + 1]):
-        op = schedule.ops + index * OP_SIZE
+        op = schedule.ops.table + index * OP_SIZE
         rows = min(op[ROW_STOP], size) - op[FIRST_ROW]
         if rows > 0:
             batch.position, batch.first_row, batch.rows = position + op[FIRST_ROW], op[FIRST_ROW], rows
