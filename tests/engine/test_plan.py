@@ -34,7 +34,7 @@ WRITES = {
     **dict.fromkeys([step.forward, narrow.forward, sparse.forward], ("Z",)),
     step.activate: ["A"],
     softmax.activate: ["Z", "A"],
-    dropout.drop: ["target"],
+    **dict.fromkeys([dropout.drop, skip.copy], ("target",)),
     skip.add: ["total"],
     layer_norm.normalise: ["X", "scales", "Y"],
     layer_norm.backward: ["dX"],

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..activations import IDENTITY
 from ..jit.declare import kernel
 from ..jit.simd import lanes
 from ..jit.types import Matrix
 from ..job import Batch
 from ..runtime.ops import Op
-from ..step import activate
 from .node import Block, Node
 
 
@@ -22,7 +20,7 @@ class _End(Node):
     skip: tuple[int, int]  # its first and last layers
 
     def _set_aside(self, on: Block, source: np.ndarray, is_slope: bool) -> list[Op]:
-        return [on.op(activate, IDENTITY, source, on.kept(self.skip, self.width, is_slope)[:, on.units])]
+        return [on.op(copy, source, on.kept(self.skip, self.width, is_slope)[:, on.units])]
 
     def _add_back(self, on: Block, source: np.ndarray, total: np.ndarray, is_slope: bool) -> list[Op]:
         return [on.op(add, source, on.kept(self.skip, self.width, is_slope)[:, on.units], total)]
@@ -55,6 +53,13 @@ class Add(_End):
 
     def tangent(self, on: Block) -> list[Op]:
         return self._add_back(on, on.dy, on.dy, is_slope=True)
+
+
+@kernel
+def copy(batch: Batch, source: Matrix, target: Matrix) -> None:
+    for row in range(batch.rows):
+        for j in range(0, source.columns, lanes()):
+            target[row, j] = source[row, j]
 
 
 @kernel
