@@ -34,6 +34,8 @@ OTHERS = {
     "explain": 0.7,
     "table_predict": 0.7,
     "export": 0.3,
+    "trainer": 0.7,
+    "sac": 5,
     "surrogate": 4,
     "tables": 13,
 }
