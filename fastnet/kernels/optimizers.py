@@ -98,7 +98,7 @@ def miss_step(batch: Batch, rule: Rule, layer: int) -> None:
 def clip(batch: Batch, rule: Rule, gradient: Matrix) -> None:
     """Set the factor that brings the whole gradient, which is one row, within `clip_norm`.
 
-    It is NaN if the gradient is not finite, or if its squares would still overflow.
+    It is NaN if the gradient is not finite, or if its squares or the step would still overflow.
     """
     for unit in (1.0, by_dtype(2.0**-600, 2.0**-80)):  # the second, if the squares overflow
         squares = splat(0.0)
@@ -107,6 +107,7 @@ def clip(batch: Batch, rule: Rule, gradient: Matrix) -> None:
             squares = fma(slope, slope, squares)
         norm = math.sqrt(lane_sum(squares)) / unit
         factor = min(1.0, rule.clip_norm / (norm + 1e-6))
-        rule.clipping[0] = factor if factor * norm < by_dtype(1e150, 1e18) else math.nan
+        step = max(factor * norm, 1.0) * max(rule.rate, 1.0)
+        rule.clipping[0] = factor if norm < math.inf and step < by_dtype(1e150, 1e18) else math.nan
         if norm < math.inf:
             return

@@ -30,7 +30,7 @@ class Live:
 
     def __init__(self, model: Model) -> None:
         self.state, self.attributes = TrainingState(model.settings, PLANES), vars(model)
-        counters = layout.zeros(4, np.int64)
+        counters = layout.zeros(5, np.int64)
         self.shared = counters.data  # a memoryview, which Python reads faster
         self.counters, self.version_given = counters, 0
         self.updater: tuple[Stepwise, Rule] | None = None  # the optimizer whose moments the state has

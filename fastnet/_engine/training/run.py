@@ -57,9 +57,6 @@ class TrainingRun:
 
     def __enter__(self) -> TrainingRun:
         self.reload()
-        if self._own:
-            self._state.load_moments(self._model, self._own)
-        self._steps_given = int(self._state.steps[0])
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
@@ -81,11 +78,14 @@ class TrainingRun:
     def restart(self) -> None:
         """Go back to the model's state, after a run that has diverged."""
         self._state.wipe()
-        self.__enter__()
+        self.reload()
 
     def reload(self) -> None:
-        """Take the model's parameters again, after code that may have changed them."""
+        """Take the model's parameters and moments again, after code that may have changed them."""
         self._state.planes.load(self._model)
+        if self._own:
+            self._state.load_moments(self._model, self._own)
+        self._steps_given = int(self._state.steps[0])
 
     def train(
         self,

@@ -53,7 +53,7 @@ class Session:
         self._level_with: tuple[Scaling | None, int | None] | None = None  # the model's scaling and threads
         self.error: BaseException | None = None  # raised while the kernels were waiting for an answer
 
-        self._callback, self._own = _Question(self._answer), layout.zeros(2, np.int64)
+        self._callback, self._own = _Question(self._answer), layout.zeros(3, np.int64)
         cost, whole = settings.outputs.cost, state.planes.buffer[:, None, : state.planes.used]
         state.job.gradient_scale = 1.0
         self.struct = r.Session(
@@ -123,6 +123,8 @@ class Session:
         )  # fmt: skip
         vectors = b"".join(vector.tobytes() for vector in (scaling or plain).vectors)
         design = hash((tuple(each[:3] for each in settings.parameters), settings.dtype, vectors))
+        if design != self.struct.design:
+            self._own[r.FORWARD_ROWS] = 0
         self.struct.set(design=design, cost_unit=own_units.unit, target_units=self._units["targets"])
         for stage in self.struct.target("stages"):
             stage.capacity = 0
@@ -184,7 +186,7 @@ class Session:
         if request in (r.BACKWARD, r.STEP):
             passes.cuts.add_by_parameters(partial(stages.sum_gradient, state))
         if request == r.CLIP:
-            passes.cuts.add([[stages.clip(state)]])
+            passes.cuts.add([[*stages.drop_frozen_gradient(state, lowering), stages.clip(state)]])
         if request == r.UPDATE:
             stages.update(state, lowering.work, passes.cuts, lambda block: [])
         return passes

@@ -18,6 +18,7 @@ from ...kernels.nodes import Dense
 from ...kernels.nodes.node import Block
 from ...kernels.runtime.ops import Op
 from ...kernels.runtime.tasks import share_each_batch
+from ...kernels.trainer import calls
 from .. import heuristics, layout
 from ..plan.cuts import Cuts
 from ..plan.lowering import Lanes, Rows, Work
@@ -79,6 +80,13 @@ def update(state: TrainingState, work: Work, cuts: Cuts, gradient: Callable[[Blo
 
 def clip(state: TrainingState) -> Op:
     return Op(optimizers.clip, slice(0, 1), (state.rule, state.planes.buffer[None, GRADIENT, : state.planes.used]))
+
+
+def drop_frozen_gradient(state: TrainingState, lowering: Rows) -> Task:
+    """Another trainer of the network may have added to it."""
+    blocks = [Block(lowering, position, slice(0, 1)) for position in range(len(lowering.nodes))]
+    frozen = [block for block in blocks if block.node.parameter_names and block.node.layer in lowering.work.frozen]
+    return [block.op(calls.clear, view) for block in frozen for view in _as_held(state.planes, GRADIENT, block)]
 
 
 def _as_held(planes: Planes, plane: int, block: Block) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ from ..jit.cpu import (
     KERNEL_FLOAT_MODE,
     as_bytes,
     as_float64s,
+    as_ints,
     atomic_advance,
     atomic_store,
     pause,
@@ -18,8 +19,9 @@ from ..jit.cpu import (
 from ..jit.declare import entry, inline, kernel, primitive
 from ..jit.emit import INT64, VOID
 from ..jit.objects import data_of, dimensions_of, list_item, list_length, shape_of, strides_of, type_code
-from ..jit.simd import at, fma, lanes
+from ..jit.simd import at, fma, lanes, real_bytes
 from ..jit.types import Float64s, Ints, Matrix, PythonObject
+from ..job import Batch
 from ..runtime.ops import new_batch, new_struct, run_ops
 from . import arrays
 from . import requests as r
@@ -78,12 +80,20 @@ def _run(session: Session, request: int, rows: int) -> bool:
 
 
 @kernel
-def _pass(session: Session, request: int, given: Array, first: int, rows: int, result: Array) -> int:
-    """Take some rows of inputs or of slopes through a planned stage."""
+def _read_source(session: Session, request: int, given: Array, first: int, rows: int) -> int:
     stage = session.stages[request]
     arrays.read(given, first, rows, stage.source_units, stage.source)
-    if not arrays.is_finite(stage.source, rows):
-        return r.BAD_SLOPES if request == r.BACKWARD or request == r.INPUT_GRADIENT else r.BAD_INPUTS
+    if arrays.is_finite(stage.source, rows):
+        return r.DONE
+    return r.BAD_SLOPES if request == r.BACKWARD or request == r.INPUT_GRADIENT else r.BAD_INPUTS
+
+
+@kernel
+def _pass(session: Session, request: int, given: Array, first: int, rows: int, result: Array) -> int:
+    """Take some rows of inputs or of slopes through a planned stage."""
+    stage, status = session.stages[request], _read_source(session, request, given, first, rows)
+    if status:
+        return status
     if not _run(session, request, rows):
         return r.PYTHON_RAISED
     if result.data:
@@ -93,8 +103,23 @@ def _pass(session: Session, request: int, given: Array, first: int, rows: int, r
 
 @kernel
 def _clear(M: Matrix) -> None:
-    for j in range(0, M.columns, lanes()):
-        M[0, j] = 0.0
+    for row in range(M.rows):
+        for j in range(0, M.columns, lanes()):
+            M[row, j] = 0.0
+
+
+@kernel
+def clear(batch: Batch, M: Matrix) -> None:
+    _clear(M)
+
+
+@kernel
+def _digest(M: Matrix) -> int:
+    """Of the bits of one row."""
+    words, digest = as_ints(M.data), 0
+    for j in range(M.columns * real_bytes() // 8):
+        digest += (words[j] ^ (words[j] >> 32)) * (2 * j + 1)
+    return digest
 
 
 @inline
@@ -114,7 +139,7 @@ def _update(session: Session) -> int:
     if not (has_moments or _ask(session, r.TAKE_MOMENTS, r.UPDATE, 1)):
         return r.PYTHON_RAISED
     shared[r.VERSION] += 1
-    session.own[r.FORWARD_ROWS] = 0
+    shared[r.WEIGHT_CHANGES] += 1
     return r.DONE if _run(session, r.UPDATE, 1) else r.PYTHON_RAISED
 
 
@@ -151,12 +176,18 @@ def _read_targets(session: Session, y: Array, weights: Array, total: int, first:
 def _step(session: Session, X: Array, y: Array, weights: Array, none: Array, loss: Float64s) -> int:
     job, total = session.job, 0.0
     job.scale, session.cost_failures[0] = 1 / X.rows, 0
+    for first in range(session.most_rows, X.rows, session.most_rows):  # check later pieces before any is added
+        rows = min(session.most_rows, X.rows - first)
+        status = _read_targets(session, y, weights, X.rows, first, rows)
+        status = status or _read_source(session, r.STEP, X, first, rows)
+        if status:
+            return status
     for first in range(0, X.rows, session.most_rows):
         rows = min(session.most_rows, X.rows - first)
         status = _read_targets(session, y, weights, X.rows, first, rows) or _pass(session, r.STEP, X, first, rows, none)
         status = status or (r.COST_RAISED if session.cost_failures[0] else r.DONE)
         if status:
-            if first or status >= r.COST_RAISED:  # some of this step's gradient has been added
+            if status >= r.COST_RAISED:  # some of this step's gradient has been added
                 _drop_gradient(session)
             return status
         for row in range(rows):
@@ -171,6 +202,7 @@ def _follow(session: Session, other: Session, tau: float) -> int:
     if session.design != other.design:
         return r.UNLIKE
     session.shared[r.VERSION] += 1
+    session.shared[r.WEIGHT_CHANGES] += 1
     for j in range(0, own.columns, lanes()):
         own[0, j] = theirs[0, j] if tau == 1 else fma(tau, theirs[0, j] - own[0, j], own[0, j])
     return r.DONE
@@ -194,7 +226,7 @@ def _answer(
 
     own, rows = session.own, given.rows
     if request == r.BACKWARD or request == r.INPUT_GRADIENT:
-        if not own[r.FORWARD_ROWS]:
+        if not own[r.FORWARD_ROWS] or own[r.FORWARD_WEIGHTS] != session.shared[r.WEIGHT_CHANGES]:
             return r.NO_FORWARD
         if rows != own[r.FORWARD_ROWS] or given.columns != session.outputs:
             return r.WRONG_SLOPES
@@ -212,8 +244,16 @@ def _answer(
         if status:
             return status
     if request == r.FORWARD:
-        own[r.FORWARD_ROWS] = rows
+        own[r.FORWARD_ROWS], own[r.FORWARD_WEIGHTS] = rows, session.shared[r.WEIGHT_CHANGES]
     return r.DONE
+
+
+@kernel
+def _load(session: Session, request: int) -> bool:
+    before = _digest(session.parameters)
+    is_loaded = _ask(session, r.LOAD, request, 0)
+    session.shared[r.WEIGHT_CHANGES] += _digest(session.parameters) != before
+    return is_loaded
 
 
 @kernel
@@ -223,7 +263,7 @@ def _served(
 ) -> int:  # fmt: skip
     if not _claim(session.shared):
         return r.BUSY
-    if session.shared[r.MUST_LOAD] and not _ask(session, r.LOAD, request, 0):
+    if session.shared[r.MUST_LOAD] and not _load(session, request):
         status = r.PYTHON_RAISED
     elif request == r.FOLLOW:
         status = _follow(session, other, number[0])

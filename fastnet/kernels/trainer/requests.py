@@ -22,7 +22,7 @@ ERRORS: dict[int, tuple[type[Exception], str]] = {
     UNREADABLE: (TypeError, "a trainer takes vectors and matrices of real numbers"),
     WRONG_INPUTS: (ValueError, "X must have one or more rows, with a number for each of the network's inputs"),
     BAD_INPUTS: (ValueError, "X must hold finite numbers"),
-    NO_FORWARD: (ValueError, "backward and input_gradient need a forward pass since the last update"),
+    NO_FORWARD: (ValueError, "backward and input_gradient need a forward pass since the weights last changed"),
     WRONG_SLOPES: (ValueError, "slopes must have the shape of the last forward pass's outputs"),
     BAD_SLOPES: (FloatingPointError, "slopes must hold finite numbers"),
     WRONG_TARGETS: (ValueError, "y must have a row of targets, or a label, for each row of X"),
@@ -37,9 +37,9 @@ ERRORS: dict[int, tuple[type[Exception], str]] = {
 }  # fmt: skip
 
 # The items of `Session.shared`, which all the trainers of a network share
-IS_CLAIMED, VERSION, MUST_LOAD, LAST_UPDATER = range(4)
-# The items of `Session.own`
-FORWARD_ROWS, IS_ANSWERED = range(2)
+IS_CLAIMED, VERSION, MUST_LOAD, LAST_UPDATER, WEIGHT_CHANGES = range(5)
+# The items of `Session.own`. The second is what WEIGHT_CHANGES was at the last forward pass.
+FORWARD_ROWS, FORWARD_WEIGHTS, IS_ANSWERED = range(3)
 
 
 @struct
