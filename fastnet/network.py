@@ -379,6 +379,7 @@ class Network:
         scale: bool | str = "auto",
         clip_norm: float | None = None,
         frozen: Iterable[int] = (),
+        precision: str | None = None,
     ) -> History:
         """Train for more epochs, on the mean cost of each batch, and return the history of those epochs.
 
@@ -404,6 +405,8 @@ class Network:
                 by default refuses later data that it does not suit.
             clip_norm: each step's gradient is scaled down, if need be, to this Euclidean norm.
             frozen: the numbers of layers, as in `weights`, that are neither trained nor decayed.
+            precision: "bfloat16" lets a float32 network's mini-batch products round their factors, where that is
+                faster. Sums, weights and `predict` stay float32.
 
         Raises:
             FloatingPointError: the run diverged. The network keeps its weights from the epoch before.
@@ -411,7 +414,7 @@ class Network:
         model = self._model_for("fit")
         options = Options(
             epochs, batch_size, optimizer, schedule, dropout, sample_weight, class_weight,
-            validation, early_stopping, augment, shuffle, callbacks, progress, scale, clip_norm, frozen,
+            validation, early_stopping, augment, shuffle, callbacks, progress, scale, clip_norm, frozen, precision,
         )  # fmt: skip
         return Fit(model, self, X, y, options).run()
 
@@ -437,13 +440,17 @@ class Network:
         return Network._of(parts.chained([net._model_for("predict") for net in networks]))
 
     def trainer(
-        self, optimizer: Optimizer | None = None, clip_norm: float | None = None, frozen: Iterable[int] = ()
+        self,
+        optimizer: Optimizer | None = None,
+        clip_norm: float | None = None,
+        frozen: Iterable[int] = (),
+        precision: str | None = None,
     ) -> Trainer:
         """The steps for a training loop of your own, from Python or from `@njit` code. The arguments are as in `fit`.
 
         The network and its trainers always see each other's changes, and share the optimizer's state.
         """
-        return Trainer(self._model_for("fit"), optimizer, clip_norm, frozen)
+        return Trainer(self._model_for("fit"), optimizer, clip_norm, frozen, precision)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that training needs to go on exactly, as one .npz file at this very path."""

@@ -29,7 +29,7 @@ def descending(problem: Problem, monitor: Monitor, optimizer: Stepwise) -> Itera
     options = problem.options
     with TrainingRun(
         problem.model, problem.batch_size, problem.examples, optimizer, options.dropout, problem.ranks,
-        options.clip_norm, problem.frozen,
+        options.clip_norm, problem.frozen, problem.bfloat16,
     ) as run:  # fmt: skip
         yield _Descent(problem, monitor, run, optimizer.lr).advance
 

@@ -32,6 +32,16 @@ def checked_frozen(given: Any, settings: Settings) -> frozenset[int]:
     return layers
 
 
+def allows_bfloat16(precision: Any, settings: Settings) -> bool:
+    if precision is None:
+        return False
+    if not (isinstance(precision, str) and precision == "bfloat16"):
+        raise ValueError(f"precision must be 'bfloat16' or None, got {precision!r}")
+    if settings.dtype != np.float32:
+        raise ValueError(f"precision='bfloat16' needs a network with dtype=np.float32, got {settings.dtype}")
+    return True
+
+
 @dataclass
 class Options:
     """`Network.fit`'s keyword arguments. Those that do not depend on the data are checked here."""
@@ -52,6 +62,7 @@ class Options:
     scale: bool | str = "auto"
     clip_norm: float | None = None
     frozen: Any = ()
+    precision: str | None = None
 
     def __post_init__(self) -> None:
         self.epochs = None if self.epochs is None else whole_number("epochs", self.epochs, least=0)

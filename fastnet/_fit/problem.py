@@ -20,7 +20,7 @@ from .convergence import most_epochs
 from .hashes import checksum
 from .inputs import TrainingInputs
 from .interruptible import interruptible
-from .options import Options, checked_frozen
+from .options import Options, allows_bfloat16, checked_frozen
 from .scaling import learn_scaling, require_known_units
 from .slope_check import check_slope
 from .validation import Fold, Validation
@@ -76,6 +76,7 @@ class Problem:
             weigh = partial(RowWeights, outputs, self.y, options.sample_weight, options.class_weight, self.rows)
             self.weights = interruptible(self.count, weigh)
         self.frozen = checked_frozen(options.frozen, model.settings)
+        self.bfloat16 = allows_bfloat16(options.precision, model.settings)
         self.lazy = is_lazy(self.optimizer)
 
         self.scaling = self._choose_scaling(inputs, is_shared=inputs is X)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _engine, _inference, optim
-from .._fit.options import checked_clip_norm, checked_frozen
+from .._fit.options import allows_bfloat16, checked_clip_norm, checked_frozen
 from .._fit.slope_check import awaits_check, check_slope
 from .._input import arrays, columns
 from .._input.values import finite_number
@@ -33,7 +33,12 @@ class Trainer:
     """
 
     def __init__(
-        self, model: Model, optimizer: Optimizer | None, clip_norm: float | None, frozen: Iterable[int]
+        self,
+        model: Model,
+        optimizer: Optimizer | None,
+        clip_norm: float | None,
+        frozen: Iterable[int],
+        precision: str | None,
     ) -> None:
         from . import compiled  # teaches Numba this class, which takes a while
 
@@ -44,7 +49,11 @@ class Trainer:
             raise TypeError(f"optimizer must be optim.SGD(...), optim.Adam(...) or optim.AdamW(...), got {optimizer!r}")
         self._model, settings, self._numba_type_for = model, model.settings, compiled.type_for
         self._session = _engine.Session(
-            model, optimizer, checked_clip_norm(clip_norm), checked_frozen(frozen, settings)
+            model,
+            optimizer,
+            checked_clip_norm(clip_norm),
+            checked_frozen(frozen, settings),
+            allows_bfloat16(precision, settings),
         )
         self._serve, self._struct, self._live = self._session.serve, self._session.struct, self._session.live
         self._inputs, self._outputs = settings.sizes[:1], settings.sizes[-1:]

@@ -54,6 +54,7 @@ class Work(NamedTuple):
     clips: bool = False
     optimizer: Callable[..., None] | None = None  # the kernel that then uses the gradient up
     lazy: bool = False
+    bfloat16: bool = False  # whether products may round their factors
 
     def on(self, examples: Examples, with_costs: bool = False) -> Work:
         """The same work, reading these examples."""

@@ -26,12 +26,13 @@ def work_for(
     frozen: frozenset[int],
     dropout: bool = False,
     lazy: bool = False,
+    bfloat16: bool = False,
 ) -> Work:
     """The work of summing a batch's gradient. A batch that is too large is cut into equal pieces."""
     reading = like.reading if like else heuristics.Reading()
     in_lanes = not (like is None or reading.bounds or dropout or lazy) and heuristics.takes_lanes(settings, rows)
     rows = layout.ceil_div(rows, layout.ceil_div(rows, heuristics.piece_rows(settings, reading.share, in_lanes)))
-    return Work(rows, reading, in_lanes=in_lanes, dropout=dropout, frozen=frozen, lazy=lazy)
+    return Work(rows, reading, in_lanes=in_lanes, dropout=dropout, frozen=frozen, lazy=lazy, bfloat16=bfloat16)
 
 
 def cycles(settings: Settings, work: Work, with_optimizer: bool) -> int:

@@ -40,12 +40,15 @@ class TrainingRun:
         ranks: Ranks = ALONE,
         clip_norm: float | None = None,
         frozen: frozenset[int] = frozenset(),
+        bfloat16: bool = False,
     ) -> None:
         self._model, self._batch_size, self._ranks, self._clip_norm = model, batch_size, ranks, clip_norm
         self._optimizer, self._own = optimizer or _TEXTBOOK, optimizer
         self._moments = len(moment_names(self._optimizer))
         own_rows = layout.ceil_div(batch_size, ranks.size)
-        self._work = batches.work_for(model.settings, own_rows, like, frozen, dropout > 0, is_lazy(self._optimizer))
+        self._work = batches.work_for(
+            model.settings, own_rows, like, frozen, dropout > 0, is_lazy(self._optimizer), bfloat16
+        )
         self._in_pieces = self._work.rows < batch_size or ranks.size > 1
         # Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters.
         self._in_place = not (self._moments or self._optimizer.weight_decay or clip_norm or self._in_pieces)

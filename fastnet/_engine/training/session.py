@@ -40,12 +40,14 @@ _numbers = itertools.count(1)
 class Session:
     """`struct` is what the kernels of kernels/trainer work on."""
 
-    def __init__(self, model: Model, optimizer: Stepwise, clip_norm: float | None, frozen: frozenset[int]) -> None:
+    def __init__(
+        self, model: Model, optimizer: Stepwise, clip_norm: float | None, frozen: frozenset[int], bfloat16: bool
+    ) -> None:
         self.settings, self.live, self._optimizer = model.settings, Live.of(model), optimizer
         settings, dtype = self.settings, self.settings.dtype
         self.state = state = TrainingState(settings, PLANES, like=self.live.state)
         kernel = state.set_rule(optimizer, optimizer.lr, clip_norm)
-        self._work = Work(1, frozen=frozen, optimizer=kernel, lazy=is_lazy(optimizer))
+        self._work = Work(1, frozen=frozen, optimizer=kernel, lazy=is_lazy(optimizer), bfloat16=bfloat16)
         self._lowerings: dict[int, Rows] = {}  # for PREDICT, FORWARD and STEP
         self._stages = [r.Stage(dtype) for _ in range(r.UPDATE + 1)]
         self._units: dict[str, Units] = {}
