@@ -11,6 +11,7 @@ from ._input import arrays, pixels, targets
 from ._input.arrays import Matrix
 from ._model.model import Model
 from ._model.scaling import Scaling, scaled_targets
+from ._model.settings import Settings
 
 _MOST_OUTPUTS = 2**20  # held at a time, to classify
 
@@ -44,9 +45,11 @@ def restored(model: Model, outputs: np.ndarray) -> np.ndarray:
     return outputs if model.scaling is None else model.scaling.restored_outputs(outputs)
 
 
-def predict_plain(model: Model, X: Any) -> np.ndarray | None:
+def predict_plain(
+    model: Model, X: Any, settings: Settings | None = None, hidden: list[np.ndarray] | None = None
+) -> np.ndarray | None:
     """`predict` for a user's own X, if that is a plain array which needs no closer look."""
-    outputs = _engine.predict_plain(model, X)
+    outputs = _engine.predict_plain(model, X, settings or model.settings, hidden)
     if outputs is not None and model.pixel_range and pixels.may_differ(model.pixel_range, X):
         inputs(model, "X", X)  # which refuses pixels on the wrong scale
     return outputs
@@ -61,6 +64,25 @@ def classify_plain(model: Model, X: Any) -> np.ndarray | None:
     return targets.classes_of_outputs(outputs) if X.ndim == 2 else targets.classes_of_outputs(outputs[None])[0]
 
 
+def feedforward_plain(model: Model, X: Any) -> list[np.ndarray] | None:
+    """`feedforward` for a user's own X, if that is a plain array."""
+    hidden: list[np.ndarray] = []
+    outputs = predict_plain(model, X, None, hidden)
+    return None if outputs is None else [_first_layer(model, X), *hidden, outputs]
+
+
+def logits_plain(model: Model, X: Any) -> np.ndarray | None:
+    """`logits` for a user's own X, if that is a plain array."""
+    if model.settings.output == "exp" and _output_scaling(model):
+        return None
+    return predict_plain(model, X, model.settings.without_output_function)
+
+
+def _first_layer(model: Model, X: Matrix) -> Matrix:
+    dtype = model.settings.dtype
+    return X.astype(model.scaling.input_dtype(dtype) if model.scaling else dtype, copy=False)
+
+
 def predict(model: Model, name: str, X: Matrix) -> np.ndarray:
     return restored(model, _engine.predict(model, name, X, (model.settings.depth,))[0])
 
@@ -68,8 +90,7 @@ def predict(model: Model, name: str, X: Matrix) -> np.ndarray:
 def feedforward(model: Model, name: str, X: Matrix) -> list[np.ndarray]:
     settings = model.settings
     *hidden, outputs = _engine.predict(model, name, X, tuple(range(1, settings.depth + 1)))
-    dtype = model.scaling.input_dtype(settings.dtype) if model.scaling else settings.dtype
-    return [X.astype(dtype, copy=False), *hidden, restored(model, outputs)]
+    return [_first_layer(model, X), *hidden, restored(model, outputs)]
 
 
 def logits(model: Model, name: str, X: Matrix) -> np.ndarray:
@@ -84,10 +105,7 @@ def logits(model: Model, name: str, X: Matrix) -> np.ndarray:
 
 
 def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
-    slopes = _engine.jacobian(model, name, X)
-    if scaling := _output_scaling(model):
-        slopes /= scaling.output_factor[:, None]
-    return slopes
+    return _engine.jacobian(model, name, X)
 
 
 def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -> np.ndarray:
@@ -99,7 +117,8 @@ def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -
 
 def loss(model: Model, name: str, X: Matrix, y: np.ndarray) -> float:
     """The mean cost per row, for checked targets."""
-    [costs] = _engine.predict(
-        model, name, X, (), scaled_targets(model.scaling, y, model.settings.dtype), in_own_units=True
-    )
+    y = scaled_targets(model.scaling, y, model.settings.dtype)
+    if (mean := _engine.loss_plain(model, X, y)) is not None:
+        return mean
+    [costs] = _engine.predict(model, name, X, (), y, in_own_units=True)
     return float(costs.mean())

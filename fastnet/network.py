@@ -215,7 +215,9 @@ class Network:
 
     def feedforward(self, X: ArrayLike) -> list[np.ndarray]:
         """Every layer's activations, the input first. The first and the last are in the data's own units."""
-        matrix, is_vector = _inference.inputs(self._model_for("feedforward"), "X", X)
+        if layers := _inference.feedforward_plain(self._model_for("feedforward"), X):
+            return layers
+        matrix, is_vector = _inference.inputs(self._model, "X", X)
         layers = _inference.feedforward(self._model, "X", matrix)
         return [layer[0] for layer in layers] if is_vector else layers
 
@@ -287,9 +289,9 @@ class Network:
         X, labels = arrays.pair("test_data", test_data, "(X, labels)")
         labels = self._model_for("evaluate").expected.targets("test_data's labels", labels, X)
         X, _ = _inference.inputs(self._model, "test_data's X", X)
-        return self._count_right(
-            X, targets.labels(self._settings.outputs, "test_data's labels", labels, X.shape[0], "its X")
-        )
+        labels = targets.labels(self._settings.outputs, "test_data's labels", labels, X.shape[0], "its X")
+        answers = _inference.classify_plain(self._model, X)
+        return self._count_right(X, labels) if answers is None else int(np.count_nonzero(answers == labels))
 
     @staticmethod
     def cost_derivative(output_Activations: np.ndarray, Y_train: np.ndarray) -> np.ndarray:
@@ -318,7 +320,8 @@ class Network:
 
     def logits(self, X: ArrayLike) -> np.ndarray:
         """The output layer's Z, before its activation. It tells rows apart where probabilities round to 0 or 1."""
-        return self._answer("logits", _inference.logits, X)
+        Z = _inference.logits_plain(self._model_for("logits"), X)
+        return self._answer("logits", _inference.logits, X) if Z is None else Z
 
     def jacobian(self, X: ArrayLike) -> np.ndarray:
         """The slope of each of `predict`'s outputs in each input: (rows, outputs, inputs), or one row's matrix."""

@@ -7,7 +7,7 @@ from .data.examples import Examples, SharedInputs, checked_inputs
 from .data.warp import warp
 from .inference.coded import FARTHEST, CodedNetworks, Lookup
 from .inference.compiled import compile_row
-from .inference.direct import predict_plain, predict_plain_by_each
+from .inference.direct import loss_plain, predict_plain, predict_plain_by_each
 from .inference.jacobian import jacobian
 from .inference.many_rows import classify, predict, windows
 from .threads.machine import allowed_threads, limit_threads, require_memory
@@ -39,6 +39,7 @@ __all__ = [
     "gradient",
     "jacobian",
     "limit_threads",
+    "loss_plain",
     "own_claim",
     "predict",
     "predict_plain",

@@ -87,12 +87,13 @@ class NormalEquations(ABC):
 class ByParameters(NormalEquations):
     """The unknowns are the step itself. JᵀJ is summed over blocks of rows."""
 
+    def __init__(self, objective: Objective, network: Linearised, size: int) -> None:
+        super().__init__(objective, network, size)
+        self._way = gram.quicker_way(network.slopes(slice(0, 0)), network.settings.sizes[-1])
+
     def _form(self) -> None:
         problem, network = self._problem, self._network
-        way, (start, stop) = (
-            gram.quicker_way(network.shapes, network.settings.sizes[-1]),
-            problem.ranks.share(0, problem.count),
-        )
+        way, (start, stop) = self._way, problem.ranks.share(0, problem.count)
         blocks = [slice(first, min(first + way.block_rows, stop)) for first in range(start, stop, way.block_rows)]
         threads = min(_engine.allowed_threads(problem.model.threads), max(1, _MOST_ITEMS // way.items))
         threads = threads if way.row_flops * way.block_rows > _THREAD_FLOPS else 1
@@ -140,9 +141,10 @@ class ByResiduals(NormalEquations):
         outputs, layers = settings.sizes[-1], self._network.slopes(slice(0, rows))
         self._of_weights, self._of_biases = np.zeros((2, self.size, self.size))
         self._times_weights = np.zeros((rows, outputs))  # J w
-        shapes = self._network.shapes
+        shapes = [layer.shape for layer in layers]
         blocks = np.split(self._weights, np.cumsum([inputs * units for inputs, units in shapes])[:-1])
-        for (below, deltas), shape, block in zip(layers, shapes, blocks, strict=True):
+        for layer, shape, block in zip(layers, shapes, blocks, strict=True):
+            below, deltas = layer.below, layer.by_output()
             weighted = np.ascontiguousarray((deltas * self._roots).transpose(1, 0, 2))  # (rows, outputs, units)
             self._times_weights += np.einsum("rou,ru->ro", weighted, below @ block.reshape(shape)[:-1])
             matrix, inner = weighted.reshape(self.size, -1), below @ below.T

@@ -6,10 +6,12 @@ for the first and 1 for the second, where the example's activations are matrices
 
 from .activations import Activation
 from .copies import Results
+from .jit.cpu import allow_vectorising
 from .jit.declare import kernel
-from .jit.simd import at, lanes, without_padding
+from .jit.simd import at, copy_reals, lanes, transpose, without_padding
 from .jit.types import Matrix
 from .job import Batch
+from .rows.read import Table
 from .runtime.ops import OpList, new_batch, run_ops
 
 
@@ -41,11 +43,45 @@ def times_slope(batch: Batch, f: Activation, Z: Matrix, A: Matrix, delta: Matrix
 
 
 @kernel
-def store(batch: Batch, unit_step: int, units: int, is_forward: int, slopes: Matrix, results: Results) -> None:
-    """Into results of shape (positions, units, columns), or (positions, columns, units) for a forward pass."""
-    unit_pitch, column_pitch = (1, units) if is_forward else (slopes.columns, 1)
+def store(batch: Batch, unit_step: int, units: int, slopes: Matrix, results: Results) -> None:
+    """Into results of shape (positions, units, columns)."""
     for row in range(batch.rows):
         position, unit = batch.position + row * (1 - unit_step), batch.number + row * unit_step
-        source, target = at(slopes, row, 0), results.data + (position * units * slopes.columns + unit * unit_pitch)
-        for j in range(slopes.columns):
-            target[j * column_pitch] = source[j]
+        copy_reals(at(slopes, row, 0), results.data + (position * units + unit) * slopes.columns, slopes.columns)
+
+
+@kernel
+def store_diagonal(batch: Batch, unit_step: int, units: int, slopes: Matrix, results: Results) -> None:
+    """Only each unit's own column, into results of shape (positions, units)."""
+    for row in range(batch.rows):
+        position, unit = batch.position + row * (1 - unit_step), batch.number + row * unit_step
+        results.data[position * units + unit] = at(slopes, row, unit)[0]
+
+
+@kernel
+def store_transposed(batch: Batch, unit_step: int, units: int, slopes: Matrix, results: Results) -> None:
+    """Into results of shape (positions, columns, units), as a forward pass needs."""
+    rows, columns = batch.rows, slopes.columns
+    first = results.data + (batch.position * columns * units + batch.number)
+    if unit_step and rows >= lanes() and columns >= lanes():
+        for j in range(0, columns, lanes()):
+            for row in range(0, rows, lanes()):
+                top, left = min(row, rows - lanes()), min(j, columns - lanes())  # the last squares overlap
+                transpose(at(slopes, top, left), slopes.stride, first + (left * units + top), units)
+    else:
+        for row in range(rows):
+            source, target = at(slopes, row, 0), first + row * (1 if unit_step else columns * units)
+            for j in range(columns):
+                target[j * units] = source[j]
+
+
+@kernel
+def to_own_units(batch: Batch, outputs: int, inputs: int, X: Table, results: Results) -> None:
+    """Multiply stored Jacobians by the inputs' factors, and divide them by the outputs'."""
+    allow_vectorising()
+    for row in range(batch.rows):
+        for i in range(outputs):
+            slopes, unit = results.data + ((batch.position + row) * outputs + i) * inputs, 1 / results.factor[i]
+            factors = X.factor
+            for j in range(inputs):
+                slopes[j] = slopes[j] * (factors[j] * unit)

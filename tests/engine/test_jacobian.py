@@ -28,6 +28,8 @@ def by_the_chain_rule(net, X):
         ([5, 67, 1], "sigmoid"),
         ([3, 67, 1, 9, 19], "softmax"),
         ([787, 131, 3], "exp"),
+        ([19, 7, 37], "sigmoid"),
+        ([53, 7, 70], "identity"),
     ],
 )
 def test_it_follows_the_chain_rule(sizes, output, dtype):

@@ -63,7 +63,9 @@ def test_it_ends_at_weighted_ridge_regression(dtype, tolerance, rows, density, d
 
 
 @pytest.mark.parametrize("output", ["identity", "sigmoid", "softmax"])
-@pytest.mark.parametrize(("rows", "sizes"), [(6, [4, 5, 4, 3]), (600, [4, 5, 4, 2]), (300, [4, 10, 9, 12])])
+@pytest.mark.parametrize(
+    ("rows", "sizes"), [(6, [4, 5, 4, 3]), (600, [4, 5, 4, 2]), (300, [4, 10, 9, 12]), (40, [4, 5, 3, 30])]
+)
 def test_a_short_step_is_the_damped_gauss_newton_step(output, rows, sizes):
     """With targets this near, the network is as good as linear. Each shape forms its equations in another way."""
     net = small(sizes, output=output, cost="quadratic")

@@ -5,13 +5,14 @@ Nothing that is kept holds a parameter's value, so an edit to the weights is alw
 
 from __future__ import annotations
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from ..._input import arrays
 from ..._input.arrays import Matrix, is_dense
+from ..._model.functions import cost_parameters
 from ..._model.model import Model
 from ..._model.settings import Settings
 from ...kernels import copies
@@ -19,6 +20,7 @@ from ...kernels.rows import read
 from ...kernels.serving.products import FEW_ROWS, MOST_ROWS
 from .. import heuristics
 from ..data import tables
+from ..data.tables import Reader
 from ..plan import inference
 from ..plan.lowering import Work
 from ..plan.workspace import Workspace
@@ -28,39 +30,47 @@ _SPARSE_WIDTH, _SPARSE_ROWS = 128, 400  # from both on, rows that are mostly zer
 _WINDOW_BYTES = 4 * 2**20  # of inputs converted at a time
 
 _FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
+_cost_parameters = lru_cache(maxsize=32)(cost_parameters)
 
 Kind = tuple[Settings, bool, bool]  # and whether the kernels scale its inputs, and restore its outputs' units
 
 
-def _member(kind: Kind, items: np.dtype | None, rows: int, stored: int) -> Member:
-    """For so many rows of dense `items`, or of CSR if that is None, and the outputs of the last `stored` layers."""
+def _member(kind: Kind, items: np.dtype | None, rows: int, stored: int, read_targets: Reader) -> Member:
+    """For so many rows of dense `items`, or of CSR if that is None, and the outputs of the last `stored` layers.
+
+    If it reads targets, a call's last two arrays are those, and room for each row's cost.
+    """
     settings, scales, restores = kind
     workspace, layers = Workspace(settings), tuple(range(settings.depth - stored, settings.depth))
     reader = (read.read_csr,) if items is None else (read.read_dense, read.Items(items, scales))
     bindings = [binding(workspace.callers_arrays[each[:2]], "data", each.shape) for each in settings.parameters]
     bindings += scaling_bindings(workspace.inputs) if scales else []
     bindings += scaling_bindings(workspace.results[layers[-1]]) if restores else []
-    plan = partial(inference.outputs, workspace, Work(rows, read_inputs=reader, in_place=True), layers)
+    bindings += [binding(workspace.targets, "data"), binding(workspace.job, "losses")] if read_targets else []
+    work = Work(rows, read_inputs=reader, read_targets=read_targets, with_costs=bool(read_targets), in_place=True)
+    plan = partial(inference.outputs, workspace, work, layers)
     return Member(workspace, plan, bindings, {layer: settings.sizes[layer + 1] for layer in layers})
 
 
-def _server(kinds: tuple[Kind, ...], items: np.dtype | None, is_few: bool, stored: int) -> Server:
+def _server(
+    kinds: tuple[Kind, ...], items: np.dtype | None, is_few: bool, stored: int, read_targets: Reader = ()
+) -> Server:
     every = [settings for settings, *_ in kinds]
     chunk = FEW_ROWS if is_few else min(MOST_ROWS, *(heuristics.piece_rows(each, 1.0) for each in every))
     row_cycles = sum(heuristics.batch_cycles(each, MOST_ROWS, training=False) for each in every) // MOST_ROWS
-    return Server([_member(kind, items, chunk, stored) for kind in kinds], chunk, row_cycles)
+    return Server([_member(kind, items, chunk, stored, read_targets) for kind in kinds], chunk, row_cycles)
 
 
-def _in_own_units(model: Model) -> tuple[Kind, list[Any]]:
+def _in_own_units(model: Model, settings: Settings) -> tuple[Kind, list[Any]]:
     """The kind and the arrays for a call that takes and gives the data's own units, unless those need float64."""
     parameters, scaling = model.arrays(), model.scaling
     if scaling is None:
-        return (model.settings, False, False), parameters
+        return (settings, False, False), parameters
     if scales := scaling.changes_inputs:
         parameters += scaling.input_shift, scaling.input_factor
     if restores := scaling.changes_outputs and scaling.keeps_output_dtype:
         parameters += scaling.output_shift, scaling.output_factor
-    return (model.settings, scales, restores), parameters
+    return (settings, scales, restores), parameters
 
 
 def may_gain_from_layout(settings: Settings, rows: int) -> bool:
@@ -110,24 +120,53 @@ def _plain_rows(X: Any, width: int) -> int:
     return len(X) if X.ndim == 2 and X.shape[1] == width else 0
 
 
-def predict_plain(model: Model, X: Any) -> np.ndarray | None:
-    """The outputs in the targets' units, if an unchecked X and the parameters are plain and finite."""
-    settings, scaling = model.settings, model.scaling
-    sizes = settings.sizes
+def predict_plain(
+    model: Model, X: Any, settings: Settings, hidden: list[np.ndarray] | None = None
+) -> np.ndarray | None:
+    """The outputs in the targets' units, if an unchecked X and the parameters are plain and finite.
+
+    `settings` stand in for the model's. The hidden layers' activations are added to `hidden`, if that is given.
+    """
+    sizes, scaling = settings.sizes, model.scaling
     rows = _plain_rows(X, sizes[0])
     is_few = rows <= FEW_ROWS
     if not rows or (not is_few and may_gain_from_layout(settings, rows)):
         return None
-    kind, parameters = _in_own_units(model)
-    server, idle = take(_server, (kind,), X.dtype, is_few, 1)
-    outputs = np.empty((rows, sizes[-1]) if X.ndim == 2 else sizes[-1], settings.dtype)
+    kind, parameters = _in_own_units(model, settings)
+    results = [outputs := np.empty((rows, sizes[-1]) if X.ndim == 2 else sizes[-1], settings.dtype)]
+    if hidden is not None:
+        for width in sizes[1:-1]:
+            hidden.append(np.empty((rows, width) if X.ndim == 2 else width, settings.dtype))
+        results = hidden + results
+    server, idle = take(_server, (kind,), X.dtype, is_few, len(results))
     status = server.run(
-        [parameters], X, sizes[0] * X.itemsize, rows, [outputs], 1 if is_few else threads_for(model, rows)
+        [parameters], X, sizes[0] * X.itemsize, rows, results, 1 if is_few else threads_for(model, rows)
     )
     idle.append(server)
     if status != copies.DONE:
         return None
     return outputs if scaling is None or scaling.keeps_output_dtype else scaling.restored_outputs(outputs)
+
+
+def loss_plain(model: Model, X: Matrix, y: np.ndarray) -> float | None:
+    """The mean cost in the targets' own units, if X and the parameters are plain and finite. y is scaled."""
+    settings, scaling = model.settings, model.scaling
+    rows = _plain_rows(X, settings.sizes[0])
+    if not rows or may_gain_from_layout(settings, rows) or not settings.outputs.are_compared:
+        return None
+    vectors = (scaling.input_shift, scaling.input_factor) if scaling and scaling.changes_inputs else ()
+    reader = (read.read_dense, read.ITEMS[y.dtype]) if y.ndim == 2 else (read.read_labels,)
+    server, idle = take(_server, ((settings, bool(vectors), False),), X.dtype, rows <= FEW_ROWS, 0, reader)
+    workspace, costs = server.workspace, np.empty(rows)
+    workspace.cost_parameters[0], workspace.cost_parameters[1], unit = _cost_parameters(
+        settings.cost, settings.output, scaling, True
+    )
+    workspace.targets.row_bytes = y.strides[0]
+    status = server.run(
+        [[*model.arrays(), *vectors, y, costs]], X, settings.sizes[0] * X.itemsize, rows, [], threads_for(model, rows)
+    )
+    idle.append(server)
+    return unit * float(np.add.reduce(costs)) / rows if status == copies.DONE else None
 
 
 def predict_plain_by_each(models: list[Model], X: Any) -> np.ndarray | None:
@@ -140,7 +179,7 @@ def predict_plain_by_each(models: list[Model], X: Any) -> np.ndarray | None:
         if model.scaling is None:  # `_in_own_units`, without the call that would take as long as a small member
             kind, own = (model.settings, False, False), model.arrays()
         elif model.scaling.keeps_output_dtype:
-            kind, own = _in_own_units(model)
+            kind, own = _in_own_units(model, model.settings)
         else:
             return None
         kinds.append(kind)

@@ -16,37 +16,39 @@ from ..data.examples import checked_inputs
 from ..plan import inference
 from ..plan.lowering import Work
 from ..plan.workspace import Workspace
-from .server import Member, Server, scaling_bindings, take, threads_for
+from .server import Member, Server, binding, scaling_bindings, take, threads_for
 
 _CHUNK_ROWS = 96  # that go backwards together
 _FEWEST_ROWS = 6  # that fill a tile
 _FEW_OUTPUTS = 8  # whose backward passes over many rows beat forward passes row by row, however few the inputs
 
 
-def _server(settings: Settings, items: read.Items, is_few: bool) -> Server:
+def _server(settings: Settings, dtype: np.dtype, is_scaled: bool, is_few: bool) -> Server:
     workspace, (inputs, *_, outputs) = Workspace(settings), settings.sizes
     is_forward = outputs > max(inputs, _FEW_OUTPUTS)
     by_row, passes = is_forward or is_few, 1 + (inputs if is_forward else outputs)
     rows = 1 if by_row else max(1, min(_CHUNK_ROWS, heuristics.piece_rows(settings, 1.0) * _FEWEST_ROWS // passes))
-    plan = partial(inference.slopes, workspace, Work(rows, read_inputs=(read.read_dense, items)), is_forward)
-    arrays = scaling_bindings(workspace.inputs) if items.are_scaled else []
+    plan = partial(
+        inference.slopes, workspace, Work(rows, read_inputs=(read.read_dense, read.Items(dtype, is_scaled))), is_forward
+    )
+    factors = [*scaling_bindings(workspace.inputs), binding(workspace.results[inference.SLOPES], "factor")]
     row_cycles = passes * heuristics.batch_cycles(settings, _CHUNK_ROWS, training=False) // _CHUNK_ROWS
-    return Server([Member(workspace, plan, arrays, {inference.SLOPES: inputs * outputs})], rows, row_cycles)
+    return Server(
+        [Member(workspace, plan, factors if is_scaled else [], {inference.SLOPES: inputs * outputs})], rows, row_cycles
+    )
 
 
 def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
-    """Of the last layer's outputs, in X's own units: (rows, outputs, inputs)."""
+    """In the data's own units: (rows, outputs, inputs)."""
     settings, scaling, count = model.settings, model.scaling, X.shape[0]
     inputs, *_, outputs = settings.sizes
     rows = tables.readable(X if is_dense(X) else X.toarray(), settings.dtype, scaling)  # the result is larger still
-    vectors = [scaling.input_shift, scaling.input_factor] if scaling and scaling.changes_inputs else []
-    server, idle = take(_server, settings, read.Items(rows.dtype, bool(vectors)), count <= min(outputs, _FEWEST_ROWS))
+    vectors = [scaling.input_shift, scaling.input_factor, scaling.output_factor] if scaling else []
+    server, idle = take(_server, settings, rows.dtype, bool(vectors), count <= min(outputs, _FEWEST_ROWS))
     server.workspace.planes.load(model)
     result = np.empty((count, outputs, inputs), settings.dtype)
     threads = threads_for(model, count, min(inputs, outputs))
     if server.run([vectors], rows, rows.strides[0], count, [result], threads):
         checked_inputs(model, name, X)  # which says what is not finite
     idle.append(server)
-    if vectors:
-        result *= vectors[1]
     return result

@@ -53,7 +53,7 @@ def _struct_of(member: Member) -> calls.Member:
         X=workspace.inputs,
         count=len(arrays),
         arrays=array_of(arrays) if arrays else None,
-        results=array_of(results),
+        results=array_of(results) if results else None,
     )
 
 

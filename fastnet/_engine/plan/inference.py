@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 
 from ...kernels import jacobian
 from ...kernels.products import row
@@ -37,10 +37,13 @@ def outputs(workspace: Workspace, work: Work, layers: tuple[int, ...]) -> list[O
     return passes.ops
 
 
-def from_each_unit(lowering: Rows, stored: Mapping[Hashable, int], is_forward: bool = False) -> Op:
+def from_each_unit(
+    lowering: Rows, stored: Mapping[Hashable, int], is_forward: bool = False, diagonals: Collection[int] = ()
+) -> Op:
     """After a forward pass: a backward pass from each output, or else a pass of a change in each input.
 
-    `stored` says, for each key of the results, the position of the node whose slopes go there.
+    `stored` says, for each key of the results, the position of the node whose slopes go there. At the positions in
+    `diagonals`, only each unit's own column is stored.
     """
     units, step = lowering.settings.sizes[0 if is_forward else -1], int(isinstance(lowering, OneRow))
     at_once = min(units, _MOST_UNITS_AT_ONCE) if step else 1
@@ -53,8 +56,13 @@ def from_each_unit(lowering: Rows, stored: Mapping[Hashable, int], is_forward: b
         passes.tangent()
     else:
         passes.backward(passes.last, to_inputs=-1 in stored.values())
+    store = jacobian.store_transposed if is_forward else jacobian.store
     stores = [
-        Op(jacobian.store, rows, (step, units, int(is_forward), lowering.slope(position), results[key]))
+        Op(
+            jacobian.store_diagonal if position in diagonals else store,
+            rows,
+            (step, units, lowering.slope(position), results[key]),
+        )
         for key, position in stored.items()
     ]
     return Op(jacobian.for_each_unit, rows, (passes.ops + stores, units, at_once))
@@ -69,7 +77,10 @@ def slopes(workspace: Workspace, work: Work, is_forward: bool) -> list[Op]:
     passes = Passes((OneRow if work.rows == 1 else Rows)(workspace, work, goes_backward=True))
     passes.check_inputs()
     passes.forward()
-    return [*passes.ops, _jacobian(passes.lowering, is_forward)]
+    (inputs, *_, outputs), (_, items) = workspace.settings.sizes, work.read_inputs
+    arguments = outputs, inputs, workspace.inputs, workspace.results[SLOPES]
+    to_own_units = [Op(jacobian.to_own_units, slice(0, work.rows), arguments)] if items.are_scaled else []
+    return [*passes.ops, _jacobian(passes.lowering, is_forward), *to_own_units]
 
 
 def compiled(workspace: Workspace, work: Work, with_slopes: bool, transposed: Planes | None) -> list[Op]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ..._input.arrays import Matrix, is_dense
 from ..._model.model import Model
 from ..._model.scaling import Scaling
+from ...kernels.nodes import Node
 from ...kernels.runtime.ops import Op
 from .. import heuristics
 from ..data import tables
@@ -26,10 +28,31 @@ _CHUNK_ROWS = 256  # whose activations and deltas stay in the cache
 
 
 class LayerSlopes(NamedTuple):
-    """For some rows. An output's slope in weight (i, j) is `below[row, i] * deltas[output, row, j]`."""
+    """For some rows. An output's slope in weight (i, j) is `below[row, i] * deltas[output, row, j]`.
+
+    Where each output depends only on its own unit, `deltas` is only that diagonal: (rows, units).
+    """
 
     below: Any  # (rows, inputs): the layer's inputs, which are sparse if they are a sparse X's
     deltas: np.ndarray  # (outputs, rows, units): each output's slope in Z, and so in the biases
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(inputs + 1, units). The biases count as the weights of one more input."""
+        return self.below.shape[1] + 1, self.deltas.shape[-1]
+
+    @property
+    def is_diagonal(self) -> bool:
+        return self.deltas.ndim == 2
+
+    def by_output(self) -> np.ndarray:
+        """`deltas` as (outputs, rows, units), even if it is diagonal."""
+        return np.eye(self.shape[1])[:, None] * self.deltas if self.is_diagonal else self.deltas
+
+
+def _is_diagonal(nodes: Sequence[Node], position: int) -> bool:
+    """Whether each of the network's outputs depends only on the same column of a node's output."""
+    return all(node.is_elementwise for node in nodes[position + 1 :])
 
 
 def _factors(workspace: Workspace, work: Work) -> list[Op]:
@@ -39,7 +62,9 @@ def _factors(workspace: Workspace, work: Work) -> list[Op]:
     owners = [position for position, node in enumerate(passes.nodes) if node.parameter_names]
     for position in owners[1:]:
         passes.store(position - 1, ("x", position))
-    return [*passes.ops, inference.from_each_unit(passes.lowering, {("dy", each): each for each in owners})]
+    stored: dict[Hashable, int] = {("dy", each): each for each in owners}
+    diagonals = [each for each in owners if _is_diagonal(passes.nodes, each)]
+    return [*passes.ops, inference.from_each_unit(passes.lowering, stored, diagonals=diagonals)]
 
 
 class Linearised:
@@ -73,8 +98,6 @@ class Linearised:
         self._chunk = min(self.count, _CHUNK_ROWS, heuristics.piece_rows(settings, examples.reading.share))
         self._backward = inference.on_each_thread(self._slopes, _factors, 1, Work(self._chunk).on(examples))
         self._batch = FullBatch(examples, rows, None, ranks, frozen)
-        # (inputs + 1, units) for each of `slopes`. The biases count as the weights of one more input.
-        self.shapes = [(each.below.shape[1] + 1, each.deltas.shape[2]) for each in self.slopes(slice(0, 0))]
 
     def outputs(self, flat: np.ndarray) -> np.ndarray:
         """(rows, outputs) for any parameters. Overflow shows as NaN or infinity."""
@@ -108,10 +131,11 @@ class Linearised:
         for position, node in enumerate(settings.nodes):
             if node.parameter_names:
                 x = np.empty((len(order), settings.nodes[position - 1].width)) if owners else self.inputs(part)
-                dy = np.empty((len(order), outputs, node.width))
+                is_diagonal = _is_diagonal(settings.nodes, position)
+                dy = np.empty((len(order), outputs) if is_diagonal else (len(order), outputs, node.width))
                 workspace.results["x", position].set(data=x if owners else None)
                 workspace.results["dy", position].set(data=dy)
-                owners.append((node, x, dy.transpose(1, 0, 2)))
+                owners.append((node, x, dy if is_diagonal else dy.transpose(1, 0, 2)))
         workspace.feed(self._examples, order)
         cycles = (1 + outputs) * heuristics.batch_cycles(settings, self._chunk, training=False)
         self._backward.sweep(0, len(order), self._chunk, cycles)

@@ -144,6 +144,6 @@ class Node:
         """Each row's slopes in the parameters, for least squares, as pairs `(inputs, deltas)`.
 
         A pair stands for weights with the slopes `inputs[i] * deltas[j]`, followed by biases with the slopes `deltas`.
-        x is (rows, inputs) as the forward pass left it, and dy is (outputs, rows, width).
+        x is (rows, inputs) as the forward pass left it, and dy is (outputs, rows, width) or its diagonal.
         """
         return []
