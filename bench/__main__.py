@@ -19,6 +19,7 @@ SPEED = {
     "compare": 3.5,
     "short": 0.7,
     "serving": 0.4,
+    "calls": 1.2,
     "startup": 0.5,
     "estimators": 1,
     "ensemble": 0.3,

@@ -2,7 +2,6 @@
 
 import statistics
 from argparse import Namespace
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ from bench.harness.data import describe_data, examples_for
 from bench.harness.isolation import run_isolated
 from bench.harness.pages import DOCS
 from bench.harness.report import figure, markdown_table, times
-from bench.harness.timing import seconds
+from bench.harness.timing import mean_seconds, seconds
 from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED, Workload
 from fastnet import Network
@@ -23,14 +22,6 @@ ROWS = 1, 32, 1_000, 20_000
 ROUND_SECONDS, CASE_SECONDS, FEWEST_ROUNDS = 0.003, 0.3, 9  # for each contender
 
 
-def _each_of(repeats: int, call: Callable[[], object]) -> float:
-    def repeat() -> None:
-        for _ in range(repeats):
-            call()
-
-    return seconds(repeat) / repeats
-
-
 def _race(network: Network, X: np.ndarray) -> list[str]:
     from bench.adapters.onnxruntime import idioms  # the page's tests run without ONNX Runtime
 
@@ -40,7 +31,7 @@ def _race(network: Network, X: np.ndarray) -> list[str]:
     once = seconds(calls["run"])
     repeats = max(1, int(ROUND_SECONDS / once))
     rounds = max(FEWEST_ROUNDS, int(CASE_SECONDS / (repeats * once)))
-    turns = take_turns({name: partial(_each_of, repeats, call) for name, call in calls.items()}, rounds)
+    turns = take_turns({name: partial(mean_seconds, call, repeats) for name, call in calls.items()}, rounds)
     ours = turns.pop("fastnet")
     ratio = min(median_ratio(theirs, ours) for theirs in turns.values())
     return [*(figure(1e6 * statistics.median(each)) for each in (ours, *turns.values())), times(ratio)]

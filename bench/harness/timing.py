@@ -20,6 +20,14 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def mean_seconds(call: Callable[[], object], repeats: int) -> float:
+    """For calls that are too short to time one by one."""
+    started = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - started) / repeats
+
+
 def median_seconds(call: Callable[[], object], calls: int = 1) -> float:
     """Return the median of at least `calls` calls."""
     times, total = [], 0.0
