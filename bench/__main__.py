@@ -38,6 +38,7 @@ OTHERS = {
     "sac": 5,
     "surrogate": 4,
     "tables": 13,
+    "record": 16,
 }
 
 

@@ -1,6 +1,6 @@
 """Train the published recipes on full MNIST, and score each on the 10,000 test images.
 
-Settings other than defaults were chosen by training on the first 50,000 rows and scoring the last 10,000.
+The settings of the Adam networks were chosen by training on the first 50,000 rows and scoring the last 10,000.
 """
 
 import statistics
@@ -61,25 +61,18 @@ def very_deep(has_norms_and_skips: bool, train_data: Pair, test_data: Pair, seed
     return modern([100] * 30, 10, 3e-3, train_data, test_data, seed, **design)
 
 
-def deslanted(hidden: list[int], epochs: int, rate: float, train_data: Pair, test_data: Pair, seed: int) -> int:
-    """The distortions and the rate both ease off, so that training ends on digits much like the real ones."""
+def short(precision: str | None, train_data: Pair, test_data: Pair, seed: int) -> int:
     (X, Y), (X_test, y_test) = train_data, test_data
-    net = Network([784, *hidden, 10], seed, activation="gelu", output="softmax", dtype=np.float32, threads=1)
-
-    def easing(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        size = min(1, 0.3 + 1.75 * (1 - len(net.history) / epochs))
-        sizes = {"rotation": 12 * size, "scale": 0.15 * size, "shift": 0.7 * size, "elastic": 1.1 * size}
-        return Distort(SHAPE, smoothness=3.5, **sizes)(rows, rng)
-
+    net = Network([784, 512, 256, 10], seed, activation="relu", output="softmax", dtype=np.float32, threads=1)
     net.fit(
         deslant(X.astype(np.float32), SHAPE),
-        0.9 * Y + 0.01,  # smoothed labels
-        epochs=epochs,
-        batch_size=256,
-        optimizer=optim.AdamW(rate, weight_decay=0.1),
-        schedule=lambda epoch, *_: min(1, (1 - epoch / epochs) / 0.6),
-        augment=easing,
+        Y,
+        epochs=40,
+        optimizer=optim.AdamW(0.002, weight_decay=0.05),
+        schedule=optim.Cosine(),
+        augment=Distort(SHAPE),
         progress=False,
+        precision=precision,
     )
     return net.evaluate((deslant(X_test, SHAPE), y_test))
 
@@ -98,25 +91,15 @@ RECIPES = {
     "plain30": Recipe("30 hidden layers of 100, 10 epochs, Adam 0.003", "–", partial(very_deep, False)),
     "skips30": Recipe("The same, with layer norms and skips", "9,832 in PyTorch", partial(very_deep, True)),
     "short": Recipe(
-        "Short: deslanted, 784-512-256-10, 34 epochs, AdamW 0.002",
-        "–",
-        partial(deslanted, [512, 256], 34, 2e-3),
-        seeds=3,
-        on_request=True,
+        "Short: deslanted, 784-512-256-10, 40 epochs, AdamW 0.002", "–", partial(short, None), seeds=3, on_request=True
     ),
-    "long": Recipe(
-        "Long: deslanted, 784-1024-512-256-10, 100 epochs, AdamW 0.0015",
-        "9,965 (Cireşan and others)",
-        partial(deslanted, [1024, 512, 256], 100, 1.5e-3),
-        seeds=3,
-        on_request=True,
-    ),
+    "bfloat16": Recipe("The same, in bfloat16", "–", partial(short, "bfloat16"), seeds=3, on_request=True),
 }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--all", action="store_true", help="add svm, short and long, as --publish does")
+    which.add_argument("--all", action="store_true", help="add svm, short and bfloat16, as --publish does")
     which.add_argument("--rows", nargs="+", choices=RECIPES, help="run just these recipes")
 
 

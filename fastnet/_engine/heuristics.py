@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model.settings import Settings
-from ..kernels.jit.target import STRIP_VECTORS, VECTOR_BYTES
+from ..kernels.jit.target import GAINS_FROM_BFLOAT16, STRIP_VECTORS, VECTOR_BYTES
 from ..kernels.lanes.tile import STRIP_BYTES
 from ..kernels.rows.nonzeros import PLAIN, Encoding
 from . import layout
@@ -30,6 +30,7 @@ _SLICE_BYTES = 52_000  # of weights under one strip. Smaller slices hit L1 more,
 _SLICE_NONZEROS = 16  # the fewest in a row's slice that pay for the pass
 _LARGE_LAYER_BYTES = 48_000  # beyond this, moving weights between cores costs more than a barrier
 _INPUTS_PER_UNIT = 16  # the fewest that repay adding up a vector's lanes for each unit
+_BFLOAT16_WIDTH = 96  # the fewest inputs and units that repay packing both factors
 _BLOCK_BYTES = 16_384  # of the widest layer's activations in a block. Its deltas must stay in L1 beside them.
 _FEWEST_STRIPS, _MOST_STRIPS = 8, 16  # in a block. MBP4 adds up the lanes of each weight's sum once a block.
 _SHARD_CYCLES, _SHARD_VECTORS = 10_000, 16  # the least that repay a gradient of their own
@@ -82,6 +83,10 @@ def is_narrow(settings: Settings, layer: int) -> bool:
     """Whether to hold a layer's weights transposed, so that a vector's lanes are its inputs and not its few units."""
     inputs, units = settings.sizes[layer : layer + 2]
     return layer > 0 and 2 * units <= layout.lanes(settings.dtype) and inputs >= _INPUTS_PER_UNIT * units
+
+
+def gains_from_bfloat16(settings: Settings, layer: int) -> bool:
+    return GAINS_FROM_BFLOAT16 and min(settings.sizes[layer : layer + 2]) >= _BFLOAT16_WIDTH
 
 
 def strip_rows(dtype: np.dtype) -> int:

@@ -15,7 +15,7 @@ from ...kernels.lanes import rows as lanes_rows
 from ...kernels.lanes import step as lanes_step
 from ...kernels.nodes import Branch, Dense, Node
 from ...kernels.nodes.node import ALL, Block, Kernels
-from ...kernels.products import narrow, sparse
+from ...kernels.products import bfloat16, narrow, sparse
 from ...kernels.rows import nonzeros, read
 from ...kernels.runtime.ops import Op
 from ...kernels.serving import products as serving
@@ -102,6 +102,8 @@ class Rows:
             )
         if node.layer in self.planes.transposed:
             return self.kernels._replace(forward=narrow.forward, mbp2=narrow.mbp2, mbp4=narrow.mbp4)
+        if self.work.bfloat16 and heuristics.gains_from_bfloat16(self.settings, node.layer):
+            return self.kernels._replace(forward=bfloat16.forward, mbp2=bfloat16.mbp2, mbp4=bfloat16.mbp4)
         return self.kernels
 
     # Buffers

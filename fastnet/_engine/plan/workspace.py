@@ -17,7 +17,7 @@ from ...kernels.copies import Results
 from ...kernels.jit.target import CACHE_LINE
 from ...kernels.jit.types import Matrix
 from ...kernels.job import Job
-from ...kernels.products import dense, sparse
+from ...kernels.products import bfloat16, dense, sparse
 from ...kernels.rows.nonzeros import Nonzeros
 from ...kernels.rows.read import Table
 from .. import layout
@@ -25,7 +25,7 @@ from ..data.examples import Examples
 from ..pool import Pool
 from .planes import Planes
 
-_SCRATCH_BYTES = max(dense.SCRATCH_BYTES, sparse.SCRATCH_BYTES)
+_SCRATCH_BYTES = max(bfloat16.SCRATCH_BYTES, dense.SCRATCH_BYTES, sparse.SCRATCH_BYTES)
 _MOST_PROGRAMS = 12
 _SPARE_BYTES = 32 * 2**20  # a larger workspace is not kept for the next call
 _spares: Pool[Any, Any] = Pool()

@@ -153,6 +153,7 @@ class Session:
     def _new_lowering(self, owner: int, work: Work) -> Rows:
         state, dtype, rows = self.state, self.settings.dtype, work.rows
         machine.require_memory(self.settings.sizes, 3 * rows * sum(self.settings.sizes) * dtype.itemsize)
+        work = work._replace(bfloat16=False) if owner == r.PREDICT else work
         lowering = Rows(state, work, goes_backward=owner != r.PREDICT)
         state.make_room_for(rows)
         self.struct.set(scratch=matrix_of(state.scratch(1), dtype))

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, get_args, get_origin
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils, compiler, event, lowering, serialize, typed_passes
+from numba.core import cgutils, compiler, event, imputils, lowering, serialize, typed_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import register_pass
 from numba.core.registry import cpu_target
@@ -225,6 +225,16 @@ def _read_field(context: Any, builder: Any, owner: StructType, address: Any, nam
 @extending.lower_setattr_generic(StructType)
 def _write_field(context: Any, builder: Any, call: Any, values: Any, name: str) -> None:
     builder.store(values[1], emit.field_address(builder, call.args[0].cls, values[0], name))
+
+
+@extending.typeof_impl.register(Constant)
+def _type_of_global(value: Constant, _: Any) -> ConstantType:
+    return ConstantType(value)
+
+
+@imputils.lower_constant(ConstantType)
+def _lower_global(context: Any, *_: Any) -> Any:
+    return context.get_dummy_value()
 
 
 @templates.infer_getattr

@@ -30,6 +30,10 @@ _REGISTERS = 32 if VECTOR_BYTES == 64 or IS_ARM else 16
 # A tile keeps one register for the broadcast factor and, without fused multiply-add, one for a product.
 _RESERVED = 1 if IS_ARM or VECTOR_BYTES == 64 or "+fma" in _FEATURES else 2
 
+HAS_BFLOAT16 = VECTOR_BYTES == 64 and "+avx512bf16" in _FEATURES
+# `vdpbf16ps` does twice the work of an FMA in the same time on Zen 4 and 5, but half of it on Sapphire Rapids.
+GAINS_FROM_BFLOAT16 = HAS_BFLOAT16 and CPU_NAME.startswith("znver")
+
 # The usual width of a dense tile, in vectors. A narrow remainder may join the last tile as one more.
 TILE_VECTORS = _REGISTERS // 8
 # The tallest tile of each width. Beyond eight rows, their addresses no longer fit in registers.

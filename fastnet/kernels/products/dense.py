@@ -6,6 +6,7 @@ from ..jit.simd import lanes, load, real_bytes, store, transpose
 from ..jit.target import CACHE_LINE, TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from ..jit.types import Matrix, Real, Reals
 from ..job import Batch
+from .emitter import REALS, Factors
 from .tile import multiply_tiles
 
 # Terms summed in one pass of a tile. Each pass costs a round trip of C.
@@ -14,8 +15,9 @@ _DEPTH_BLOCK = 256 if TILE_VECTORS == 2 else 128
 _WIDEST = TILE_VECTORS + 1
 # The usual one. Sixteen registers hold as many sums at three vectors as at two, with fewer loads.
 _USUAL = _WIDEST if _WIDEST * TILE_ROWS[_WIDEST] == TILE_VECTORS * TILE_ROWS[TILE_VECTORS] else TILE_VECTORS
+STRIP_BYTES = _USUAL * VECTOR_BYTES
 # A large B is packed a panel at a time: its strips one after another, in this many bytes, which must stay in L2.
-_PANEL_BYTES = 9 * 2**14
+PANEL_BYTES = 9 * 2**14
 # Rows of A that cross a panel together. They share L2 with it.
 _BAND_ROWS = 6 * TILE_ROWS[_USUAL]
 # Rows of a transposed A that are packed at a time.
@@ -24,9 +26,9 @@ _PACKED_ROWS = 256
 _SCATTERED_BYTES = 2**16
 # and if this many tiles will use the copy.
 _REUSES = 6
-_AHEAD = 6  # rows, when packing
+AHEAD = 6  # rows, when packing
 
-SCRATCH_BYTES = _PANEL_BYTES + _PACKED_ROWS * (8 * _DEPTH_BLOCK + CACHE_LINE)
+SCRATCH_BYTES = PANEL_BYTES + _PACKED_ROWS * (8 * _DEPTH_BLOCK + CACHE_LINE)
 
 
 @inline
@@ -55,7 +57,7 @@ def _ahead(width: int, columns_left: int) -> int:
 
 @kernel
 def _multiply_strip(
-    rows: int, width: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
+    kind: Factors, rows: int, width: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
     b: Reals, b_stride: int, base: Reals, base_stride: int, c: Reals, c_stride: int, ahead: int,
 ) -> None:  # fmt: skip
     """One strip of `multiply`, in tiles of nearly equal height: 10 rows are 5 + 5, not 6 + 4."""
@@ -64,7 +66,7 @@ def _multiply_strip(
     count = rows - tiles * (height - 1)
     while tiles:
         multiply_tiles(
-            count, height, width, depth, alpha, a, a_stride, a_step, b, b_stride,
+            kind, count, height, width, depth, alpha, a, a_stride, a_step, b, b_stride,
             base, base_stride, c, c_stride, ahead,
         )  # fmt: skip
         a += count * height * a_stride
@@ -75,7 +77,7 @@ def _multiply_strip(
 
 
 @kernel
-def _transpose_block(source: Reals, stride: int, rows: int, columns: int, target: Reals, target_stride: int) -> None:
+def transpose_block(source: Reals, stride: int, rows: int, columns: int, target: Reals, target_stride: int) -> None:
     """The source is read, and the target written, up to whole vectors both ways."""
     for i in range(0, rows, lanes()):
         for j in range(0, columns, lanes()):
@@ -87,7 +89,7 @@ def pack(source: Reals, stride: int, rows: int, columns: int, span: int, target:
     """Lay out strips of `span` columns one after another, each with no gap between its rows. All are whole vectors."""
     for row in range(rows):
         for j in range(0, columns, CACHE_LINE // real_bytes()):
-            prefetch(source + ((row + _AHEAD) * stride + j))
+            prefetch(source + ((row + AHEAD) * stride + j))
         for left in range(0, columns, span):
             width = min(span, columns - left)
             _copy_vectors(source + (row * stride + left), width, target + (left * rows + row * width))
@@ -100,16 +102,16 @@ def _copy_vectors(source: Reals, columns: int, target: Reals) -> None:
 
 
 @inline
-def _panel_columns(terms: int, columns_left: int) -> int:
+def panel_columns(terms: int, columns_left: int) -> int:
     """As many strips as fit a panel, or the rest of the columns with their padding."""
     span = _USUAL * lanes()
-    most = _PANEL_BYTES // (terms * _USUAL * VECTOR_BYTES) * span
+    most = PANEL_BYTES // (terms * _USUAL * VECTOR_BYTES) * span
     return min(most, (columns_left + lanes() - 1) // lanes() * lanes())
 
 
 @kernel
-def _multiply_panel(
-    rows: int, columns: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
+def multiply_panel(
+    kind: Factors, rows: int, columns: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
     panel: Reals, base: Reals, base_stride: int, c: Reals, c_stride: int,
 ) -> None:  # fmt: skip
     """`multiply` for a B that `pack` has laid out."""
@@ -117,7 +119,7 @@ def _multiply_panel(
         for left in range(0, columns, _USUAL * lanes()):
             span = min(_USUAL * lanes(), columns - left)
             _multiply_strip(
-                min(_BAND_ROWS, rows - top), span // lanes(), depth, alpha, a + top * a_stride, a_stride, a_step,
+                kind, min(_BAND_ROWS, rows - top), span // lanes(), depth, alpha, a + top * a_stride, a_stride, a_step,
                 panel + left * depth, span, base + (top * base_stride + left), base_stride,
                 c + (top * c_stride + left), c_stride, _ahead(_USUAL, columns - left),
             )  # fmt: skip
@@ -140,8 +142,8 @@ def multiply(
             height = min(_PACKED_ROWS, rows - top)
             block, block_stride, block_step = a + (top * a_stride + k * a_step), a_stride, a_step
             if _is_scattered(terms, a_step) and columns >= _REUSES * TILE_VECTORS * lanes():
-                packed = scratch + _PANEL_BYTES // real_bytes()
-                _transpose_block(block, a_step, terms, height, packed, pitch)
+                packed = scratch + PANEL_BYTES // real_bytes()
+                transpose_block(block, a_step, terms, height, packed, pitch)
                 block, block_stride, block_step = packed, pitch, 1
             left = 0
             while left < columns:
@@ -151,17 +153,17 @@ def multiply(
                     c + (top * stride + left),
                 )
                 if _repays_panels(height, terms, stride):
-                    span = _panel_columns(terms, columns - left)
+                    span = panel_columns(terms, columns - left)
                     pack(strip, stride, terms, span, _USUAL * lanes(), scratch)
-                    _multiply_panel(
-                        height, span, terms, alpha, block, block_stride, block_step, scratch,
+                    multiply_panel(
+                        REALS, height, span, terms, alpha, block, block_stride, block_step, scratch,
                         start, base_stride, end, stride,
                     )  # fmt: skip
                 else:
                     width = _strip_width((columns - left + lanes() - 1) // lanes())
                     span = width * lanes()
                     _multiply_strip(
-                        height, width, terms, alpha, block, block_stride, block_step, strip, stride,
+                        REALS, height, width, terms, alpha, block, block_stride, block_step, strip, stride,
                         start, base_stride, end, stride, _ahead(width, columns - left),
                     )  # fmt: skip
                 left += span
@@ -195,20 +197,20 @@ def times_transpose(batch: Batch, A: Matrix, B: Matrix, C: Matrix) -> None:
         while left < C.columns:
             strip, start, end = B.data + (left * B.stride + k), base + left, C.data + left
             if _repays_panels(batch.rows, terms, C.stride):
-                span = _panel_columns(terms, C.columns - left)
+                span = panel_columns(terms, C.columns - left)
                 for j in range(0, span, _USUAL * lanes()):
                     part = min(_USUAL * lanes(), span - j)
-                    _transpose_block(strip + j * B.stride, B.stride, part, terms, batch.scratch + j * terms, part)
-                _multiply_panel(
-                    batch.rows, span, terms, 1.0, A.data + k, A.stride, 1, batch.scratch,
+                    transpose_block(strip + j * B.stride, B.stride, part, terms, batch.scratch + j * terms, part)
+                multiply_panel(
+                    REALS, batch.rows, span, terms, 1.0, A.data + k, A.stride, 1, batch.scratch,
                     start, base_stride, end, C.stride,
                 )  # fmt: skip
             else:
                 width = _strip_width((C.columns - left + lanes() - 1) // lanes())
                 span = width * lanes()
-                _transpose_block(strip, B.stride, span, terms, batch.scratch, span)
+                transpose_block(strip, B.stride, span, terms, batch.scratch, span)
                 _multiply_strip(
-                    batch.rows, width, terms, 1.0, A.data + k, A.stride, 1, batch.scratch, span,
+                    REALS, batch.rows, width, terms, 1.0, A.data + k, A.stride, 1, batch.scratch, span,
                     start, base_stride, end, C.stride, _ahead(width, C.columns - left),
                 )  # fmt: skip
             left += span

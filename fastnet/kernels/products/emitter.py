@@ -5,12 +5,14 @@ becomes of the result.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 from ..jit import emit
-from ..jit.emit import INT64, hot_loop, side_by_side, vector_type
+from ..jit.emit import INT32, INT64, constant, hot_loop, side_by_side, vector_type
 from ..jit.target import CACHE_LINE, VECTOR_BYTES
+from ..jit.types import Constant
 
 Tile = list[list[Any]]  # rows of vectors
 # From a term's number to a factor for each row of the tile, and a vector for each of its columns. The factors may be
@@ -18,9 +20,45 @@ Tile = list[list[Any]]  # rows of vectors
 Term = Callable[[Any], tuple[Iterable[Any], Sequence[Any]]]
 
 
+@dataclass(frozen=True)
+class Factors(Constant):
+    """What a term's numbers are. These are plain reals."""
+
+    @property
+    def key(self) -> str:
+        return "reals"
+
+    def multiply_add(self, builder: Any, a: Any, b: Any, total: Any) -> Any:
+        return emit.fma(builder, a, b, total)
+
+
+@dataclass(frozen=True)
+class Pairs(Factors):
+    """Each float32 lane holds two bfloat16s, so a term is two terms. Unless `is_native`, any CPU can multiply them."""
+
+    is_native: bool
+
+    @property
+    def key(self) -> str:
+        return "pairs" if self.is_native else "portable_pairs"
+
+    def multiply_add(self, builder: Any, a: Any, b: Any, total: Any) -> Any:
+        bits = vector_type(INT32)
+        a, b = builder.bitcast(a, bits), builder.bitcast(b, bits)
+        if self.is_native:
+            return emit.call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", total.type, total, a, b)
+        for half, operand in ((builder.and_, -(2**16)), (builder.shl, 16)):
+            a_half, b_half = (builder.bitcast(half(each, constant(bits, operand)), total.type) for each in (a, b))
+            total = emit.fma(builder, a_half, b_half, total)
+        return total
+
+
+REALS = Factors()
+
+
 def emit_tile(
     builder: Any, start: Tile, depth: Any, term: Term, unrolled: int = 1, interleaved: bool = False,
-    each_turn: Callable[[Any], None] | None = None,
+    each_turn: Callable[[Any], None] | None = None, kind: Factors = REALS,
 ) -> Tile:  # fmt: skip
     """`start` plus `depth` terms, which are added in order, `unrolled` in each turn of the loop.
 
@@ -34,10 +72,10 @@ def emit_tile(
             each_turn(turn)
         for i in range(unrolled):
             number = builder.add(builder.mul(turn, INT64(unrolled)), INT64(i))
-            add_outer_product(builder, chains[i % len(chains)], *term(number))
+            add_outer_product(builder, chains[i % len(chains)], *term(number), kind)
     if unrolled > 1:
         with hot_loop(builder, builder.urem(depth, INT64(unrolled))) as i:
-            add_outer_product(builder, chains[0], *term(builder.add(builder.mul(turns, INT64(unrolled)), i)))
+            add_outer_product(builder, chains[0], *term(builder.add(builder.mul(turns, INT64(unrolled)), i)), kind)
     rows = (zip(*parts, strict=True) for parts in zip(*chains, strict=True))
     return [[reduce(builder.fadd, map(builder.load, parts)) for parts in row] for row in rows]
 
@@ -55,10 +93,12 @@ def variables(builder: Any, start: Tile) -> Tile:
     return sums
 
 
-def add_outer_product(builder: Any, sums: Tile, factors: Iterable[Any], vectors: Sequence[Any]) -> None:
+def add_outer_product(
+    builder: Any, sums: Tile, factors: Iterable[Any], vectors: Sequence[Any], kind: Factors = REALS
+) -> None:
     for row, factor in zip(sums, factors, strict=True):
         for total, vector in zip(row, vectors, strict=True):
-            builder.store(emit.fma(builder, factor, vector, builder.load(total)), total)
+            builder.store(kind.multiply_add(builder, factor, vector, builder.load(total)), total)
 
 
 def row_offsets(builder: Any, stride: Any, height: int) -> list[Any]:

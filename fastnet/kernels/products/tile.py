@@ -12,7 +12,17 @@ from ..jit.emit import INT64, hot_loop, strided, vector_type
 from ..jit.target import TILE_ROWS, WIDEST_STRIP
 from ..jit.types import Int32s, Real, Reals
 from ..rows.nonzeros import CODE_BITS, Encoding
-from .emitter import broadcast, emit_tile, load_strip, prefetch_strip, row_offsets, store_scaled, store_strip, zeros
+from .emitter import (
+    Factors,
+    broadcast,
+    emit_tile,
+    load_strip,
+    prefetch_strip,
+    row_offsets,
+    store_scaled,
+    store_strip,
+    zeros,
+)
 
 _WIDTHS = len(TILE_ROWS)
 NARROW = 4  # vectors: half of the sums that two FMA units with a latency of four cycles need
@@ -20,7 +30,7 @@ NARROW = 4  # vectors: half of the sums that two FMA units with a latency of fou
 
 @primitive
 def multiply_tiles(
-    builder: Any, count: int, height: int, width: int, depth: int, alpha: Real,
+    builder: Any, kind: Factors, count: int, height: int, width: int, depth: int, alpha: Real,
     a: Reals, a_stride: int, a_step: int, b: Reals, b_stride: int,
     base: Reals, base_stride: int, c: Reals, c_stride: int, ahead: int,
 ) -> None:  # fmt: skip
@@ -53,7 +63,7 @@ def multiply_tiles(
                 weights = load_strip(builder, b_row, vectors)
                 return broadcast(builder, strided(builder, a_top, k, a_step), offsets), weights
 
-            sums = emit_tile(builder, zeros(rows, vectors), depth, term)
+            sums = emit_tile(builder, zeros(rows, vectors), depth, term, kind=kind)
             # Or LLVM would work out the offsets for every shape, and spill them, before it knows which is wanted.
             base_step, c_step = emit.opaque(builder, base_stride), emit.opaque(builder, c_stride)
             for row, totals in enumerate(sums):
