@@ -17,6 +17,7 @@ from bench.harness.report import UsageError, note
 # Roughly how many minutes each takes on two cores with full MNIST. `speed` runs the first group, in this order.
 SPEED = {
     "compare": 3.5,
+    "dense": 0.9,
     "short": 0.7,
     "serving": 0.4,
     "startup": 0.5,

@@ -21,6 +21,8 @@ def sgd(workload: Workload, examples: Examples, threads: int) -> Run:
 
 def fit(workload: Workload, examples: Examples, threads: int) -> Run:
     """Unlike the other runs, this one returns the `History`, which has each epoch's time."""
+    # `release` also times commits whose `fit` has no such option.
+    options = {"precision": workload.precision} if workload.precision else {}
     return lambda epochs: build(workload, threads).fit(
         examples.X,
         examples.labels,
@@ -28,6 +30,7 @@ def fit(workload: Workload, examples: Examples, threads: int) -> Run:
         batch_size=workload.batch_size,
         optimizer=optim.Adam(ADAM_RATE),
         progress=False,
+        **options,
     )
 
 

@@ -38,7 +38,7 @@ def sgd(workload: Workload, examples: Examples, threads: int) -> Run:
     def run(epochs: int) -> Layers:
         layers, rng = start(workload)
         parameters, rate = _parameters(layers), ETA / workload.batch_size
-        for X, Y in _batches(workload, examples, rng, epochs):
+        for X, Y in batches(workload, examples.X, examples.Y, rng, epochs):
             A, logits = _forward(parameters, X, torch.sigmoid_)
             output = logits.sigmoid_()
             delta = sigmoid_backward(output - Y, output)
@@ -54,25 +54,36 @@ def sgd(workload: Workload, examples: Examples, threads: int) -> Run:
 
 
 def fit(workload: Workload, examples: Examples, threads: int) -> Run:
+    """With a `precision`, this rounds what `torch.autocast` would, but casts all the parameters at once."""
+    rounds = workload.precision is not None
+    dtype = getattr(torch, workload.precision or workload.dtype)
+
     @torch.inference_mode()
     def run(epochs: int) -> Layers:
         layers, rng = start(workload)
         # Parameters and gradients are views of one vector each, so that Adam is a single fused kernel.
-        vector = torch.cat([p.ravel() for layer in _parameters(layers) for p in layer])
+        vector = torch.cat([p.ravel() for W, b in _parameters(layers) for p in (W.t(), b)])
         gradient, means, squares = (torch.zeros_like(vector) for _ in range(3))
-        parameters, gradients = _views(vector, layers), _views(gradient, layers)
+        cast_vector, cast_gradient = vector.to(dtype), gradient.to(dtype)  # the same tensors, unless it rounds
+        parameters, gradients = _views(cast_vector, layers), _views(cast_gradient, layers)
+        transposed = [(W.t(), nabla_w.t()) for (W, _), (nabla_w, _) in zip(parameters, gradients, strict=True)]
         steps = torch.zeros(())
-        for X, Y in _batches(workload, examples, rng, epochs):
-            A, logits = _forward(parameters, X, torch.relu_)
-            delta = logits.softmax(1).sub_(Y).div_(len(X))
+        for X, Y in batches(workload, examples.X, examples.Y, rng, epochs):
+            A, logits = _forward(parameters, X.to(dtype) if rounds else X, torch.relu_)
+            delta = logits.softmax(1, Y.dtype).sub_(Y).div_(len(X))
+            delta = delta.to(dtype) if rounds else delta
             for layer in reversed(range(len(parameters))):
-                nabla_w, nabla_b = gradients[layer]
-                torch.mm(A[layer].t(), delta, out=nabla_w)
-                torch.sum(delta, 0, out=nabla_b)
+                W_t, nabla_w_t = transposed[layer]
+                torch.mm(delta.t(), A[layer], out=nabla_w_t)
+                torch.sum(delta, 0, out=gradients[layer][1])
                 if layer:
-                    delta = threshold_backward(delta.mm(parameters[layer][0].t()), A[layer], 0)
+                    delta = threshold_backward(delta.mm(W_t), A[layer], 0)
+            if rounds:
+                gradient.copy_(cast_gradient)
             fused_adam([vector], [gradient], [means], [squares], [], [steps.add_(1)])
-        return [(W.numpy(), b.numpy()) for W, b in parameters]
+            if rounds:
+                cast_vector.copy_(vector)
+        return [(W.numpy(), b.numpy()) for W, b in _views(vector, layers)]
 
     return run
 
@@ -87,8 +98,9 @@ def _parameters(layers: Layers) -> Parameters:
 
 
 def _views(vector: Tensor, layers: Layers) -> Parameters:
+    """The vector holds weights as (outputs, inputs), like `nn.Linear`, which is the quicker layout."""
     pieces = iter(vector.split([p.size for layer in layers for p in layer]))
-    return [(next(pieces).view(W.shape), next(pieces)) for W, _ in layers]
+    return [(next(pieces).view(W.T.shape).t(), next(pieces)) for W, _ in layers]
 
 
 def _forward(parameters: Parameters, X: Tensor, activation: Callable[[Tensor], Tensor]) -> tuple[list[Tensor], Tensor]:
@@ -100,10 +112,10 @@ def _forward(parameters: Parameters, X: Tensor, activation: Callable[[Tensor], T
     return A, torch.addmm(b, A[-1], W)
 
 
-def _batches(
-    workload: Workload, examples: Examples, rng: np.random.Generator, epochs: int
+def batches(
+    workload: Workload, inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator, epochs: int
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    X, Y = torch.from_numpy(examples.X), torch.from_numpy(examples.Y)
+    X, Y = torch.from_numpy(inputs), torch.from_numpy(targets)
     for order in shuffles(rng, len(X), epochs):
         for rows in torch.from_numpy(order).split(workload.batch_size):
             yield X.index_select(0, rows), Y.index_select(0, rows)

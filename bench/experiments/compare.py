@@ -6,17 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from bench.harness.contenders import CONTENDERS, FASTNET, LOOP, Contender, Entrant
-from bench.harness.data import describe_data, examples_for, row_count
-from bench.harness.internals import skips_zeros
-from bench.harness.isolation import CORES, THREAD_COUNTS, run_isolated
+from bench.harness.contenders import CONTENDERS, FASTNET, LOOP, Contender, Entrant, require_installed
+from bench.harness.data import describe_data, row_count
+from bench.harness.isolation import CORES, THREAD_COUNTS
 from bench.harness.options import add_rows_option, count, matching
 from bench.harness.pages import DOCS, README, write_block
-from bench.harness.peak import peak_gflops
 from bench.harness.report import UsageError, figure, markdown_table, note, times
-from bench.harness.standings import Standing, flops_per_row
+from bench.harness.standings import Standing
 from bench.harness.timing import turn, warm_up
 from bench.harness.turns import take_turns
 from bench.harness.workers import Workers
@@ -99,18 +95,6 @@ def time_in_turns(standing: Standing, workers: Workers, with_fastnet: bool, roun
     standing.turns = race(calls, rounds)
 
 
-def rate_against_peak(standings: Sequence[Standing]) -> dict[str, float]:
-    """Record fastnet's share of the FMA peak in each standing, and return the peaks in GFLOP/s by dtype."""
-    dtypes = sorted({standing.workload.dtype for standing in standings})
-    peaks = {dtype: run_isolated(peak_gflops, np.dtype(dtype), CORES) for dtype in dtypes}
-    for standing in standings:
-        workload, X = standing.workload, examples_for(standing.workload).X
-        density = np.count_nonzero(X) / X.size
-        flops = len(X) * flops_per_row(workload, density if skips_zeros(workload, density) else 1)
-        standing.share_of_peak = flops / standing.timing(FASTNET).seconds / (peaks[workload.dtype] * 1e9)
-    return peaks
-
-
 def times_table(standings: Sequence[Standing], contenders: Sequence[Contender]) -> str:
     def cell(standing: Standing, contender: Contender) -> str:
         timing = standing.timing(contender)
@@ -120,15 +104,10 @@ def times_table(standings: Sequence[Standing], contenders: Sequence[Contender]) 
 
     def row(standing: Standing) -> list[str]:
         workload, cells = standing.workload, (cell(standing, contender) for contender in contenders)
-        return [workload.name, f"{row_count(workload):,}", f"{workload.epochs:,}", *cells]
+        return [workload.name, f"{row_count(workload):,}", f"{workload.epochs:,}", *cells, times(standing.speedup())]
 
-    header = ["Task/network/batch", "Rows", "Epochs", *(contender.label for contender in contenders)]
+    header = ["Task/network/batch", "Rows", "Epochs", *(contender.label for contender in contenders), "Speed"]
     return markdown_table(header, map(row, standings))
-
-
-def ratios_table(standings: Sequence[Standing]) -> str:
-    rows = ([s.workload.name, times(s.speedup()), f"{s.share_of_peak:.0%}"] for s in standings)
-    return markdown_table(["Task/network/batch", "Speed against the fastest peer", "Share of peak"], rows)
 
 
 def headline(standings: Sequence[Standing]) -> str:
@@ -143,8 +122,7 @@ def headline(standings: Sequence[Standing]) -> str:
 def run(options: Namespace) -> list[str]:
     standings = [Standing(WORKLOADS[name]) for name in matching(options.rows, WORKLOADS)]
     contenders = [contender for contender in CONTENDERS.values() if contender.name in options.contenders]
-    if missing := [contender.label for contender in contenders if not contender.installed]:
-        raise UsageError(f'{", ".join(missing)} not installed: run pip install ".[bench]", or use --contenders')
+    require_installed(contenders)
     if options.publish:
         if len(standings) < len(WORKLOADS) or len(contenders) < len(CONTENDERS) or options.rounds < ROUNDS:
             raise UsageError(f"--publish needs every row, every contender and at least {ROUNDS} rounds")
@@ -157,16 +135,12 @@ def run(options: Namespace) -> list[str]:
         for standing in standings:
             time_in_turns(standing, workers, FASTNET in contenders, options.rounds)
 
-    paragraphs = [
-        "Milliseconds an epoch (a call, for `predict`), with the thread count in brackets. `~` marks a time scaled "
-        f"up from a short screening run. Networks with 784 inputs run on {describe_data()}, the others on dense "
-        "normal inputs.",
-        times_table(standings, contenders),
-    ]
-    if FASTNET in contenders:
-        peaks = [f"{peak:.0f} GFLOP/s in {dtype}" for dtype, peak in rate_against_peak(standings).items()]
-        paragraphs += [ratios_table(standings), f"Measured FMA peak of all cores: {', '.join(peaks)}."]
     if options.publish:
         draw(standings, CHART)
         write_block(README, "headline", headline(standings))
-    return paragraphs
+    return [
+        times_table(standings, contenders),
+        "Milliseconds an epoch (a call, for `predict`), with the thread count in brackets. `~` marks a time scaled "
+        "up from a short screening run. Speed is fastnet's over that of the fastest peer. Networks with 784 inputs "
+        f"run on {describe_data()}, the others on dense normal inputs.",
+    ]

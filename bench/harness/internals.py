@@ -5,23 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from bench.harness.workloads import Workload
-from fastnet import Network
-from fastnet._engine import heuristics, layout
+from fastnet._engine import layout
 from fastnet._engine.threads.program import for_every_row
 from fastnet.kernels import step
 from fastnet.kernels.job import Job
 from fastnet.kernels.products import dense
 
 FLOAT64 = np.dtype(np.float64)
-
-
-def skips_zeros(workload: Workload, density: float) -> bool:
-    """Whether the first layer leaves out the zeros of inputs with this share of nonzeros."""
-    if workload.task == "update_mini_batch":  # a lone small step never does
-        return False
-    settings = Network(workload.sizes, dtype=workload.dtype)._model.settings
-    return heuristics.skips_zeros(settings, density, workload.batch_size, workload.task != "predict")
 
 
 def dense_product(A: np.ndarray, B: np.ndarray) -> tuple[Callable[[], object], np.ndarray]:

@@ -1,8 +1,7 @@
-"""What one workload's times mean: the fastest peer, fastnet's lead and its share of peak."""
+"""What one workload's times mean: the fastest peer, and fastnet's lead."""
 
 import statistics
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
 from bench.harness.contenders import FASTNET, Contender, Entrant
@@ -23,7 +22,6 @@ class Standing:
     workload: Workload
     screened: dict[Entrant, float] = field(default_factory=dict)
     turns: dict[Entrant, list[float]] = field(default_factory=dict)  # a time for each round
-    share_of_peak: float | None = None
 
     def entrants(self, contender: Contender) -> list[Entrant]:
         """The contender's thread counts that took turns."""
@@ -40,16 +38,8 @@ class Standing:
         """The peers that took turns."""
         return {entrant.contender for entrant in self.turns} - {FASTNET}
 
-    def speedup(self) -> float | None:
-        """fastnet's lowest median ratio to any thread count of any peer. None if there is none."""
-        rivals = [entrant for rival in self.peers for entrant in self.entrants(rival)]
+    def speedup(self, over: Contender | None = None) -> float | None:
+        """fastnet's lowest median ratio to any thread count of one peer, or of any. None if there is none."""
+        rivals = [entrant for rival in ([over] if over else self.peers) for entrant in self.entrants(rival)]
         pairs = ((rival, ours) for rival in rivals for ours in self.entrants(FASTNET))
         return min((median_ratio(self.turns[rival], self.turns[ours]) for rival, ours in pairs), default=None)
-
-
-def flops_per_row(workload: Workload, input_share: float) -> float:
-    """Count the matrix products' arithmetic, when the first layer multiplies `input_share` of its inputs."""
-    first, *later = (2 * inputs * outputs for inputs, outputs in pairwise(workload.sizes))
-    forward = first * input_share + sum(later)
-    # MBP4 mirrors the forward pass; MBP2 does not reach the input.
-    return forward if workload.task == "predict" else 2 * forward + sum(later)

@@ -1,4 +1,4 @@
-"""The one table of what is timed."""
+"""What is timed, and the rows of the main comparison."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -25,6 +25,7 @@ class Workload:
     dtype: str = "float64"
     density: float | None = None  # the share of nonzeros in normal inputs; None: MNIST
     rows: int = 60_000  # at most: MNIST's sample has fewer
+    precision: str | None = None  # "bfloat16": the products of `fit` may round their factors
 
     @property
     def shape(self) -> str:
@@ -33,7 +34,8 @@ class Workload:
     @property
     def name(self) -> str:
         """For example `SGD/784-15-10/10`; the number type is added when it is not float64."""
-        suffix = "" if self.dtype == "float64" else f"/{self.dtype}"
+        number_type = self.precision or self.dtype
+        suffix = "" if number_type == "float64" else f"/{number_type}"
         return f"{self.task}/{self.shape}/{self.batch_size}{suffix}"
 
 

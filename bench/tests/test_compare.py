@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from bench.experiments.compare import call_of, finalists, race, ratios_table
-from bench.harness.contenders import BATCH, FASTNET, JAX, TORCH, Entrant
+from bench.experiments import dense
+from bench.experiments.compare import call_of, finalists, race, times_table
+from bench.harness.contenders import AUTOCAST, BATCH, FASTNET, JAX, TORCH, Entrant
 from bench.harness.standings import Standing, Timing
 from bench.harness.workloads import Workload
 
@@ -39,5 +40,16 @@ def test_a_peer_keeps_every_row_and_fastnet_makes_the_whole_call():
 
 def test_a_loss_is_shown():
     turns = {JAX_1: [1, 3, 1], Entrant(TORCH, 2): [8, 8, 8], OURS_2: [2, 4, 4]}
-    row = ratios_table([Standing(WORKLOAD, turns=turns, share_of_peak=0.5)]).splitlines()[-1]
-    assert row.replace("|", "").split() == [WORKLOAD.name, "0.50×", "50%"]
+    row = times_table([Standing(WORKLOAD, turns=turns)], [JAX, FASTNET]).splitlines()[-1]
+    assert row.replace("|", "").split()[-5:] == ["1,000", "(1)", "4,000", "(2)", "0.50×"]
+
+
+def test_a_dense_row_has_its_fastest_peer_and_a_share_of_peak_only_in_float32():
+    plain = Workload("fit", (100, 20, 5), 10, 1, "float32", density=1, rows=1000)
+    seconds = {Entrant(AUTOCAST, 2): [0.008], Entrant(TORCH, 2): [0.004], OURS_2: [0.002]}
+    rounded = Standing(replace(plain, precision="bfloat16"), turns=seconds)
+    standings = [Standing(plain, turns={JAX_2: [0.001], OURS_2: [0.002]}), rounded]
+    rows = [row.replace("|", "").split()[2:] for row in dense.table(standings, core_gflops=4.3).splitlines()[2:]]
+    # A row takes 2 · 4,000 + 3 · 200 operations, which makes 4.3 GFLOP/s on two cores.
+    assert rows[0] == ["float32", "2", "1", "–", "–", "2", "0.50×", "–", "50%"]
+    assert rows[1] == ["bfloat16", "2", "–", "8", "4", "2", "2.00×", "4.00×", "–"]

@@ -1,7 +1,6 @@
 """The machinery around the clock: isolation, turns, arithmetic and data."""
 
 import os
-from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -12,11 +11,8 @@ from bench.harness import internals, peak
 from bench.harness.data import examples_for, mnist_at_hand
 from bench.harness.isolation import run_isolated
 from bench.harness.report import figure, markdown_table
-from bench.harness.standings import flops_per_row
 from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import Workload
-
-WORKLOAD = Workload("SGD", (100, 20, 5), 10, 3)
 
 
 def test_isolated_runs_get_the_fair_environment(monkeypatch):
@@ -35,23 +31,11 @@ def test_a_ratio_is_taken_within_each_round():
     assert median_ratio([2, 4, 30], [1, 8, 10]) == 2  # the ratio of the medians is 0.5
 
 
-def test_only_arithmetic_really_done_is_counted():
-    assert flops_per_row(WORKLOAD, 1) == 2 * 4000 + 3 * 200
-    assert flops_per_row(WORKLOAD, 0.25) == 2 * 1000 + 3 * 200
-    assert flops_per_row(replace(WORKLOAD, task="predict"), 1) == 4000 + 200
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_the_peak_does_the_arithmetic_that_it_counts(dtype):
     vectors = np.full((peak.CHAINS + 1, peak.VECTOR_BYTES // np.dtype(dtype).itemsize), 2, dtype)
     peak.spin(vectors, 10)
     assert_array_equal(vectors[:-1], 2 + 10 * 2 * 2)
-
-
-def test_zeros_count_as_skipped_only_where_they_are_many():
-    workload = Workload("SGD", (784, 30, 10), 10, 3)
-    assert internals.skips_zeros(workload, 0.05)
-    assert not internals.skips_zeros(workload, 1)
 
 
 def test_the_dense_product_is_numpys():

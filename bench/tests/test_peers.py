@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from bench.harness.contenders import BATCH, FASTNET, JAX, LOOP, ONNX_RUNTIME, SKLEARN, TORCH
+from bench.harness.contenders import AUTOCAST, BATCH, FASTNET, JAX, LOOP, ONNX_RUNTIME, SKLEARN, TORCH
 from bench.harness.data import examples_for
 from bench.harness.isolation import fresh_process
 from bench.harness.workloads import ETA, SEED, Workload
@@ -65,6 +65,20 @@ def test_jax_and_pytorch_take_the_same_adam_steps(result_of, workload):
     trained = flat(result_of(JAX, workload))
     assert_allclose(flat(result_of(TORCH, workload)), trained, rtol=0, atol=1e-11)
     assert np.abs(trained - flat(result_of(JAX, replace(workload, epochs=0)))).max() > 1e-3
+
+
+@each_of(AUTOCAST, TORCH)
+def test_bfloat16_takes_float32s_steps_but_for_rounding(result_of, contender):
+    plain = replace(NARROW, task="fit", dtype="float32")
+    first, exact = (flat(result_of(TORCH, replace(plain, epochs=epochs))) for epochs in (0, EPOCHS))
+    rounded = flat(result_of(contender, replace(plain, precision="bfloat16")))
+    assert rounded.dtype == np.float32
+    assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact - first) < 0.1
+
+
+def test_fastnet_is_given_the_precision(result_of):
+    with pytest.raises(ValueError, match="precision='bfloat16' needs"):
+        result_of(FASTNET, replace(NARROW, task="fit", precision="bfloat16"))
 
 
 @each_of(LOOP, BATCH, JAX, TORCH, ONNX_RUNTIME, FASTNET)
