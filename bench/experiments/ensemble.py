@@ -17,7 +17,7 @@ from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED
 from fastnet import Ensemble, Network, optim
 
-PAGE = DOCS / "ensembles.md"
+PAGE = DOCS / "performance.md"
 SIZES, MEMBERS = [6, 64, 64, 3], 20
 ROWS, BATCH, EPOCHS, ROUNDS = 5120, 128, 4, 5
 ADAM = optim.Adam()

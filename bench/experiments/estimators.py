@@ -20,7 +20,7 @@ from bench.harness.report import figure, markdown_table, times
 from bench.harness.timing import seconds
 from bench.harness.turns import median_ratio, take_turns
 
-PAGE = DOCS / "sklearn.md"
+PAGE = DOCS / "performance.md"
 LIBRARIES = {"fastnet": fastnet.sklearn, "scikit-learn": neural_network}
 BUNDLED = {
     "digits": datasets.load_digits,

@@ -15,7 +15,7 @@ from bench.harness.isolation import fresh_process
 from bench.harness.pages import DOCS
 from bench.harness.report import UsageError, figure, markdown_table
 
-PAGE = DOCS / "table-results.md"
+PAGE = DOCS / "performance.md"
 NAMES = "concrete", "diamonds", "txhousing"  # regressions with few enough columns to try every subset
 TRAINING_ROWS, TIMED_ROWS, EXACT_ROWS, BACKGROUND_ROWS, TURNS = 2000, 250, 20, 100, 3
 

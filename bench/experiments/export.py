@@ -21,7 +21,7 @@ from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED
 from fastnet import Network, c
 
-PAGE = DOCS / "c.md"
+PAGE = DOCS / "performance.md"
 SIZES, CALLS, ROUNDS = (6, 64, 64, 3), 500, 41
 # In a file of its own, so that the compiler cannot see that every call gives the same.
 LOOPS = """\

@@ -19,7 +19,7 @@ from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED, WORKLOADS
 from fastnet import Network, functions
 
-PAGE = DOCS / "functions.md"
+PAGE = DOCS / "performance.md"
 WORKLOAD = WORKLOADS["SGD/784-100-10/128"]
 ROUNDS, EPOCHS, QUICK_ROWS = 3, 3, 2000
 FROZEN_SIZES, MADE_UP_ROWS = [6, 64, 64, 3], 100_000

@@ -19,7 +19,7 @@ from fastnet.table.read.files import read_sheet
 from fastnet.table.read.frames import Table
 from fastnet.table.read.margins import ends_in_totals
 
-PAGE = DOCS / "table-results.md"
+PAGE = DOCS / "performance.md"
 ROWS, DISTINCT_ROWS, TRAINING_ROWS, ROUNDS = 1_000_000, 100_000, 1000, 3
 
 

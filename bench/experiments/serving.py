@@ -16,7 +16,7 @@ from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED, Workload
 from fastnet import Network
 
-PAGE = DOCS / "serving.md"
+PAGE = DOCS / "performance.md"
 SMALL, LARGE = (8, 64, 64, 1), (784, 256, 128, 10)
 CASES = (SMALL, 1.0), (LARGE, 1.0), (LARGE, None)  # with the density of normal inputs, or None for MNIST
 ROWS = 1, 32, 1_000, 20_000

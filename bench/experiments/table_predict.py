@@ -14,7 +14,7 @@ from bench.harness.timing import median_seconds
 from bench.harness.turns import median_ratio, take_turns
 from bench.harness.workloads import SEED
 
-PAGE = DOCS / "table-results.md"
+PAGE = DOCS / "performance.md"
 ROWS, ROUNDS = (1, 100, 50_000), 5
 
 

@@ -21,7 +21,7 @@ from bench.harness.options import add_rows_option, count, matching
 from bench.harness.pages import DOCS
 from bench.harness.report import UsageError, figure, markdown_table, note, times
 
-PAGE, CHART = DOCS / "table-results.md", DOCS / "tables.svg"
+PAGE, CHART = DOCS / "performance.md", DOCS / "tables.svg"
 RMSE, AUC, LOG_LOSS = "RMSE", "1 − AUC", "log loss"
 FASTNET, CATBOOST, LIGHTGBM = MODELS = "fastnet", "CatBoost", "LightGBM"
 WARM_UP_ROWS = 300

@@ -1,4 +1,4 @@
-"""The saved form of a model: one .npz file without pickles. docs/training.md describes the format."""
+"""The saved form of a model: one .npz file without pickles. docs/architecture.md describes the format."""
 
 from __future__ import annotations
 
