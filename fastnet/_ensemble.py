@@ -163,12 +163,12 @@ class Ensemble:
         """The slope of each of `predict`'s outputs in each input: (rows, outputs, inputs), or one row's matrix."""
         models = self._models("jacobian")
         if _different_columns(models) is None:
-            return self._mean(_inference.jacobian, models, X, models[0].settings.dtype)
+            return self._mean(_engine.jacobian, models, X, models[0].settings.dtype)
         order = next(model.column_names for model in models if model.column_names)
 
         def in_one_order(model: Model, name: str, matrix: Matrix) -> np.ndarray:
             own = columns.positions(order, model.column_names or order, "a network of this Ensemble")
-            return _inference.jacobian(model, name, matrix)[:, :, own]
+            return _engine.jacobian(model, name, matrix)[:, :, own]
 
         return self._mean(in_one_order, models, X, models[0].settings.dtype)
 

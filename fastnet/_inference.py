@@ -104,10 +104,6 @@ def logits(model: Model, name: str, X: Matrix) -> np.ndarray:
     return restored(model, Z)
 
 
-def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
-    return _engine.jacobian(model, name, X)
-
-
 def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -> np.ndarray:
     """`as_in_training` keeps to the kernels that training has compiled already."""
     if _output_scaling(model):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -86,10 +87,22 @@ def _slide_rows(images: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """The images with each row moved left by its distance, (images, height)."""
     width = images.shape[2]
     rows, distances = images.reshape(-1, width), distances.clip(-width, width).reshape(-1, 1)
-    whole = np.floor(distances)
-    windows = sliding_window_view(np.pad(rows, ((0, 0), (width, width + 1))), width + 1, axis=1)
+    whole, padded = np.floor(distances), np.zeros((len(rows), 3 * width + 1))
+    padded[:, width : 2 * width] = rows
+    windows = sliding_window_view(padded, width + 1, axis=1)
     moved = windows[np.arange(len(rows)), whole[:, 0].astype(np.intp) + width]
-    return (moved[:, :-1] + (distances - whole) * np.diff(moved)).reshape(images.shape)
+    return (moved[:, :-1] + (distances - whole) * (moved[:, 1:] - moved[:, :-1])).reshape(images.shape)
+
+
+@lru_cache(maxsize=8)
+def _bumps(size: int, longest: int, smoothness: float) -> np.ndarray:
+    """(size, bumps): Gaussians along one axis, whose squares add up to 1 at each pixel."""
+    pixels = np.arange(size) - (size - 1) / 2
+    # Bumps 1.5 σ apart, reaching past the edges, are close to smoothed noise at every pixel.
+    count = math.ceil(longest / (1.5 * smoothness)) + 2
+    centres = (np.arange(count) - (count - 1) / 2) * 1.5 * smoothness
+    bumps = np.exp(-0.5 * ((pixels[:, None] - centres) / smoothness) ** 2)
+    return bumps / np.sqrt((bumps**2).sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -127,24 +140,16 @@ class Distort:
         images, (height, width) = _checked_images(X, self.shape), self.shape
         if not isinstance(rng, np.random.Generator):
             raise TypeError(f"rng must be a NumPy Generator, such as np.random.default_rng(0), got {rng!r}")
-        maps, row_bumps = self._draw_maps(len(images), rng), self._bumps(height)
+        maps = self._draw_maps(len(images), rng)
+        row_bumps, column_bumps = (_bumps(size, max(self.shape), float(self.smoothness)) for size in self.shape)
         # Uniform draws are quicker than normal ones, and their sums are close to normal.
         bends = rng.random((len(images), 2, row_bumps.shape[1], row_bumps.shape[1]), np.float32)
         bends -= 0.5
         bends *= math.sqrt(12) * self.elastic
         warped = _engine.warp(
-            images.reshape(-1, height, width), maps, row_bumps, bends, self._bumps(width).T, _result_dtype(images)
+            images.reshape(-1, height, width), maps, row_bumps, bends, column_bumps.T, _result_dtype(images)
         )
         return warped.reshape(images.shape)
-
-    def _bumps(self, size: int) -> np.ndarray:
-        """(size, bumps): Gaussians along one axis, whose squares add up to 1 at each pixel."""
-        pixels = np.arange(size) - (size - 1) / 2
-        # Bumps 1.5 σ apart, reaching past the edges, are close to smoothed noise at every pixel.
-        count = math.ceil(max(self.shape) / (1.5 * self.smoothness)) + 2
-        centres = (np.arange(count) - (count - 1) / 2) * 1.5 * self.smoothness
-        bumps = np.exp(-0.5 * ((pixels[:, None] - centres) / self.smoothness) ** 2)
-        return bumps / np.sqrt((bumps**2).sum(axis=1, keepdims=True))
 
     def _draw_maps(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, 2, 3): the row and the column where the centre is read, and their slopes down and to the right."""

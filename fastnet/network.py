@@ -223,8 +223,8 @@ class Network:
 
     def backprop(self, X_train: ArrayLike, Y_train: ArrayLike) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """`(nabla_b, nabla_w)`: the gradient of the cost, summed over the rows, in the units of the weights."""
-        examples, _ = textbook.prepare(self._model_for("backprop"), ("X_train", "Y_train"), X_train, Y_train)
-        nabla = self._settings.lists_of(_engine.gradient(examples))
+        model = self._model_for("backprop")
+        nabla = model.settings.lists_of(textbook.backprop(model, X_train, Y_train))
         return nabla["biases"], nabla["weights"]
 
     def update_mini_batch(self, X_train: ArrayLike, Y_train: ArrayLike, mini_batch_size: int, eta: float) -> None:
@@ -325,7 +325,7 @@ class Network:
 
     def jacobian(self, X: ArrayLike) -> np.ndarray:
         """The slope of each of `predict`'s outputs in each input: (rows, outputs, inputs), or one row's matrix."""
-        return self._answer("jacobian", _inference.jacobian, X)
+        return self._answer("jacobian", _engine.jacobian, X)
 
     @overload
     def compile(self, jacobian: Literal[False] = False) -> Callable[[Any], np.ndarray]: ...

@@ -14,7 +14,7 @@ from .threads.machine import allowed_threads, limit_threads, require_memory
 from .threads.ranks import ALONE, Ranks
 from .threads.sharing import own_claim, share_of_threads, unclaimed_cores
 from .threads.side_by_side import run_each
-from .training.gradient import FullBatch, gradient
+from .training.gradient import FullBatch, gradient, small_gradient
 from .training.linearised import LayerSlopes, Linearised
 from .training.run import TrainingRun, step
 from .training.session import Session
@@ -47,6 +47,7 @@ __all__ = [
     "require_memory",
     "run_each",
     "share_of_threads",
+    "small_gradient",
     "step",
     "unclaimed_cores",
     "warp",

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._engine import Examples, TrainingRun
+from .._engine import Examples, TrainingRun, gradient, small_gradient
 from .._input import pixels, targets
+from .._input.arrays import Matrix
 from .._input.expected import Expected
 from .._input.warn import warn
 from .._model.model import Model
@@ -17,10 +18,8 @@ from .interruptible import interruptible
 from .slope_check import check_slope
 
 
-def prepare(
-    model: Model, names: tuple[str, str], X: Any, Y: Any, batch_size: int | None = None, epochs: int | None = None
-) -> tuple[Examples, Expected]:
-    """The examples for so many epochs, or else for one batch, and what the model should expect once it has trained.
+def _checked(model: Model, names: tuple[str, str], X: Any, Y: Any) -> tuple[Matrix, np.ndarray, Expected]:
+    """X as a matrix, Y in the last layer's units, and what the model should expect once it has trained on them.
 
     The textbook trains on whatever it is given, so data that will train badly gets only a warning.
     """
@@ -34,10 +33,29 @@ def prepare(
     Y = targets.targets(outputs, y_name, Y, rows, x_name, labels_too=False)
     if complaint := targets.out_of_reach(outputs, y_name, Y):
         warn(complaint)
-    Y = scaled_targets(model.scaling, Y, outputs.dtype)
-    examples = Examples.for_training(model, x_name, matrix, Y, min(batch_size or rows, rows), epochs)
+    return matrix, scaled_targets(model.scaling, Y, outputs.dtype), expected
+
+
+def _examples(
+    model: Model, name: str, X: Matrix, Y: np.ndarray, batch_size: int | None = None, epochs: int | None = None
+) -> Examples:
+    examples = Examples.for_training(model, name, X, Y, min(batch_size or len(Y), len(Y)), epochs)
     check_slope(model, examples.X, Y, model.scaling, again=epochs is not None and model.pixel_range is None)
-    return examples, expected
+    return examples
+
+
+def prepare(
+    model: Model, names: tuple[str, str], X: Any, Y: Any, batch_size: int | None = None, epochs: int | None = None
+) -> tuple[Examples, Expected]:
+    """The examples for so many epochs, or else for one batch, and what the model should expect once it has trained."""
+    matrix, Y, expected = _checked(model, names, X, Y)
+    return _examples(model, names[0], matrix, Y, batch_size, epochs), expected
+
+
+def backprop(model: Model, X: Any, Y: Any) -> list[np.ndarray]:
+    """The gradient of the summed cost, for each parameter."""
+    matrix, Y, _ = _checked(model, ("X_train", "Y_train"), X, Y)
+    return small_gradient(model, matrix, Y) or gradient(_examples(model, "X_train", matrix, Y))
 
 
 def _announce(epochs: range) -> None:

@@ -8,7 +8,7 @@ from .activations import Activation
 from .copies import Results
 from .jit.cpu import allow_vectorising
 from .jit.declare import kernel
-from .jit.simd import at, copy_reals, lanes, transpose, without_padding
+from .jit.simd import at, copy_reals, lanes, splat, transpose, without_padding
 from .jit.types import Matrix
 from .job import Batch
 from .rows.read import Table
@@ -31,6 +31,23 @@ def start(batch: Batch, unit_step: int, slopes: Matrix) -> None:
         for j in range(0, slopes.columns, lanes()):
             slopes[row, j] = 0.0
         at(slopes, row, batch.number + row * unit_step)[0] = 1.0
+
+
+@kernel
+def pick_weights(batch: Batch, unit_step: int, source: Matrix, W: Matrix, target: Matrix) -> None:
+    """target = source W, where each row of the source is zero but for its unit. W may be a transpose."""
+    for row in range(batch.rows if unit_step else 1):
+        weights, picked = W.data + (batch.number + row) * W.stride, at(target, row, 0)
+        target[row, (W.columns - 1) // lanes() * lanes()] = 0.0
+        if W.step == 1:
+            copy_reals(weights, picked, W.columns)
+        else:
+            for j in range(W.columns):
+                picked[j] = weights[j * W.step]
+    for row in range(batch.rows - 1, -1, -1):  # the first comes last, since the others may need it
+        factor = splat(at(source, row, batch.number + row * unit_step)[0])
+        for j in range(0, W.columns, lanes()):
+            target[row, j] = target[row * unit_step, j] * factor
 
 
 @kernel

@@ -10,7 +10,7 @@ from ..._input.arrays import Matrix, is_dense
 from ..._model.model import Model
 from ..._model.settings import Settings
 from ...kernels.rows import read
-from .. import heuristics
+from .. import heuristics, layout
 from ..data import tables
 from ..data.examples import checked_inputs
 from ..plan import inference
@@ -20,13 +20,12 @@ from .server import Member, Server, binding, scaling_bindings, take, threads_for
 
 _CHUNK_ROWS = 96  # that go backwards together
 _FEWEST_ROWS = 6  # that fill a tile
-_FEW_OUTPUTS = 8  # whose backward passes over many rows beat forward passes row by row, however few the inputs
 
 
 def _server(settings: Settings, dtype: np.dtype, is_scaled: bool, is_few: bool) -> Server:
     workspace, (inputs, *_, outputs) = Workspace(settings), settings.sizes
-    is_forward = outputs > max(inputs, _FEW_OUTPUTS)
-    by_row, passes = is_forward or is_few, 1 + (inputs if is_forward else outputs)
+    is_forward, passes = outputs > inputs, 1 + min(inputs, outputs)
+    by_row = is_few or (is_forward and inputs >= layout.lanes(settings.dtype))  # and then stored by whole vectors
     rows = 1 if by_row else max(1, min(_CHUNK_ROWS, heuristics.piece_rows(settings, 1.0) * _FEWEST_ROWS // passes))
     plan = partial(
         inference.slopes, workspace, Work(rows, read_inputs=(read.read_dense, read.Items(dtype, is_scaled))), is_forward
@@ -44,7 +43,7 @@ def jacobian(model: Model, name: str, X: Matrix) -> np.ndarray:
     inputs, *_, outputs = settings.sizes
     rows = tables.readable(X if is_dense(X) else X.toarray(), settings.dtype, scaling)  # the result is larger still
     vectors = [scaling.input_shift, scaling.input_factor, scaling.output_factor] if scaling else []
-    server, idle = take(_server, settings, rows.dtype, bool(vectors), count <= min(outputs, _FEWEST_ROWS))
+    server, idle = take(_server, settings, rows.dtype, bool(vectors), count <= min(inputs, outputs, _FEWEST_ROWS))
     server.workspace.planes.load(model)
     result = np.empty((count, outputs, inputs), settings.dtype)
     threads = threads_for(model, count, min(inputs, outputs))

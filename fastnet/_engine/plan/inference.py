@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Mapping
 
 from ...kernels import jacobian
+from ...kernels.nodes import Dense
 from ...kernels.products import row
 from ...kernels.runtime.ops import Op
 from ...kernels.runtime.tasks import take_whole_batches
@@ -37,6 +38,28 @@ def outputs(workspace: Workspace, work: Work, layers: tuple[int, ...]) -> list[O
     return passes.ops
 
 
+def _from_input(passes: Passes, step: int) -> None:
+    """Take a change in one input through every node. The first product only picks a row of its weights."""
+    passes.at(0, lambda on: [on.op(jacobian.start, step, on.dx)])
+    for position, node in enumerate(passes.nodes):
+        if isinstance(node, Dense) and node.layer == 0:
+            passes.at(position, lambda on: [on.op(jacobian.pick_weights, step, on.dx, on.parameters[0], on.dy)])
+        else:
+            passes.at(position, node.tangent)
+
+
+def _from_output(passes: Passes, step: int, to_inputs: bool) -> None:
+    """Take one output's slopes backwards. The last product only picks a column, unless a node has mixed them."""
+    passes.at(position := passes.last, lambda on: [on.op(jacobian.start, step, on.dy)])
+    while (node := passes.nodes[position]).is_elementwise:
+        passes.at(position, node.backward)
+        position -= 1
+    if isinstance(node, Dense) and (node.layer or to_inputs):
+        passes.at(position, lambda on: [on.op(jacobian.pick_weights, step, on.dy, on.parameters[0].T, on.dx)])
+        position -= 1
+    passes.backward(position, to_inputs)
+
+
 def from_each_unit(
     lowering: Rows, stored: Mapping[Hashable, int], is_forward: bool = False, diagonals: Collection[int] = ()
 ) -> Op:
@@ -49,13 +72,10 @@ def from_each_unit(
     at_once = min(units, _MOST_UNITS_AT_ONCE) if step else 1
     lowering = lowering.but(work=lowering.work._replace(rows=lowering.work.rows * at_once))
     passes, results, rows = Passes(lowering), lowering.workspace.results, slice(0, lowering.work.rows)
-    passes.at(
-        0 if is_forward else passes.last, lambda on: [on.op(jacobian.start, step, on.dx if is_forward else on.dy)]
-    )
     if is_forward:
-        passes.tangent()
+        _from_input(passes, step)
     else:
-        passes.backward(passes.last, to_inputs=-1 in stored.values())
+        _from_output(passes, step, to_inputs=-1 in stored.values())
     store = jacobian.store_transposed if is_forward else jacobian.store
     stores = [
         Op(

@@ -149,8 +149,3 @@ class Passes:
 
     def _back_through(self, position: int, rows: slice, inputs: slice) -> list[Op]:
         return self.nodes[position].backward(Block(self.lowering, position, rows, inputs))
-
-    def tangent(self) -> None:
-        """Take a change in the inputs through every node, to the change in the outputs."""
-        for position, node in enumerate(self.nodes):
-            self.at(position, node.tangent)
