@@ -36,11 +36,10 @@ class FromRows:
 
     def product(self, layers: list[LayerSlopes], roots: np.ndarray) -> np.ndarray:
         """One block's share, as a vector to be summed. `roots` weigh its rows."""
-        transpose = np.empty((self._size, self._outputs, len(roots)))
+        transpose = np.empty((self._size, self._outputs * len(roots)))
         for layer, shape, span in zip(layers, self._shapes, self._spans, strict=True):
             deltas = np.multiply(layer.by_output().transpose(2, 0, 1), roots, order="C")
             np.multiply(_inputs(layer)[:, None], deltas, out=transpose[span].reshape(*shape, *deltas.shape[1:]))
-        transpose = transpose.reshape(self._size, -1)
         return (transpose @ transpose.T).ravel()  # NumPy calls syrk for this, without the GIL
 
     def matrix(self, total: np.ndarray) -> np.ndarray:

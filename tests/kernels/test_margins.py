@@ -76,6 +76,7 @@ def use_everything(place, sizes, dtype, X, batch_size, output, optimizer):
 )
 @example(787, [131, 3], 299, 149, 0.15, np.float64, "softmax", OPTIMIZERS[2])  # nonzeros sorted by input
 @example(787, [515, 259, 3], 299, 299, 1.0, np.float32, "sigmoid", OPTIMIZERS[0])  # packed operands
+@example(17, [9, 33], 9, 3, 1.0, np.float32, "identity", OPTIMIZERS[0])  # Jacobians stored in squares
 @example(17, [9, 3], 2101, 1051, 1.0, np.float64, "identity", OPTIMIZERS[1])  # a batch in pieces
 @example(259, [131, 3], 1018, 1018, 1.0, np.float64, "softmax", OPTIMIZERS[2])  # packed products
 @example(787, [33, 3], 99, 7, 0.02, scipy.sparse.csr_matrix, "softmax", OPTIMIZERS[3])  # lazy rows
@@ -144,4 +145,4 @@ def test_the_margins_catch_buffers_that_are_too_short(dtype):
 
     net = Network([2, 2], 0, dtype=dtype)
     with patch.object(Rows, "_allocate", one_row), pytest.raises(AssertionError), poisoned_margins():
-        net.loss(np.ones((2, 2)), [0, 1])
+        net.loss(np.ones((2, 2), np.uint8), [0, 1])  # rows of floats would be read where they lie
