@@ -14,6 +14,7 @@ from ._cached import cached_property
 from ._engine import TrainingRun
 from ._fit import textbook
 from ._fit.loop import Fit
+from ._fit.one_batch import fit_one_batch
 from ._fit.options import Augment, Options, Schedule
 from ._fit.slope_check import awaits_check
 from ._history import EarlyStopping, History
@@ -416,7 +417,7 @@ class Network:
             epochs, batch_size, optimizer, schedule, dropout, sample_weight, class_weight,
             validation, early_stopping, augment, shuffle, callbacks, progress, scale, clip_norm, frozen, precision,
         )  # fmt: skip
-        return Fit(model, self, X, y, options).run()
+        return fit_one_batch(model, self, X, y, options) or Fit(model, self, X, y, options).run()
 
     def __getitem__(self, layers: slice) -> Network:
         """`net[i:j]` is a new network with copies of layers i to j − 1, numbered as in `weights`.

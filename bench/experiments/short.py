@@ -25,6 +25,7 @@ from fastnet import Network, optim
 PAGE = DOCS / "performance.md"
 ROUNDS = 3
 SMALL, WIDE = (6, 64, 64, 3), (2**20, 32, 4)
+STREAM, STREAM_BATCH, LONG_FIT_BATCHES = (4, 64, 64, 2), 64, 2000
 NONZEROS = 50  # in a wide row
 WIDE_ROWS, WIDE_BATCH = 10_000, 200  # few batches, since plain Adam passes over all the weights in each
 
@@ -95,6 +96,30 @@ def wide_fit_seconds(optimizer: optim.SGD | optim.Adam, threads: int) -> float:
     return seconds(wide_fit(optimizer, WIDE_ROWS))
 
 
+def stream_examples(rows: int, dtype: type = np.float64) -> tuple[np.ndarray, np.ndarray]:
+    X = np.random.default_rng(SEED).standard_normal((rows, STREAM[0])).astype(dtype)
+    return X, np.sin(X[:, : STREAM[-1]])
+
+
+def step_seconds(batches: int, threads: int) -> float:
+    """Return the time for each batch, in a call of `fit` on so many."""
+    net = Network(STREAM, SEED, activation="relu", output="identity", dtype=np.float32)
+    X, y = stream_examples(batches * STREAM_BATCH, np.float32)
+    fit = partial(net.fit, X, y, epochs=1, batch_size=STREAM_BATCH, progress=False)
+    fit()
+    return median_seconds(fit, calls=3) / batches
+
+
+def partial_fit_seconds(module: str, estimator: str, rows: int, threads: int) -> float:
+    model = getattr(import_module(module), estimator)(hidden_layer_sizes=STREAM[1:-1], random_state=SEED)
+    X, y = stream_examples(rows)
+    if estimator == "MLPClassifier":
+        y = y.argmax(axis=1)
+        model.partial_fit(X, y, classes=np.arange(STREAM[-1]))
+    model.partial_fit(X, y)
+    return median_seconds(lambda: model.partial_fit(X, y), calls=3)
+
+
 class Rival(NamedTuple):
     label: str
     library: Contender  # whose processes it runs in
@@ -112,6 +137,15 @@ def sgd_race(call: str, workload: Workload) -> Race:
     return Race(call, partial(sgd_seconds, FASTNET, workload), rival)
 
 
+def partial_fit_race(estimator: str, rows: int) -> Race:
+    ours, theirs = (
+        partial(partial_fit_seconds, module, estimator, rows)
+        for module in ("fastnet.sklearn", "sklearn.neural_network")
+    )
+    call = f"`{estimator}.partial_fit`, {'one row' if rows == 1 else f'{rows} rows'}"
+    return Race(call, ours, Rival(SKLEARN.label, SKLEARN, theirs))
+
+
 PLAIN_SGD = Rival("fastnet's plain SGD", FASTNET, partial(wide_fit_seconds, optim.SGD(0.1)))
 RACES = {
     "SGD/one-epoch": sgd_race("`SGD`, 784-15-10, batch 10, one epoch", Workload("SGD", (784, 15, 10), 10, 1)),
@@ -127,6 +161,15 @@ RACES = {
         "`MLPClassifier.predict`, 2²⁰-32-4, one sparse row",
         partial(wide_predict_seconds, "fastnet.sklearn"),
         Rival(SKLEARN.label, SKLEARN, partial(wide_predict_seconds, "sklearn.neural_network")),
+    ),
+    "partial_fit/regressor-1": partial_fit_race("MLPRegressor", 1),
+    "partial_fit/regressor-32": partial_fit_race("MLPRegressor", 32),
+    "partial_fit/classifier-1": partial_fit_race("MLPClassifier", 1),
+    "partial_fit/classifier-32": partial_fit_race("MLPClassifier", 32),
+    "fit/one-batch": Race(
+        f"`fit`, 4-64-64-2, float32, one batch of {STREAM_BATCH}",
+        partial(step_seconds, 1),
+        Rival("a step of a long `fit`", FASTNET, partial(step_seconds, LONG_FIT_BATCHES)),
     ),
     "fit/lazy-adam": Race(
         "`fit`, 2²⁰-32-4, `Adam(lazy=True)`", partial(wide_fit_seconds, optim.Adam(lazy=True)), PLAIN_SGD
@@ -173,8 +216,10 @@ def run(options: Namespace) -> list[str]:
         rows = [row(name, workers, options.rounds) for name in names]
     return [
         markdown_table(["Call", "ms", "Against", "Its ms", "Ratio"], rows),
-        f"All are float64. 784-15-10 runs on {describe_data()}, and 6-64-64-3 has tanh layers and a linear output. "
-        f"A row of 2²⁰ columns has {NONZEROS} nonzeros, placed at random. `fit` is one whole call on a network that "
+        f"All are float64 unless marked. 784-15-10 runs on {describe_data()}, and 6-64-64-3 has tanh layers and a "
+        "linear output. `partial_fit` and 4-64-64-2 have four inputs, two ReLU layers of 64 and Adam, and go on from "
+        f"an earlier call. The long `fit` has {LONG_FIT_BATCHES:,} batches. "
+        f"A row of 2²⁰ columns has {NONZEROS} nonzeros, placed at random. Its `fit` is a whole call on a network that "
         f"has just been built: one epoch of {WIDE_ROWS:,} such rows in batches of {WIDE_BATCH}, which includes "
         "copying the weights and the optimizer's state.",
     ]

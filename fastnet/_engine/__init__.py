@@ -5,6 +5,7 @@ Its calls take a `Model`, and inputs and targets whose shapes were checked.
 
 from .data.examples import Examples, SharedInputs, checked_inputs
 from .data.warp import warp
+from .heuristics import is_small_step
 from .inference.coded import FARTHEST, CodedNetworks, Lookup
 from .inference.compiled import compile_row
 from .inference.direct import predict_plain, predict_plain_by_each
@@ -16,6 +17,7 @@ from .threads.sharing import own_claim, share_of_threads, unclaimed_cores
 from .threads.side_by_side import run_each
 from .training.gradient import FullBatch, gradient
 from .training.linearised import LayerSlopes, Linearised
+from .training.one_batch import train_one_batch
 from .training.run import TrainingRun, step
 from .training.session import Session
 
@@ -37,6 +39,7 @@ __all__ = [
     "classify",
     "compile_row",
     "gradient",
+    "is_small_step",
     "jacobian",
     "limit_threads",
     "own_claim",
@@ -47,6 +50,7 @@ __all__ = [
     "run_each",
     "share_of_threads",
     "step",
+    "train_one_batch",
     "unclaimed_cores",
     "warp",
     "windows",

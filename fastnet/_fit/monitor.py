@@ -14,6 +14,7 @@ import numpy as np
 from .._history import History, extend
 from .._model.model import Stepwise
 from .convergence import Convergence
+from .options import Options
 from .problem import Problem
 from .progress import Show
 from .stopping import Stopper
@@ -38,13 +39,19 @@ class Watcher(ABC):
         return self.end_epoch(history.loss[-1], history.lr[-1], self.measure(net.weights))
 
 
+def lone_watcher(options: Options) -> Watcher | None:
+    """The only callback, if it is a `Watcher`."""
+    first, *others = options.callbacks or [None]
+    return first if not others and isinstance(first, Watcher) else None
+
+
 class Monitor:
     """Is told of each finished epoch, and keeps `epochs_left` and `has_stopped` up to date."""
 
     def __init__(self, problem: Problem, owner: object, history: History, stopper: Stopper | None, show: Show) -> None:
         self._problem, self._owner, self.history, self._stopper, self._show = problem, owner, history, stopper, show
-        callbacks, first = list(problem.options.callbacks), len(problem.model.history)
-        self.watcher = callbacks[0] if len(callbacks) == 1 and isinstance(callbacks[0], Watcher) else None
+        callbacks, first = problem.options.callbacks, len(problem.model.history)
+        self.watcher = lone_watcher(problem.options)
         self.needs_each_epoch = bool(problem.validation or stopper or (callbacks and self.watcher is None))
         self.epochs_left = range(first, first + problem.epochs)  # numbered over the model's whole life
         self.has_stopped = False

@@ -11,7 +11,7 @@ import numpy as np
 from .. import optim
 from .._history import EarlyStopping, History
 from .._input.values import finite_number, flag, function, whole_number
-from .._model.model import Optimizer
+from .._model.model import Model, Optimizer
 from .._model.settings import Settings, layer_numbers
 
 Schedule = Callable[[int, int, History], float]
@@ -100,6 +100,11 @@ class Options:
         self.callbacks = tuple(self.callbacks)
         for callback in self.callbacks:
             function("each of callbacks", callback, "callback(net, history)")
+
+    def optimizer_for(self, model: Model) -> Optimizer:
+        """The one given, or else the model's last."""
+        state = model.optimizer_state
+        return self.optimizer or (state.optimizer if state else optim.Adam())
 
     def refuse_for_full_batch(self, optimizer: Optimizer, rows: int) -> None:
         """Comparing steps needs a cost that stays the same."""

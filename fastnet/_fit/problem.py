@@ -49,7 +49,7 @@ class Problem:
 
     def __init__(self, model: Model, X: Any, y: Any, options: Options, ranks: Ranks = ALONE) -> None:
         self.model, self.options, self.ranks = model, options, ranks
-        outputs, state = model.settings.outputs, model.optimizer_state
+        outputs = model.settings.outputs
         inputs = X if isinstance(X, TrainingInputs) else TrainingInputs(model.expected, X)
         y = inputs.expected.targets("y", y, inputs.given)
         self.expected = inputs.expected.with_targets(y, outputs.target_width)
@@ -62,7 +62,7 @@ class Problem:
         )
         self.rows = self.validation.training_rows if self.validation else None
         self.count = len(self.y if self.rows is None else self.rows)
-        self.optimizer = options.optimizer or (state.optimizer if state else optim.Adam())
+        self.optimizer = options.optimizer_for(model)
         self.batch_size = min(options.batch_size, self.count)
         if isinstance(self.optimizer, optim.LBFGS | optim.LevenbergMarquardt):
             options.refuse_for_full_batch(self.optimizer, self.count)

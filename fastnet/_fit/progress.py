@@ -10,11 +10,15 @@ from .._history import History
 Show = Callable[[History, int], None]  # the latest figures, and how many epochs are done
 
 
+def shows_bar(wanted: bool | None) -> bool:
+    if wanted is None:
+        return "ipykernel" in sys.modules or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
+    return wanted
+
+
 @contextmanager
 def progress_bar(epochs: int | None, wanted: bool | None) -> Iterator[Show]:
-    if wanted is None:
-        wanted = "ipykernel" in sys.modules or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
-    if not wanted:
+    if not shows_bar(wanted):
         yield lambda history, done: None
         return
     from tqdm.auto import tqdm

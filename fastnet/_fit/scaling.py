@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from .._cached import cached_property
-from .._input import pixels, targets
+from .._input import arrays, pixels, targets
 from .._input.arrays import Matrix, is_dense
 from .._model.model import Model
 from .._model.parts import has_fresh_head
@@ -25,6 +24,7 @@ Units = tuple[np.ndarray, np.ndarray]  # each column's shift and factor
 
 _LARGEST_INPUT = 6  # a root mean square. Larger inputs saturate the layers that they reach.
 _TOO_FAR = 64  # in a later call, from where the first one's rows lay
+_TOO_SMALL = _TOO_FAR**-2  # a later call's peak, in columns that the first one left as they were
 # A sample decides whether to scale, so that data near unit size costs no pass of its own.
 _SAMPLE_ITEMS, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS = 2**16, 32, 1024
 _FEWEST_ROWS_FOR_A_RANGE = 8  # fewer may lie close together by chance
@@ -98,19 +98,40 @@ def _is_finite(scaling: Scaling) -> bool:
 
 def require_known_units(model: Model, X: Matrix, y: np.ndarray, rows: np.ndarray | None) -> None:
     """Refuse data that the units chosen in the model's first `fit` would leave far from unit size."""
-    vectors = (model.scaling or Scaling.neutral(model.settings.sizes)).vectors
-    sides: list[tuple[Any, ...]] = [("X", X, *vectors[:2])]
+    scaling = model.scaling
+    _require_suited("X", X, rows, scaling and (scaling.input_shift, scaling.input_factor))
     if y.ndim == 2 and can_scale_targets(model.settings.outputs):
-        sides.append(("y", y, *vectors[2:]))
-    for name, matrix, shift, factor in sides:
-        with np.errstate(all="ignore"):
-            unsuited = _Sample(matrix, rows).columns_unsuited_to(shift, factor)
-        if len(unsuited):
-            raise ValueError(
-                f"column {unsuited[0]} of {name} is on quite another scale than in this network's first fit, which "
-                "fixed its scaling. Make a new Network, and give its first fit rows that span the data's range. "
-                "To train on with the scaling as it is, pass scale=False."
-            )
+        _require_suited("y", y, rows, scaling and (scaling.output_shift, scaling.output_factor))
+
+
+def _require_suited(name: str, matrix: Matrix, rows: np.ndarray | None, units: Units | None) -> None:
+    if is_dense(matrix) and _is_plainly_suited(_sampled_rows(matrix, rows), units):
+        return
+    with np.errstate(all="ignore"):
+        unsuited = _Sample(matrix, rows).columns_unsuited_to(*(units or _common_factor(matrix.shape[1], 1)))
+    if len(unsuited):
+        raise ValueError(
+            f"column {unsuited[0]} of {name} is on quite another scale than in this network's first fit, which "
+            "fixed its scaling. Make a new Network, and give its first fit rows that span the data's range. "
+            "To train on with the scaling as it is, pass scale=False."
+        )
+
+
+def _is_plainly_suited(values: np.ndarray, units: Units | None) -> bool:
+    """Whether `columns_unsuited_to` would find nothing. Looking at each column takes longer than a small step."""
+    peak = arrays.peak(values)
+    if units is None:
+        return _TOO_SMALL <= peak <= _TOO_FAR
+    shift, factor = units
+    with np.errstate(all="ignore"):
+        is_near = arrays.peak((values - shift) * factor) <= _TOO_FAR
+        return is_near and not np.count_nonzero(_were_constant(shift, factor, peak))
+
+
+def _were_constant(shift: np.ndarray, factor: np.ndarray, peak: float) -> np.ndarray:
+    """Which columns' units may have been learned from a constant, given the peak of the later data."""
+    by_own_size = factor == 1 / np.abs(shift)
+    return by_own_size | (factor == 1) if peak < _TOO_SMALL else by_own_size
 
 
 def _common_factor(width: int, factor: float) -> Units:
@@ -177,14 +198,17 @@ def _refuse_far_targets(peak: float, output: str) -> None:
         )
 
 
+def _sampled_rows(X: Matrix, rows: np.ndarray | None) -> Matrix:
+    wanted = min(_MOST_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // X.shape[1]))
+    step = -(-_count(X, rows) // wanted) | 1  # odd, since rows often alternate between kinds
+    return X[::step] if rows is None else X[rows[::step]]
+
+
 class _Sample:
     """Evenly spaced rows of a matrix. Of a sparse one, only the columns that they use."""
 
     def __init__(self, X: Matrix, rows: np.ndarray | None) -> None:
-        count, self.width = _count(X, rows), X.shape[1]
-        wanted = min(_MOST_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // self.width))
-        step = -(-count // wanted) | 1  # odd, since rows often alternate between kinds
-        values = X[::step] if rows is None else X[rows[::step]]
+        self.width, values = X.shape[1], _sampled_rows(X, rows)
         self.columns = np.arange(self.width) if is_dense(values) else np.union1d(values.indices, [0])
         if not is_dense(values):
             values = values[:, self.columns].toarray()
@@ -239,8 +263,7 @@ class _Sample:
         if unsuited.any():
             distances = np.abs(self.values[:, unsuited] - shift[unsuited]) * factor[unsuited]
             unsuited[unsuited] = (distances > _TOO_FAR).mean(axis=0) > 0.25
-        was_constant = (factor == 1 / np.abs(shift)) | ((factor == 1) & (self.peak < _TOO_FAR**-2))
-        is_flat = was_constant & (self.spans > 0) & (self.spans * factor < 1 / _TOO_FAR)
+        is_flat = _were_constant(shift, factor, self.peak) & (self.spans > 0) & (self.spans * factor < 1 / _TOO_FAR)
         if is_flat.any() and len(self.values) >= _FEWEST_ROWS_FOR_A_RANGE:
             unsuited |= is_flat & ~self.is_noise
         return self.columns[unsuited & np.isfinite(self.spans)]

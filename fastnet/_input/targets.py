@@ -56,11 +56,9 @@ def _by_row(width: int, name: str, y: Any, rows: int, of: str) -> np.ndarray:
 
 
 def _as_labels(outputs: Outputs, name: str, column: np.ndarray) -> np.ndarray:
-    valid = (column >= 0) & (column < outputs.classes)
-    if column.dtype.kind == "f":
-        valid &= np.floor(column) == column
-    if not valid.all():
-        row = int(valid.argmin())
+    low, high = arrays.extremes(column)
+    if not (0 <= low <= high < outputs.classes) or (column.dtype.kind == "f" and (np.floor(column) != column).any()):
+        row = int(((column >= 0) & (column < outputs.classes) & (np.floor(column) == column)).argmin())
         raise ValueError(
             f"{name} must be whole-number labels from 0 to {outputs.classes - 1}, got {column[row]} in row {row}. "
             + _FOR_REGRESSION
@@ -96,8 +94,8 @@ def targets(outputs: Outputs, name: str, y: Any, rows: int, of: str, *, labels_t
         raise ValueError(f"{name} must have shape {expected}, got {np.shape(y)}{hint}")
     is_unbounded = outputs.activation.reach[1] == np.inf  # such targets may be centred before they are rounded
     matrix = arrays.readable(array, np.dtype(np.float64) if is_unbounded else outputs.dtype)
-    largest = float(np.finfo(outputs.dtype).max)
-    low, high = float(matrix.min()), float(matrix.max())
+    largest = arrays.LARGEST[outputs.dtype]
+    low, high = arrays.extremes(matrix)
     if not -largest <= low <= high <= largest:
         row = int((np.abs(matrix, dtype=np.float64) <= largest).all(axis=1).argmin())
         raise arrays.not_finite(outputs.dtype, name, array, row)
@@ -121,7 +119,7 @@ def out_of_reach(outputs: Outputs, name: str, y: np.ndarray) -> str | None:
     least, most = output.reach
     if y.ndim == 1 or least == -np.inf or not outputs.are_compared:
         return None
-    low, high = float(y.min()), float(y.max())
+    low, high = arrays.extremes(y)
     if low < least - _SLACK or high > most + _SLACK:
         return (
             f"{name} runs from {low:.4g} to {high:.4g}, but output={output.name!r} reaches only from {least:g} to "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._input import arrays
 from .._model.functions import ACTIVATIONS, OUTPUTS
 from ..functions import Activation
 from ..network import Network
@@ -41,6 +43,10 @@ _ACTIVATIONS, _OUTPUTS = (
 )
 
 _PROGRESS = "n_iter_", "t_", "loss_", "loss_curve_"  # which may be set along with the weights
+
+
+def _is_finite(values: np.ndarray) -> bool:
+    return not values.size or math.isfinite(arrays.peak(values))
 
 
 def _layout_of(weights: Any) -> tuple[tuple[int, ...], np.dtype]:
@@ -145,10 +151,10 @@ class BaseMLP(BaseEstimator, ABC):
             net = self._new_network(sizes, self._activations(len(sizes) - 2), dtype)
             net.weights, net.biases = self.coefs_, self.intercepts_
             try:
-                arrays = net._model.finite_arrays()
+                finite = net._model.finite_arrays()
             except ValueError as error:
                 raise ValueError(f"in coefs_ (the weights) or intercepts_ (the biases): {error}") from error
-            net.weights, net.biases = arrays[: len(sizes) - 1], arrays[len(sizes) - 1 :]
+            net.weights, net.biases = finite[: len(sizes) - 1], finite[len(sizes) - 1 :]
             given = {name: value for name, value in vars(self).items() if name in _PROGRESS}
             self._start(net, check_random_state(self.random_state))
             self.__dict__.update(given, n_features_in_=sizes[0])
@@ -229,8 +235,15 @@ class BaseMLP(BaseEstimator, ABC):
         """A count that grows whenever the weights are trained. As in scikit-learn, `t_` leaves out L-BFGS."""
         return attributes.get("t_", 0) + attributes.get("_lbfgs_runs", 0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_valid_params"}
+
     def _validate_params(self) -> None:
-        super()._validate_params()
+        """scikit-learn takes longer over this than a small step does, so the very same objects pass unchecked."""
+        valid = vars(self).get("_valid_params")
+        if valid is None or not all(map(operator.is_, map(vars(self).get, valid), valid.values())):
+            super()._validate_params()
+            self._valid_params = self.get_params(deep=False)
         if self.solver in ("lbfgs", "lm") and self.dropout:
             raise ValueError(
                 f"solver={self.solver!r} needs a repeatable loss, so dropout must be 0, got {self.dropout}"
@@ -278,10 +291,11 @@ class BaseMLP(BaseEstimator, ABC):
         return tuple(_ACTIVATIONS[each] if isinstance(each, str) else each for each in given)
 
     def _checked_data(self, X: Any, y: Any, reset: bool) -> tuple[Any, np.ndarray]:
-        X, y = validate_data(
-            self, X, y, reset=reset, accept_sparse="csr", dtype=(np.float64, np.float32),
-            multi_output=True, y_numeric=not is_classifier(self),
-        )  # fmt: skip
+        if reset or not self._is_ready_to_train(X, y):
+            X, y = validate_data(
+                self, X, y, reset=reset, accept_sparse="csr", dtype=(np.float64, np.float32),
+                multi_output=True, y_numeric=not is_classifier(self),
+            )  # fmt: skip
         y = y.toarray() if hasattr(y, "toarray") else y
         return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
 
@@ -362,6 +376,19 @@ class BaseMLP(BaseEstimator, ABC):
             and X.dtype.kind in "fiub"
             and X.shape[1:] == (self.n_features_in_,)
             and X.shape[0] > 0
+        )
+
+    def _is_ready_to_train(self, X: Any, y: Any) -> bool:
+        """Whether scikit-learn's checks would pass both X and y as they are, and in silence."""
+        return (
+            self._is_ready_to_predict(X)
+            and X.dtype in arrays.LARGEST
+            and _is_finite(X if type(X) is np.ndarray else X.data)
+            and type(y) is np.ndarray
+            and y.ndim in (1, 2)
+            and y.size > 0
+            and len(y) == X.shape[0]
+            and (y.dtype.kind in "iubU" or (y.dtype.kind == "f" and _is_finite(y)))
         )
 
     @abstractmethod

@@ -20,6 +20,7 @@ from ._base import BaseMLP
 from ._rows import Rows
 
 _LOG_OF_SMALL = -10
+_FEW_LABELS = 200  # that are quicker to look up one by one than to sort
 
 
 @dataclass(repr=False, eq=False)
@@ -132,19 +133,23 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def _learn_targets(self, y: np.ndarray, weights: np.ndarray | None, classes: Any, fresh: bool) -> None:
         if classes is not None:
-            classes = unique_labels(classes)
+            classes = self.classes_ if not fresh and self._are_own(classes) else unique_labels(classes)
         if fresh:
             self.classes_ = unique_labels(y) if classes is None else classes
             count = len(self.classes_)
             self.n_outputs_ = count if y.ndim == 2 or count > 2 else 1
             self.out_activation_ = "softmax" if y.ndim == 1 and count > 2 else "logistic"
-        elif classes is not None and not np.array_equal(classes, self.classes_):
+        elif classes is not None and not self._are_own(classes):
             raise ValueError(
                 f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {self.classes_!r}"
             )
         elif self.warm_start and y.ndim == 1 and not self._is_multi_label:
             self._check_warm_labels(np.unique(y))
         self._class_weights = None if self.class_weight is None else self._weigh_classes(y, weights)
+
+    def _are_own(self, classes: Any) -> bool:
+        """Whether these are `classes_`, in order. Programs often repeat them, and `unique_labels` is slow."""
+        return np.array_equal(classes, self.classes_)
 
     def _check_warm_labels(self, labels: np.ndarray) -> None:
         """The stochastic solvers may go on with a chunk that lacks a class. L-BFGS would unlearn that class."""
@@ -168,14 +173,15 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return by_class
 
     def _class_numbers(self, name: str, y: np.ndarray) -> np.ndarray:
-        labels, positions = np.unique(y, return_inverse=True)
         numbers = {label: number for number, label in enumerate(self.classes_.tolist())}
-        unknown = [label for label in labels.tolist() if label not in numbers]
-        if unknown:
+        labels, positions = (y, slice(None)) if len(y) <= _FEW_LABELS else np.unique(y, return_inverse=True)
+        found = [numbers.get(label, -1) for label in labels.tolist()]
+        if -1 in found:
+            unknown = [label for label in np.unique(y).tolist() if label not in numbers]
             raise ValueError(
                 f"`{name}` has classes not in `self.classes_`: {unknown[:10]} are not among {list(numbers)}"
             )
-        return np.array([numbers[label] for label in labels.tolist()])[positions]
+        return np.array(found)[positions]
 
     def _rows(self, name: str, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Rows:
         shape = (len(y), self.n_outputs_) if self._is_multi_label else (len(y),)

@@ -1,16 +1,20 @@
 """Grouped epochs and unchecked plain matrices change nothing that a user sees."""
 
+import pickle
+import warnings
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from fastnet._engine import TrainingRun
-from fastnet.sklearn import MLPRegressor
+from fastnet.sklearn import MLPClassifier, MLPRegressor
 from fastnet.sklearn._run import Run
+from tests.support.inside.calls import always_whole_fits, whole_fits
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -73,3 +77,51 @@ def test_plain_matrices_are_still_checked(form):
     model.feature_names_in_ = np.array([*"abcd"], object)
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         model.predict(form(X))
+
+
+def streamed(model, chunks):
+    """Each call's error or warnings, and the fitted attributes after it."""
+    found = []
+    for arguments in chunks:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                model.partial_fit(*arguments)
+            except ValueError as error:
+                found.append(str(error))
+        found += [str(each.message) for each in caught]
+        found.append((model.n_iter_, model.t_, model.best_loss_, [*model.loss_curve_], model.coefs_[0].tobytes()))
+    return found, model.network_.rng.random()
+
+
+@pytest.mark.parametrize("rows", [1, 32])
+@pytest.mark.parametrize("options", [{}, {"solver": "sgd"}], ids=str)
+@pytest.mark.parametrize("kind", [MLPRegressor, MLPClassifier])
+def test_partial_fit_gives_the_results_and_errors_of_the_general_way(kind, options, rows):
+    classes = [np.arange(3)] * (kind is MLPClassifier)
+    A, b = X[:rows], (np.arange(rows) % 3 if classes else y[:rows])
+    chunks = [(A, b), (A.astype(np.float32), b), (sparse.csr_array(A), b), (A, b[:, None]), (A.astype(int), b)]
+    chunks += [(A * np.nan, b), (A + np.inf, b), (A, b * np.nan), (A, b[1:]), (A[:, 1:], b), (A, b[:, None][:, :0])]
+    chunks += [(sparse.csr_array(A * np.nan), b), (A, b.astype(str)), (A, b + 5), (A, b[:, None, None]), (A, b)]
+    chunks = [(*chunk, None, *classes) for chunk in chunks]
+    model = kind(hidden_layer_sizes=5, random_state=0, **options)
+    with always_whole_fits(), patch.object(kind, "_is_ready_to_train", return_value=False):
+        expected = streamed(clone(model), chunks)
+    assert streamed(model, chunks) == expected
+    with whole_fits() as fits, patch("fastnet.sklearn._base.validate_data") as checks:
+        model.partial_fit(*chunks[0])
+    assert (fits.call_count, checks.call_count) == (0, 0)
+
+
+@pytest.mark.parametrize(("name", "value"), [("alpha", -1.0), ("max_iter", 60.0), ("solver", "newton")])
+def test_a_parameter_that_changes_between_calls_is_checked(name, value):
+    model = estimator().partial_fit(X, y).partial_fit(X, y)
+    setattr(model, name, value)
+    for _ in range(2):
+        with pytest.raises(ValueError, match=f"'{name}' parameter"):
+            model.partial_fit(X, y)
+
+
+def test_a_replaced_parameter_is_not_pickled():
+    model = estimator(scoring=lambda *_: 0.0).partial_fit(X, y).set_params(scoring=None)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))

@@ -21,6 +21,7 @@ from .uneven import Uneven
 _SAMPLE_ROWS = 256  # enough to estimate the density, and to balance the slices
 _SAMPLE_ITEMS, _FEWEST_SAMPLE_ROWS = 2**20, 16  # for wide rows
 _MOST_UNSTORED_PASSES = 2  # for more, plain nonzeros are found once and stored
+_DENSE = heuristics.Reading()
 
 
 def _require_finite(dtype: np.dtype, name: str, X: Matrix, counts: np.ndarray) -> None:
@@ -41,13 +42,19 @@ def _is_mapped(array: Any) -> bool:
     return array is not None and (isinstance(array, mmap.mmap) or _is_mapped(getattr(array, "base", None)))
 
 
-def _sampled_columns(X: Matrix, scaling: Scaling | None) -> tuple[np.ndarray, float]:
-    """The column of each nonzero in a sample of the rows, and the sample's density. Alike for dense and sparse X."""
+def _sampled_nonzeros(X: Matrix, scaling: Scaling | None) -> tuple[Matrix, float]:
+    """A matrix that is nonzero where a sample of the rows is, and its density. Alike for dense and sparse X."""
     rows, width = X.shape
     wanted = min(_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // width))
-    sample = X[:: layout.ceil_div(rows, wanted) | 1]  # an odd step, since rows often alternate between kinds
-    columns = np.flatnonzero(tables.are_nonzero(sample, scaling)) % width if is_dense(sample) else sample.indices
-    return columns, len(columns) / (sample.shape[0] * width)
+    sample = X if rows <= wanted else X[:: layout.ceil_div(rows, wanted) | 1]  # odd, as kinds of rows often alternate
+    if not is_dense(sample):
+        return sample, sample.nnz / (sample.shape[0] * width)
+    flags = tables.are_nonzero(sample, scaling)
+    return flags, int(np.count_nonzero(flags)) / flags.size
+
+
+def _columns_of_nonzeros(matrix: Matrix) -> np.ndarray:
+    return np.flatnonzero(matrix) % matrix.shape[1] if is_dense(matrix) else matrix.indices[: matrix.nnz]
 
 
 def _bounds(width: int, slices: int, columns: np.ndarray | None) -> tuple[int, ...]:
@@ -85,12 +92,12 @@ class Examples:
         """With no zeros skipped. X is from `tables.readable`, and y is in the units of `scaling` already."""
         self.cost_parameters = cost_parameters(model.settings.cost, model.settings.output, scaling, in_own_units)
         dtype = model.settings.dtype
-        self.model, self.X, self.count = model, X, X.shape[0]
+        self.model, self.X, self.count, self._scaling = model, X, X.shape[0], scaling
         self.inputs = tables.table_of(X, dtype, scaling)
         self.targets = None if y is None else tables.table_of(y, dtype)
         self.read_inputs = tables.reader_of(X, self.inputs)
         self.read_targets = () if self.targets is None else tables.reader_of(y, self.targets)
-        self.reading = heuristics.Reading()
+        self.reading = _DENSE
         self.nonzeros: Nonzeros | None = None
         self.uneven: Uneven | None = None
 
@@ -117,10 +124,7 @@ class Examples:
             shared.readable, shared.scaling, shared.found = tables.readable(X, settings.dtype, scaling), scaling, {}
         examples, density = cls(model, shared.readable, y, scaling), 1.0
         if epochs is not None or not heuristics.is_small_step(settings, batch_size):  # else as `step` reads it
-            columns, density = _sampled_columns(examples.X, scaling)
-            if lazy or heuristics.skips_zeros(settings, density, batch_size, training=True):
-                # Small calls with equally wide slices can share a program.
-                examples._slice(density, batch_size, columns if examples.count >= 4 * _SAMPLE_ROWS else None)
+            density = examples.skip_zeros_to_train(batch_size, lazy)
         bounds = examples.reading.bounds
         if bounds not in shared.found:
             shared.found[bounds] = examples._find_nonzeros(name, X, density, epochs or 1)
@@ -134,6 +138,16 @@ class Examples:
         window.reading = self.reading
         window._use(window._count_nonzeros(name, X, 0.0))
         return window
+
+    def skip_zeros_to_train(self, batch_size: int, lazy: bool) -> float:
+        """Choose between the dense and the sparse kernels by a sample of the rows, and return its density."""
+        sample, density = _sampled_nonzeros(self.X, self._scaling)
+        if lazy or heuristics.skips_zeros(self.model.settings, density, batch_size, training=True):
+            # Small calls with equally wide slices can share a program.
+            self._slice(density, batch_size, _columns_of_nonzeros(sample) if self.count >= 4 * _SAMPLE_ROWS else None)
+        else:
+            self.reading = _DENSE
+        return density
 
     def skip_zeros_to_predict(self, density: float, batch_size: int) -> None:
         """Switch to the sparse kernels where the rows are sparse enough to gain from them."""

@@ -10,6 +10,7 @@ from ..._model.scaling import Scaling
 from ...kernels.job import Job
 from ...kernels.rows import codes, nonzeros, read
 from .. import layout
+from ..pool import Pool
 from ..threads import machine
 from ..threads.program import for_every_row
 
@@ -40,7 +41,8 @@ def with_shifted_columns(matrix: Matrix, scaling: Scaling | None) -> Matrix:
 def are_nonzero(rows: np.ndarray, scaling: Scaling | None) -> np.ndarray:
     """Which items of some dense rows count as nonzero, just as in their sparse form."""
     flags = rows != 0
-    flags[:, shifted_columns(scaling)] = True
+    if scaling and not scaling.keeps_zeros:
+        flags |= scaling.input_shift != 0
     return flags
 
 
@@ -87,12 +89,36 @@ def reader_of(matrix: Matrix, table: read.Table) -> Reader:
     return (read.read_dense, _items(matrix, table)) if matrix.ndim == 2 else (read.read_labels,)
 
 
-def _pass_over(matrix: Matrix, dtype: np.dtype, at_most: int | None, kernel: Any, *arguments: Any) -> None:
-    rows, items = matrix.shape[0], matrix.size + matrix.shape[0]  # a sparse matrix's size is its nonzeros
-    job = Job(dtype, positions=rows, fault=np.zeros(1, np.int64))
-    program = for_every_row(kernel, arguments, job, _threads(matrix, at_most), _CHUNK_ROWS, layout.line(dtype))
-    for part in layout.split(rows, layout.ceil_div(items, _CALL_ITEMS)):
-        program.run(part.start, part.stop, _CHUNK_ROWS)
+class _Pass:
+    """One kernel, to be run on every row of a matrix."""
+
+    def __init__(self, dtype: np.dtype, threads: int, kernel: Any, *arguments: Any) -> None:
+        self.arguments, self._job = arguments, Job(dtype, fault=np.zeros(1, np.int64))
+        self._program = for_every_row(kernel, arguments, self._job, threads, _CHUNK_ROWS, layout.line(dtype))
+
+    def run(self, matrix: Matrix) -> None:
+        self._job.positions = rows = matrix.shape[0]
+        items = matrix.size + rows  # a sparse matrix's size is its nonzeros
+        for part in layout.split(rows, layout.ceil_div(items, _CALL_ITEMS)):
+            self._program.run(part.start, part.stop, _CHUNK_ROWS)
+
+
+_counting_passes: Pool[Any, _Pass] = Pool()
+
+
+def _count_dense(matrix: np.ndarray, table: read.Table, at_most: int | None) -> np.ndarray:
+    key = dtype, threads, items = table.real, _threads(matrix, at_most), _items(matrix, table)
+    counting = _counting_passes.take(key) or _Pass(
+        dtype, threads, nonzeros.check_rows, items, read.Table(dtype), nonzeros.Counts(dtype)
+    )
+    counts, (_, source, result) = np.empty(len(matrix), np.int64), counting.arguments
+    source.assign(table)
+    result.set(by_position=counts)
+    counting.run(matrix)
+    source.clear()
+    result.set(by_position=None)
+    _counting_passes.keep(key, counting)
+    return counts
 
 
 def _threads(matrix: Matrix, at_most: int | None) -> int:
@@ -101,15 +127,11 @@ def _threads(matrix: Matrix, at_most: int | None) -> int:
 
 def count_by_row(matrix: Matrix, table: read.Table, at_most: int | None) -> np.ndarray:
     """Each row's number of nonzeros, or −1 if it has NaN or infinity. For a readable matrix and its table."""
-    dtype = table.real
     if is_dense(matrix):
-        counts = np.empty(matrix.shape[0], np.int64)
-        arguments = _items(matrix, table), table, nonzeros.Counts(dtype, by_position=counts)
-        _pass_over(matrix, dtype, at_most, nonzeros.check_rows, *arguments)
-    else:
-        counts, finite = np.diff(matrix.indptr), np.isfinite(table.target("data").view(dtype)[: matrix.nnz])
-        if not finite.all():
-            counts[np.searchsorted(matrix.indptr, finite.argmin(), side="right") - 1] = -1
+        return _count_dense(matrix, table, at_most)
+    counts, finite = np.diff(matrix.indptr), np.isfinite(table.target("data").view(table.real)[: matrix.nnz])
+    if not finite.all():
+        counts[np.searchsorted(matrix.indptr, finite.argmin(), side="right") - 1] = -1
     return counts
 
 
@@ -140,7 +162,7 @@ def code_nonzeros(
     coder = codes.Coder(dtype, room=room, slab=slab, slots=layout.zeros(codes.SLOTS, np.uint8), shared=shared)
     stored = empty_nonzeros(bounds, layout.zeros(codes.CODES, dtype), np.empty(room, np.int32), np.zeros(len(matrix)))
     stored.is_whole = 1
-    _pass_over(matrix, dtype, at_most, codes.code_rows, _items(matrix, table), table, coder, stored)
+    _Pass(dtype, _threads(matrix, at_most), codes.code_rows, _items(matrix, table), table, coder, stored).run(matrix)
     return None if shared[codes.FAILED] else stored
 
 
@@ -157,5 +179,5 @@ def store_nonzeros(
         stored = empty_nonzeros(bounds, table.target("data").view(dtype), table.target("columns"), matrix.indptr[:-1])
         fill = (nonzeros.cut_rows,)
     stored.is_whole = 1
-    _pass_over(matrix, dtype, at_most, *fill, table, stored)
+    _Pass(dtype, _threads(matrix, at_most), *fill, table, stored).run(matrix)
     return stored

@@ -19,7 +19,7 @@ from ..plan.planes import MOMENTS, PARAMETERS, slots_of
 from ..threads import machine
 from ..threads.ranks import ALONE, Ranks
 from . import batches, stages
-from .state import TrainingState
+from .state import TrainingState, steps_in_place
 
 _TEXTBOOK = optim.SGD(0.0)  # each call brings its own rate
 
@@ -50,8 +50,7 @@ class TrainingRun:
             model.settings, own_rows, like, frozen, dropout > 0, is_lazy(self._optimizer), bfloat16
         )
         self._in_pieces = self._work.rows < batch_size or ranks.size > 1
-        # Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters.
-        self._in_place = not (self._moments or self._optimizer.weight_decay or clip_norm or self._in_pieces)
+        self._in_place = steps_in_place(self._optimizer, clip_norm) and not self._in_pieces
         self._may_split = like is not None and like.uneven is not None  # a heavy batch, into pieces
         planes = 1 if self._in_place and not self._may_split else MOMENTS + self._moments
         self._state = TrainingState.take(model.settings, planes)

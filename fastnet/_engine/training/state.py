@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from ...kernels import optimizers
 from .. import layout
 from ..plan.planes import MOMENTS, PARAMETERS
 from ..plan.workspace import Workspace
+
+
+def steps_in_place(optimizer: Stepwise, clip_norm: float | None) -> bool:
+    """Plain SGD needs no gradient: MBP3 and MBP4 add straight into the parameters."""
+    return not (moment_names(optimizer) or optimizer.weight_decay or clip_norm)
 
 
 class TrainingState(Workspace):
@@ -35,6 +41,7 @@ class TrainingState(Workspace):
             settings.dtype, plane=self.planes.pitch, steps=self.steps, missed=self.missed, clipping=self.clipping
         )
         self.moments_of: OptimizerState | None = None  # the one that the planes hold, until the next step
+        self.last_batch: Any = None  # the room that `train_one_batch` keeps for its next call
 
     @cached_property
     def marks(self) -> np.ndarray:

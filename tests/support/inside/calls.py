@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from fastnet import network
 from fastnet._engine import heuristics
 from fastnet._engine.threads import machine, pace
 from fastnet._engine.threads.program import Program
@@ -102,3 +103,13 @@ def purpose(program):
 def in_lanes(answer):
     """Have every network take the kernels with lanes across rows, or none."""
     return patch.object(heuristics, "takes_lanes", return_value=answer)
+
+
+def always_whole_fits():
+    """Have every `fit` go the general way, even for one small batch."""
+    return patch.object(network, "fit_one_batch", return_value=None)
+
+
+def whole_fits():
+    """Gives a mock that counts the calls of `fit` that go the general way."""
+    return patch.object(network, "Fit", wraps=network.Fit)
