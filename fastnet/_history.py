@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 
 from ._input.values import choice, finite_number, whole_number
 
@@ -42,13 +43,12 @@ def data_of(history: History) -> tuple[int, int] | None:
 
 
 HISTORY_LISTS = [each.name for each in fields(History)]
+_lists_of = attrgetter(*HISTORY_LISTS)
 
 
 def extend(histories: list[History], epochs: History) -> None:
     """All the lists grow in one call of C code, so Ctrl-C cannot leave them unequal."""
-    lists = [getattr(history, name) for history in histories for name in HISTORY_LISTS]
-    additions = [getattr(epochs, name) for name in HISTORY_LISTS] * len(histories)
-    any(map(list.extend, lists, additions))
+    any(map(list.extend, sum(map(_lists_of, histories), ()), _lists_of(epochs) * len(histories)))
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,15 @@ import numpy as np
 
 from .. import optim
 from .._history import EarlyStopping, History
-from .._input.values import finite_number, flag, function, whole_number
+from .._input.values import FLAGS, finite_number, flag, function, whole_number
 from .._model.model import Model, Optimizer
 from .._model.settings import Settings, layer_numbers
 
 Schedule = Callable[[int, int, History], float]
 Augment = Callable[[Any, np.random.Generator], Any]
 Callback = Callable[[Any, History], Any]  # of the network
+
+_OPTIMIZERS = optim.SGD, optim.Adam, optim.AdamW, optim.LBFGS, optim.LevenbergMarquardt
 
 
 def checked_clip_norm(given: Any) -> float | None:
@@ -70,32 +72,26 @@ class Options:
         self.dropout = finite_number("dropout", self.dropout, least=0, below=1)
         flag("shuffle", self.shuffle)
         self.clip_norm = checked_clip_norm(self.clip_norm)
-        self.frozen = list(self.frozen) if isinstance(self.frozen, Iterator) else self.frozen  # each network reads it
-        if isinstance(self.scale, bool | np.bool_):
+        if type(self.frozen) is not tuple and isinstance(self.frozen, Iterator):  # each network reads it
+            self.frozen = list(self.frozen)
+        if not (isinstance(self.scale, str) and self.scale == "auto"):
+            if not isinstance(self.scale, FLAGS):
+                raise ValueError(f"scale must be 'auto', True or False, got {self.scale!r}")
             self.scale = bool(self.scale)
-        elif not (isinstance(self.scale, str) and self.scale == "auto"):
-            raise ValueError(f"scale must be 'auto', True or False, got {self.scale!r}")
         if self.progress is not None:
             flag("progress", self.progress)
-        if type(self.optimizer) not in (
-            type(None),
-            optim.SGD,
-            optim.Adam,
-            optim.AdamW,
-            optim.LBFGS,
-            optim.LevenbergMarquardt,
-        ):
+        if self.optimizer is not None and type(self.optimizer) not in _OPTIMIZERS:
             raise TypeError(
                 "optimizer must be optim.SGD(...), optim.Adam(...), optim.AdamW(...), optim.LBFGS(...) "
                 f"or optim.LevenbergMarquardt(...), got {self.optimizer!r}"
             )
-        if not isinstance(self.early_stopping, EarlyStopping | None):
+        if self.early_stopping is not None and not isinstance(self.early_stopping, EarlyStopping):
             raise TypeError(f"early_stopping must be EarlyStopping(...), got {self.early_stopping!r}")
         if self.schedule is not None:
             function("schedule", self.schedule, "schedule(epoch, epochs, history), such as optim.Cosine()")
         if self.augment is not None:
             function("augment", self.augment, "augment(X, rng)")
-        if not isinstance(self.callbacks, Iterable):
+        if type(self.callbacks) is not tuple and not isinstance(self.callbacks, Iterable):
             raise TypeError(f"callbacks must be a list of functions, got {self.callbacks!r}")
         self.callbacks = tuple(self.callbacks)
         for callback in self.callbacks:

@@ -23,8 +23,8 @@ from .spreads import FAR, ROUNDING, are_rounding_noise, tails
 Units = tuple[np.ndarray, np.ndarray]  # each column's shift and factor
 
 _LARGEST_INPUT = 6  # a root mean square. Larger inputs saturate the layers that they reach.
-_TOO_FAR = 64  # in a later call, from where the first one's rows lay
-_TOO_SMALL = _TOO_FAR**-2  # a later call's peak, in columns that the first one left as they were
+TOO_FAR = 64  # in a later call, from where the first one's rows lay
+TOO_SMALL = TOO_FAR**-2  # a later call's peak, in columns that the first one left as they were
 # A sample decides whether to scale, so that data near unit size costs no pass of its own.
 _SAMPLE_ITEMS, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS = 2**16, 32, 1024
 _FEWEST_ROWS_FOR_A_RANGE = 8  # fewer may lie close together by chance
@@ -121,17 +121,17 @@ def _is_plainly_suited(values: np.ndarray, units: Units | None) -> bool:
     """Whether `columns_unsuited_to` would find nothing. Looking at each column takes longer than a small step."""
     peak = arrays.peak(values)
     if units is None:
-        return _TOO_SMALL <= peak <= _TOO_FAR
+        return TOO_SMALL <= peak <= TOO_FAR
     shift, factor = units
     with np.errstate(all="ignore"):
-        is_near = arrays.peak((values - shift) * factor) <= _TOO_FAR
+        is_near = arrays.peak((values - shift) * factor) <= TOO_FAR
         return is_near and not np.count_nonzero(_were_constant(shift, factor, peak))
 
 
 def _were_constant(shift: np.ndarray, factor: np.ndarray, peak: float) -> np.ndarray:
     """Which columns' units may have been learned from a constant, given the peak of the later data."""
     by_own_size = factor == 1 / np.abs(shift)
-    return by_own_size | (factor == 1) if peak < _TOO_SMALL else by_own_size
+    return by_own_size | (factor == 1) if peak < TOO_SMALL else by_own_size
 
 
 def _common_factor(width: int, factor: float) -> Units:
@@ -259,11 +259,11 @@ class _Sample:
     def columns_unsuited_to(self, shift: np.ndarray, factor: np.ndarray) -> np.ndarray:
         """Those that a scaling leaves large in many rows, or all but flat where it was learned from a constant."""
         shift, factor = shift[self.columns], factor[self.columns]
-        unsuited = np.maximum(self.high - shift, shift - self.low) * factor > _TOO_FAR
+        unsuited = np.maximum(self.high - shift, shift - self.low) * factor > TOO_FAR
         if unsuited.any():
             distances = np.abs(self.values[:, unsuited] - shift[unsuited]) * factor[unsuited]
-            unsuited[unsuited] = (distances > _TOO_FAR).mean(axis=0) > 0.25
-        is_flat = _were_constant(shift, factor, self.peak) & (self.spans > 0) & (self.spans * factor < 1 / _TOO_FAR)
+            unsuited[unsuited] = (distances > TOO_FAR).mean(axis=0) > 0.25
+        is_flat = _were_constant(shift, factor, self.peak) & (self.spans > 0) & (self.spans * factor < 1 / TOO_FAR)
         if is_flat.any() and len(self.values) >= _FEWEST_ROWS_FOR_A_RANGE:
             unsuited |= is_flat & ~self.is_noise
         return self.columns[unsuited & np.isfinite(self.spans)]

@@ -18,7 +18,7 @@ Matrix = Any  # a two-dimensional NumPy array, or a SciPy matrix in canonical CS
 LARGEST = {np.dtype(real): float(np.finfo(real).max) for real in (np.float32, np.float64)}
 
 _COPY_ITEMS = 16_000_000  # at a time, since Ctrl-C waits for NumPy
-_FEW_ITEMS = 4096  # up to here, `argmin` is quicker than `min`, even if it must copy them first
+FEW_ITEMS = 4096  # up to here, `argmin` is quicker than `min`, even if it must copy them first
 _FEW_ROWS = 100  # of a frame, which cost little even if they become Python objects
 _PAIRS_HINT = (
     "Convert a list of (x, y) pairs with: xs, ys = zip(*pairs); "
@@ -220,7 +220,7 @@ def inputs(width: int, name: str, X: Any) -> tuple[Matrix, bool]:
 
 def extremes(array: np.ndarray) -> tuple[float, float]:
     """The least and the greatest item of an array that is not empty. If it has a NaN, both are NaN."""
-    if array.size <= _FEW_ITEMS:
+    if array.size <= FEW_ITEMS:
         return float(array.item(array.argmin())), float(array.item(array.argmax()))
     return float(array.min()), float(array.max())
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+FLAGS = bool, np.bool_
+
 
 def _require_number(name: str, value: Any, expected: str) -> None:
     if type(value) in (int, float):
@@ -27,6 +29,8 @@ def whole_number(name: str, value: Any, *, least: int) -> int:
 
 
 def finite_number(name: str, value: Any, *, least: float = -math.inf, below: float = math.inf) -> float:
+    if type(value) is float and -math.inf < least <= value < below:
+        return value
     _require_number(name, value, "a number")
     if not (math.isfinite(value) and least <= value < below):
         limits = [f"at least {least:g}"] * (least > -math.inf) + [f"below {below:g}"] * (below < math.inf)
@@ -41,7 +45,7 @@ def choice(name: str, value: Any, options: Sequence[str]) -> str:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, FLAGS):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 

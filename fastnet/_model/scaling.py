@@ -58,6 +58,11 @@ class Scaling:
         return not (self.keeps_zeros and (self.input_factor == 1).all())
 
     @cached_property
+    def input_peaks(self) -> tuple[float, float]:
+        """The greatest magnitudes of the inputs' shifts and of their factors."""
+        return arrays.peak(self.input_shift), arrays.peak(self.input_factor)
+
+    @cached_property
     def changes_outputs(self) -> bool:
         return bool(self.output_shift.any() or (self.output_factor != 1).any())
 

@@ -110,7 +110,12 @@ class Settings:
 
     def split(self, flat: np.ndarray) -> list[np.ndarray]:
         """An array for each of `parameters`, as views of a flat vector."""
-        return [flat[span].reshape(shape) if len(shape) > 1 else flat[span] for _, _, shape, span in self.parameters]
+        return [flat[span].reshape(shape) if shape else flat[span] for span, shape in self._cuts]
+
+    @cached_property
+    def _cuts(self) -> list[tuple[slice, tuple[int, ...]]]:
+        """Each parameter's span, and its shape if it is a matrix."""
+        return [(each.span, each.shape if len(each.shape) > 1 else ()) for each in self.parameters]
 
     def lists_of(self, arrays: list[Any]) -> dict[str, list[Any]]:
         """From an item for each of `parameters` to `PARAMETER_LISTS`, with None where a layer has no such parameter."""

@@ -15,7 +15,6 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, csr_matrix
 from sklearn import neural_network
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import get_scorer_names
@@ -23,19 +22,17 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._input import arrays
 from .._model.functions import ACTIVATIONS, OUTPUTS
 from ..functions import Activation
 from ..network import Network
 from ._jobs import thread_limit
 from ._lbfgs import fit_lbfgs
 from ._marquardt import MarquardtRun
+from ._plain import is_plain_matrix, plain_data
 from ._rows import Rows, checked_weights, hold_out
 from ._run import Run
 
 _Self = TypeVar("_Self", bound="BaseMLP")
-
-_PLAIN_MATRICES = np.ndarray, csr_array, csr_matrix
 
 # From scikit-learn's names to fastnet's.
 _ACTIVATIONS, _OUTPUTS = (
@@ -43,10 +40,6 @@ _ACTIVATIONS, _OUTPUTS = (
 )
 
 _PROGRESS = "n_iter_", "t_", "loss_", "loss_curve_"  # which may be set along with the weights
-
-
-def _is_finite(values: np.ndarray) -> bool:
-    return not values.size or math.isfinite(arrays.peak(values))
 
 
 def _layout_of(weights: Any) -> tuple[tuple[int, ...], np.dtype]:
@@ -151,10 +144,10 @@ class BaseMLP(BaseEstimator, ABC):
             net = self._new_network(sizes, self._activations(len(sizes) - 2), dtype)
             net.weights, net.biases = self.coefs_, self.intercepts_
             try:
-                finite = net._model.finite_arrays()
+                arrays = net._model.finite_arrays()
             except ValueError as error:
                 raise ValueError(f"in coefs_ (the weights) or intercepts_ (the biases): {error}") from error
-            net.weights, net.biases = finite[: len(sizes) - 1], finite[len(sizes) - 1 :]
+            net.weights, net.biases = arrays[: len(sizes) - 1], arrays[len(sizes) - 1 :]
             given = {name: value for name, value in vars(self).items() if name in _PROGRESS}
             self._start(net, check_random_state(self.random_state))
             self.__dict__.update(given, n_features_in_=sizes[0])
@@ -291,11 +284,10 @@ class BaseMLP(BaseEstimator, ABC):
         return tuple(_ACTIVATIONS[each] if isinstance(each, str) else each for each in given)
 
     def _checked_data(self, X: Any, y: Any, reset: bool) -> tuple[Any, np.ndarray]:
-        if reset or not self._is_ready_to_train(X, y):
-            X, y = validate_data(
-                self, X, y, reset=reset, accept_sparse="csr", dtype=(np.float64, np.float32),
-                multi_output=True, y_numeric=not is_classifier(self),
-            )  # fmt: skip
+        X, y = (None if reset else plain_data(self, X, y)) or validate_data(
+            self, X, y, reset=reset, accept_sparse="csr", dtype=(np.float64, np.float32),
+            multi_output=True, y_numeric=not is_classifier(self),
+        )  # fmt: skip
         y = y.toarray() if hasattr(y, "toarray") else y
         return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
 
@@ -356,7 +348,7 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _to_predict(self, X: Any) -> Any:
         """Check X, and have the network ready for it."""
-        if not self._is_ready_to_predict(X):
+        if not is_plain_matrix(self, X):
             self._require_network()
             # The network looks for NaN and infinity as it reads.
             X = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
@@ -366,30 +358,6 @@ class BaseMLP(BaseEstimator, ABC):
     def _outputs(self, X: Any) -> np.ndarray:
         X = self._to_predict(X)
         return self.network_.predict(X)
-
-    def _is_ready_to_predict(self, X: Any) -> bool:
-        """Whether scikit-learn's checks, which take longer than a few rows, would pass X as it is and in silence."""
-        return (
-            type(X) in _PLAIN_MATRICES
-            and hasattr(self, "network_")
-            and not hasattr(self, "feature_names_in_")
-            and X.dtype.kind in "fiub"
-            and X.shape[1:] == (self.n_features_in_,)
-            and X.shape[0] > 0
-        )
-
-    def _is_ready_to_train(self, X: Any, y: Any) -> bool:
-        """Whether scikit-learn's checks would pass both X and y as they are, and in silence."""
-        return (
-            self._is_ready_to_predict(X)
-            and X.dtype in arrays.LARGEST
-            and _is_finite(X if type(X) is np.ndarray else X.data)
-            and type(y) is np.ndarray
-            and y.ndim in (1, 2)
-            and y.size > 0
-            and len(y) == X.shape[0]
-            and (y.dtype.kind in "iubU" or (y.dtype.kind == "f" and _is_finite(y)))
-        )
 
     @abstractmethod
     def _learn_targets(self, y: np.ndarray, weights: np.ndarray | None, classes: Any, fresh: bool) -> None:

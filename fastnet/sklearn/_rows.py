@@ -11,6 +11,8 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import _check_sample_weight
 
+from ._plain import are_plain_weights
+
 _SURE_DIGITS = 0.75  # the share of a float's digits that the arithmetic behind a target is taken to have spared
 
 
@@ -65,8 +67,8 @@ class Rows(NamedTuple):
 
 
 def checked_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
+    if sample_weight is None or are_plain_weights(sample_weight, X.shape[0]):
+        return sample_weight
     return _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
 
 

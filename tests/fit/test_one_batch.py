@@ -97,6 +97,34 @@ def test_optimizers_may_change_from_call_to_call():
     assert compare(network(), calls)[1] == 1
 
 
+@pytest.mark.parametrize("name", ["float32", "lanes", "labels", "scaled"])
+def test_rows_may_be_weighted_in_some_calls(name):
+    net, [(X, y), *_] = STREAMS[name]
+    weights = [None, np.arange(64), np.arange(64) % 3 + 0.1, None, np.zeros(64), np.ones(3), np.ones(64)]
+    assert compare(net, [(X, y, {"sample_weight": each}) for each in weights])[1] == 1
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {},
+        {"output": "sigmoid"},
+        {"output": "sigmoid", "cost": "cross_entropy"},
+        {"output": "softmax"},
+        {"output": "tanh"},
+        {"output": "exp", "cost": "poisson"},
+        {"cost": functions.Quantile([0.1, 0.9])},
+    ],
+    ids=str,
+)
+def test_targets_are_judged_alike(design):
+    X, y = stream()[0]
+    hot, numbers = np.eye(2)[labels(y)], labels(y)
+    targets = [hot, hot / 2, hot * 2, -hot, y, y * 1e3, y * 1e-6, numbers, numbers + 1, numbers - 1, numbers / 2]
+    results, _ = compare(network(**design), [(X, each, {}) for each in (hot, *targets)])
+    assert any("Error" in result for result in results)
+
+
 OPTIONS = {
     "epochs": 2,
     "batch_size": 63,

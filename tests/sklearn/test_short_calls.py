@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from contextlib import contextmanager
 from unittest.mock import patch
 
 import numpy as np
@@ -79,6 +80,15 @@ def test_plain_matrices_are_still_checked(form):
         model.predict(form(X))
 
 
+@contextmanager
+def scikit_learns_checks():
+    with (
+        patch("fastnet.sklearn._base.plain_data", return_value=None),
+        patch("fastnet.sklearn._rows.are_plain_weights", return_value=False),
+    ):
+        yield
+
+
 def streamed(model, chunks):
     """Each call's error or warnings, and the fitted attributes after it."""
     found = []
@@ -103,14 +113,34 @@ def test_partial_fit_gives_the_results_and_errors_of_the_general_way(kind, optio
     chunks = [(A, b), (A.astype(np.float32), b), (sparse.csr_array(A), b), (A, b[:, None]), (A.astype(int), b)]
     chunks += [(A * np.nan, b), (A + np.inf, b), (A, b * np.nan), (A, b[1:]), (A[:, 1:], b), (A, b[:, None][:, :0])]
     chunks += [(sparse.csr_array(A * np.nan), b), (A, b.astype(str)), (A, b + 5), (A, b[:, None, None]), (A, b)]
-    chunks = [(*chunk, None, *classes) for chunk in chunks]
+    chunks += [(A.tolist(), b.tolist()), ([*A.tolist(), [1.0]], b), (A, [None] * rows), (A, b.astype(object))]
+    weights = np.linspace(2, 0, rows), np.zeros(rows), -np.ones(rows), np.full(rows, np.inf), np.ones(rows + 1)
+    chunks = [(*chunk, None, *classes) for chunk in chunks] + [(A, b, each, *classes) for each in weights]
     model = kind(hidden_layer_sizes=5, random_state=0, **options)
-    with always_whole_fits(), patch.object(kind, "_is_ready_to_train", return_value=False):
+    with always_whole_fits(), scikit_learns_checks():
         expected = streamed(clone(model), chunks)
     assert streamed(model, chunks) == expected
     with whole_fits() as fits, patch("fastnet.sklearn._base.validate_data") as checks:
         model.partial_fit(*chunks[0])
     assert (fits.call_count, checks.call_count) == (0, 0)
+
+
+@pytest.mark.parametrize("kind", [MLPRegressor, MLPClassifier])
+def test_partial_fit_reads_frames_as_scikit_learn_does(kind):
+    pd = pytest.importorskip("pandas")
+    classes = [["no", "yes"]] * (kind is MLPClassifier)
+    A, b = pd.DataFrame(X, columns=[*"abcd"]), pd.Series(np.where(y > 0, "yes", "no") if classes else y)
+    frames = [A, A[[*"bacd"]], X, pd.DataFrame(X), A.round().astype(int), A.assign(a=A.a > 0), A.assign(a="text")]
+    frames += [A.astype("Float32"), A.astype("Float64").mask(A > 1), A.astype(np.float16), A.a]
+    targets = [b.astype("category"), b.convert_dtypes(), b.mask(y > 1), b.to_frame(), b.astype(object), b[1:]]
+    chunks = [(*pair, None, *classes) for pair in [(each, b) for each in frames] + [(A, each) for each in targets]]
+    model = kind(hidden_layer_sizes=5, random_state=0)
+    with always_whole_fits(), scikit_learns_checks():
+        expected = streamed(clone(model), chunks)
+    assert streamed(model, chunks) == expected
+    with patch("fastnet.sklearn._base.validate_data") as checks:
+        model.partial_fit(*chunks[0])
+    assert not checks.called
 
 
 @pytest.mark.parametrize(("name", "value"), [("alpha", -1.0), ("max_iter", 60.0), ("solver", "newton")])

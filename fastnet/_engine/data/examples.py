@@ -33,28 +33,36 @@ def checked_inputs(model: Model, name: str, X: Matrix, scaling: Scaling | None =
     """X in a form that the kernels can read, if it is finite. A `scaling` stands in for the model's."""
     dtype, scaling = model.settings.dtype, scaling or model.scaling
     readable = tables.readable(X, dtype, scaling)
-    table = tables.table_of(readable, dtype, scaling)
-    _require_finite(dtype, name, X, tables.count_by_row(readable, table, model.threads))
+    if not _is_plainly_finite(readable, dtype, scaling):
+        table = tables.table_of(readable, dtype, scaling)
+        _require_finite(dtype, name, X, tables.count_by_row(readable, table, model.threads))
     return readable
+
+
+def _is_plainly_finite(X: Matrix, dtype: np.dtype, scaling: Scaling | None) -> bool:
+    """Whether X is small, and far from overflowing when scaled. A pass of the kernels takes longer to set up."""
+    if not (is_dense(X) and X.size <= arrays.FEW_ITEMS):
+        return False
+    shift, factor = scaling.input_peaks if scaling else (0.0, 1.0)
+    return (arrays.peak(X) + shift) * factor < arrays.LARGEST[dtype] / 2
 
 
 def _is_mapped(array: Any) -> bool:
     return array is not None and (isinstance(array, mmap.mmap) or _is_mapped(getattr(array, "base", None)))
 
 
-def _sampled_nonzeros(X: Matrix, scaling: Scaling | None) -> tuple[Matrix, float]:
-    """A matrix that is nonzero where a sample of the rows is, and its density. Alike for dense and sparse X."""
+def _sampled_rows(X: Matrix) -> Matrix:
     rows, width = X.shape
+    if rows <= _SAMPLE_ROWS and rows * width <= _SAMPLE_ITEMS:
+        return X
     wanted = min(_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // width))
-    sample = X if rows <= wanted else X[:: layout.ceil_div(rows, wanted) | 1]  # odd, as kinds of rows often alternate
-    if not is_dense(sample):
-        return sample, sample.nnz / (sample.shape[0] * width)
-    flags = tables.are_nonzero(sample, scaling)
-    return flags, int(np.count_nonzero(flags)) / flags.size
+    return X[:: layout.ceil_div(rows, wanted) | 1]  # an odd step, since rows often alternate between kinds
 
 
-def _columns_of_nonzeros(matrix: Matrix) -> np.ndarray:
-    return np.flatnonzero(matrix) % matrix.shape[1] if is_dense(matrix) else matrix.indices[: matrix.nnz]
+def _sampled_columns(X: Matrix, scaling: Scaling | None) -> np.ndarray:
+    """The column of each nonzero in a sample of the rows. Alike for dense and sparse X."""
+    sample = _sampled_rows(X)
+    return np.flatnonzero(tables.are_nonzero(sample, scaling)) % X.shape[1] if is_dense(X) else sample.indices
 
 
 def _bounds(width: int, slices: int, columns: np.ndarray | None) -> tuple[int, ...]:
@@ -139,12 +147,20 @@ class Examples:
         window._use(window._count_nonzeros(name, X, 0.0))
         return window
 
+    def sampled_density(self) -> float:
+        """The share of nonzeros in a sample of the rows. Alike for dense and sparse X."""
+        sample = _sampled_rows(self.X)
+        if not is_dense(sample):
+            return sample.nnz / math.prod(sample.shape)
+        return int(np.count_nonzero(tables.are_nonzero(sample, self._scaling))) / sample.size
+
     def skip_zeros_to_train(self, batch_size: int, lazy: bool) -> float:
         """Choose between the dense and the sparse kernels by a sample of the rows, and return its density."""
-        sample, density = _sampled_nonzeros(self.X, self._scaling)
+        density = self.sampled_density()
         if lazy or heuristics.skips_zeros(self.model.settings, density, batch_size, training=True):
             # Small calls with equally wide slices can share a program.
-            self._slice(density, batch_size, _columns_of_nonzeros(sample) if self.count >= 4 * _SAMPLE_ROWS else None)
+            columns = _sampled_columns(self.X, self._scaling) if self.count >= 4 * _SAMPLE_ROWS else None
+            self._slice(density, batch_size, columns)
         else:
             self.reading = _DENSE
         return density

@@ -40,7 +40,7 @@ def with_shifted_columns(matrix: Matrix, scaling: Scaling | None) -> Matrix:
 
 def are_nonzero(rows: np.ndarray, scaling: Scaling | None) -> np.ndarray:
     """Which items of some dense rows count as nonzero, just as in their sparse form."""
-    flags = rows != 0
+    flags = rows.astype(bool)
     if scaling and not scaling.keeps_zeros:
         flags |= scaling.input_shift != 0
     return flags

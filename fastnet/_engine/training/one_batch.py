@@ -2,75 +2,70 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-
 import numpy as np
 
-from ..._input import arrays
-from ..._model.model import Model, Stepwise, is_lazy, moment_names
-from ..data import tables
+from ..._model.model import Model, Stepwise, is_lazy
 from ..data.examples import Examples
-from ..plan.planes import MOMENTS, PARAMETERS
-from ..threads.program import Program
+from ..plan.planes import PARAMETERS
 from . import batches, stages
+from .live import PLANES
 from .state import TrainingState, steps_in_place
 
+_LARGEST_COST = 1e300  # of a row, so that their sum cannot overflow
 
-class _Batch:
-    """Room for the rows of one call after another. Copying them in is quicker than making `Examples` of them."""
 
-    def __init__(self, model: Model, kind: object, X: np.ndarray, y: np.ndarray) -> None:
-        self.kind, scaling = kind, model.scaling
-        self.X, self.y, self.costs = np.empty(X.shape, X.dtype), np.empty(y.shape, y.dtype), np.empty(len(X))
-        self.examples = Examples(Model.of(model.settings), self.X, self.y, scaling)
-        shift, factor = map(arrays.peak, scaling.vectors[:2]) if scaling else (0.0, 1.0)
-        self.largest_input = arrays.LARGEST[model.settings.dtype] / 2 / max(factor, 1) - shift  # stays finite
-        self._program: tuple[object, Program] | None = None  # the last, and what it was planned for
+class _Step:
+    """A call's set-up, which stays in the training state for the next call of its `kind`. The rows are copied in."""
 
-    def program(
-        self, state: TrainingState, kernel: Callable[..., None], lazy: bool, clips: bool, in_place: bool
-    ) -> Program:
-        examples = self.examples
+    def __init__(self, state: TrainingState, model: Model, kind: object, X: np.ndarray, y: np.ndarray) -> None:
+        self.kind = kind
+        self.X, self.y = np.empty(X.shape, X.dtype), np.empty(y.shape, y.dtype)
+        self.costs, self.scales = np.empty((2, len(X)))
+        self.examples = Examples(Model.of(model.settings), self.X, self.y, model.scaling)
+        self.planned_for: object = None
+        state.feed(self.examples)
+        state.job.set(losses=self.costs, scale=1.0)
+
+    def plan(self, state: TrainingState, optimizer: Stepwise, clip_norm: float | None) -> None:
+        """Choose the program as a `TrainingRun` would, for the rows that are in `X`."""
+        examples, lazy = self.examples, is_lazy(optimizer)
+        kernel = state.set_rule(optimizer, optimizer.lr, clip_norm)
         examples.skip_zeros_to_train(examples.count, lazy)
-        key = examples.reading, kernel, lazy, clips, in_place
-        if self._program is None or self._program[0] != key:
-            work = batches.work_for(state.settings, examples.count, examples, frozenset(), lazy=lazy).on(examples, True)
-            work = work._replace(gradient=PARAMETERS) if in_place else work._replace(clips=clips, optimizer=kernel)
-            self._program = key, state.program(stages.training, work, 1)
-        return self._program[1]
+        work = batches.work_for(state.settings, examples.count, examples, frozenset(), lazy=lazy).on(examples, True)
+        if steps_in_place(optimizer, clip_norm):
+            work, state.job.gradient_scale = work._replace(gradient=PARAMETERS), -optimizer.lr
+        else:
+            work, state.job.gradient_scale = work._replace(clips=clip_norm is not None, optimizer=kernel), 1.0
+        self.program = state.program(stages.training, work, 1)
 
 
 def train_one_batch(
-    model: Model, X: np.ndarray, y: np.ndarray, optimizer: Stepwise, clip_norm: float | None
-) -> float | None:
-    """Step on the mean cost of a few dense rows, and return that cost. If any number overflows, change nothing.
+    model: Model, X: np.ndarray, y: np.ndarray, optimizer: Stepwise, clip_norm: float | None, scales: np.ndarray | None
+) -> np.ndarray | None:
+    """Step on a few dense rows, and return each one's cost. If any number comes near overflowing, change nothing.
 
-    The model has been claimed, the rows make a small step, and y is checked and scaled.
+    The gradient is their mean, or else their sum with each row weighted by `scales`.
+    The model has been claimed, and the rows make a small step. X is as from `checked_inputs`. y is checked and scaled.
     """
-    settings, rows, in_place = model.settings, len(X), steps_in_place(optimizer, clip_norm)
-    state = TrainingState.take(settings, 1 if in_place else MOMENTS + len(moment_names(optimizer)))
-    X = tables.readable(X, settings.dtype, model.scaling)
-    batch, job, kind = state.last_batch, state.job, (X.dtype, y.dtype, y.shape, model.scaling)
-    if batch is None or batch.kind != kind:
-        batch = state.last_batch = _Batch(model, kind, X, y)
-    batch.X[...], batch.y[...] = X, y
-    if not arrays.peak(batch.X) <= batch.largest_input:
-        state.keep()
-        return None
-    if state.examples is not batch.examples:
-        state.feed(batch.examples)
-        job.set(losses=batch.costs, scale=1.0, averages=True)
-    job.gradient_scale = -optimizer.lr if in_place else 1.0
-    kernel = state.set_rule(optimizer, optimizer.lr, clip_norm)
-    program = batch.program(state, kernel, is_lazy(optimizer), clip_norm is not None, in_place)
+    state, rows = TrainingState.take(model.settings, PLANES), len(X)
+    step, kind = state.last_step, (X.dtype, y.dtype, y.shape, model.scaling, scales is None)
+    if step is None or step.kind != kind or state.examples is not step.examples:
+        step = state.last_step = _Step(state, model, kind, X, y)
+        state.job.set(row_scales=None if scales is None else step.scales, averages=scales is None)
+    step.X[...], step.y[...] = X, y
+    if scales is not None:
+        step.scales[:] = scales
+    wanted = optimizer, clip_norm, step.examples.sampled_density()
+    if is_new_plan := step.planned_for != wanted:
+        step.plan(state, optimizer, clip_norm)
+        step.planned_for = wanted
 
     state.planes.load(model)
-    state.load_moments(model, optimizer)
-    program.run(0, rows, rows)
-    with np.errstate(all="ignore"):
-        loss = float(np.add.reduce(batch.costs)) / rows
-    if not (math.isfinite(loss) and state.give_back(model, optimizer)):
+    if is_new_plan or model.optimizer_state is not state.moments_of:
+        state.load_moments(model, optimizer)
+    step.program.run(0, rows, rows)
+    costs = step.costs.copy()
+    if not (costs.item(costs.argmax()) < _LARGEST_COST and state.give_back(model, optimizer)):
         return None  # and let go of the state, which may have NaN anywhere
     state.keep()
-    return loss
+    return costs

@@ -41,7 +41,7 @@ class TrainingState(Workspace):
             settings.dtype, plane=self.planes.pitch, steps=self.steps, missed=self.missed, clipping=self.clipping
         )
         self.moments_of: OptimizerState | None = None  # the one that the planes hold, until the next step
-        self.last_batch: Any = None  # the room that `train_one_batch` keeps for its next call
+        self.last_step: Any = None  # what `train_one_batch` keeps for its next call
 
     @cached_property
     def marks(self) -> np.ndarray:
