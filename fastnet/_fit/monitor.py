@@ -41,8 +41,8 @@ class Watcher(ABC):
 
 def lone_watcher(options: Options) -> Watcher | None:
     """The only callback, if it is a `Watcher`."""
-    first, *others = options.callbacks or [None]
-    return first if not others and isinstance(first, Watcher) else None
+    callbacks = list(options.callbacks)
+    return callbacks[0] if len(callbacks) == 1 and isinstance(callbacks[0], Watcher) else None
 
 
 class Monitor:

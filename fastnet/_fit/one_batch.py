@@ -56,8 +56,22 @@ def _plain_targets(settings: Settings, y_dimensions: int) -> tuple[float, float]
     return _NO_RANGE if outputs.activation.name == "softmax" else (max(least), min(most))  # its rows must sum to 1
 
 
+def _checked(
+    model: Model, X: np.ndarray, y: np.ndarray, options: Options
+) -> tuple[np.ndarray, np.ndarray, RowWeights | None]:
+    """What `Problem` does to the data of a settled model, in the same order."""
+    outputs, weights = model.settings.outputs, None
+    X, _ = model.expected.matrix("X", X)
+    y = targets.reachable(outputs, "y", y, len(X), "X")
+    if options.sample_weight is not None:
+        weights = RowWeights(outputs, y, options.sample_weight, None, None)
+    if options.scale == "auto" and model.checks_units:
+        require_known_units(model, X, y, weights.counted(None) if weights else None)
+    return _engine.checked_inputs(model, "X", X), scaled_targets(model.scaling, y, outputs.dtype), weights
+
+
 def _are_plain(model: Model, X: np.ndarray, y: np.ndarray) -> bool:
-    """Whether `fit`'s checks, which take as long as a small step, would pass a matrix and its y as they are."""
+    """Whether `_checked`, which takes as long as a small step, would pass a matrix and its y as they are."""
     settings, (rows, width) = model.settings, X.shape
     is_labels = y.shape == (rows,) and y.dtype == np.int64
     if not (
@@ -80,19 +94,15 @@ def fit_one_batch(model: Model, owner: object, X: Any, y: Any, options: Options)
         return None
     settings, optimizer = model.settings, options.optimizer_for(model)
     rows = len(X) if X.ndim == 2 else 0
-    if not (0 < rows <= options.batch_size and isinstance(optimizer, Stepwise) and _engine.is_small_step(settings, rows)):
+    if not (0 < rows <= options.batch_size and _engine.is_small_step(settings, rows)):
+        return None
+    if not isinstance(optimizer, Stepwise):
         return None
     weights = scales = None
     if options.sample_weight is not None or not _are_plain(model, X, y):
-        X, _ = model.expected.matrix("X", X)
-        y = targets.reachable(settings.outputs, "y", y, rows, "X")
-        counted = None
-        if options.sample_weight is not None:
-            by_row = RowWeights(settings.outputs, y, options.sample_weight, None, None)
-            (weights, scales), counted = by_row.by_position(np.arange(rows)[None], rows), by_row.counted(None)
-        if options.scale and model.checks_units:
-            require_known_units(model, X, y, counted)
-        X, y = _engine.checked_inputs(model, "X", X), scaled_targets(model.scaling, y, settings.dtype)
+        X, y, row_weights = _checked(model, X, y, options)
+        if row_weights:
+            weights, scales = row_weights.by_position(np.arange(rows)[None], rows)
 
     with model.claim():
         began = time.perf_counter()

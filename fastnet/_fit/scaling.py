@@ -99,9 +99,9 @@ def _is_finite(scaling: Scaling) -> bool:
 def require_known_units(model: Model, X: Matrix, y: np.ndarray, rows: np.ndarray | None) -> None:
     """Refuse data that the units chosen in the model's first `fit` would leave far from unit size."""
     scaling = model.scaling
-    _require_suited("X", X, rows, scaling and (scaling.input_shift, scaling.input_factor))
+    _require_suited("X", X, rows, (scaling.input_shift, scaling.input_factor) if scaling else None)
     if y.ndim == 2 and can_scale_targets(model.settings.outputs):
-        _require_suited("y", y, rows, scaling and (scaling.output_shift, scaling.output_factor))
+        _require_suited("y", y, rows, (scaling.output_shift, scaling.output_factor) if scaling else None)
 
 
 def _require_suited(name: str, matrix: Matrix, rows: np.ndarray | None, units: Units | None) -> None:

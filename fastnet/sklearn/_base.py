@@ -136,8 +136,8 @@ class BaseMLP(BaseEstimator, ABC):
         check_is_fitted(self)
         if hasattr(self, "network_"):
             return
-        self._validate_params()
         with self._unchanged_unless_trained():
+            self._validate_params()
             sizes, dtype = _layout_of(self.coefs_)
             self.n_outputs_ = sizes[-1]
             self._describe_given_outputs(y, classes)

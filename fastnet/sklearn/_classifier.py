@@ -177,7 +177,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         labels, positions = (y, slice(None)) if len(y) <= _FEW_LABELS else np.unique(y, return_inverse=True)
         found = [numbers.get(label, -1) for label in labels.tolist()]
         if -1 in found:
-            unknown = [label for label in np.unique(y).tolist() if label not in numbers]
+            unknown = [label for label in dict.fromkeys(labels.tolist()) if label not in numbers]
             raise ValueError(
                 f"`{name}` has classes not in `self.classes_`: {unknown[:10]} are not among {list(numbers)}"
             )

@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from .._input import arrays
 
 _MATRICES = np.ndarray, csr_array, csr_matrix
+_MOST_CONVERTED = 2**16  # items of a list or a frame, since `validate_data` may have to convert them again
 
 
 def is_plain_matrix(model: Any, X: Any) -> bool:
@@ -42,11 +43,10 @@ def are_plain_weights(weights: Any, rows: int) -> bool:
 
 
 def _as_array(values: Any) -> Any:
-    """A short list, or a pandas object, as a NumPy array. Anything else stays as it is."""
+    """A small list or pandas object as a NumPy array. Anything else stays as it is."""
     if hasattr(type(values), "iloc"):
-        is_small = values.size <= arrays.FEW_ITEMS  # since it may be converted in vain
-        return values.to_numpy() if is_small else values
-    if type(values) is list and len(values) <= arrays.FEW_ITEMS:
+        return values.to_numpy() if values.size <= _MOST_CONVERTED else values
+    if type(values) is list and len(values) <= _MOST_CONVERTED:
         with suppress(ValueError, TypeError):
             return np.asarray(values)
     return values

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._input import arrays
 from ..._model.model import Model, Stepwise, is_lazy
 from ..data.examples import Examples
 from ..plan.planes import PARAMETERS
@@ -22,7 +23,7 @@ class _Step:
         self.X, self.y = np.empty(X.shape, X.dtype), np.empty(y.shape, y.dtype)
         self.costs, self.scales = np.empty((2, len(X)))
         self.examples = Examples(Model.of(model.settings), self.X, self.y, model.scaling)
-        self.planned_for: object = None
+        self.planned_for: object = None  # the optimizer, its `clip_norm` and the rows' density
         state.feed(self.examples)
         state.job.set(losses=self.costs, scale=1.0)
 
@@ -65,7 +66,7 @@ def train_one_batch(
         state.load_moments(model, optimizer)
     step.program.run(0, rows, rows)
     costs = step.costs.copy()
-    if not (costs.item(costs.argmax()) < _LARGEST_COST and state.give_back(model, optimizer)):
+    if not (arrays.peak(costs) < _LARGEST_COST and state.give_back(model, optimizer)):
         return None  # and let go of the state, which may have NaN anywhere
     state.keep()
     return costs
