@@ -1,6 +1,6 @@
 """Time `fit` on dense inputs beside JAX and PyTorch, in float32 and bfloat16.
 
-On a CPU without bfloat16 instructions, PyTorch's bfloat16 rows can take many minutes: leave them out with --rows.
+On a CPU without bfloat16 instructions, PyTorch is slow in the bfloat16 rows: leave them out with --rows.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -28,7 +28,7 @@ WORKLOADS = {
     workload.name: workload
     for sizes, batch_size, rows in (
         ((384, 256, 128, 10), 128, 20_480),
-        ((384, 512, 512, 10), 256, 20_480),
+        ((384, 512, 512, 10), 256, 10_240),
         ((768, 1024, 1024, 10), 512, 10_240),
     )
     for precision in (None, "bfloat16")
