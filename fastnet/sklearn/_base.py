@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,6 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, csr_matrix
 from sklearn import neural_network
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import get_scorer_names
@@ -28,12 +28,11 @@ from ..network import Network
 from ._jobs import thread_limit
 from ._lbfgs import fit_lbfgs
 from ._marquardt import MarquardtRun
+from ._plain import is_plain_matrix, plain_data
 from ._rows import Rows, checked_weights, hold_out
 from ._run import Run
 
 _Self = TypeVar("_Self", bound="BaseMLP")
-
-_PLAIN_MATRICES = np.ndarray, csr_array, csr_matrix
 
 # From scikit-learn's names to fastnet's.
 _ACTIVATIONS, _OUTPUTS = (
@@ -137,8 +136,8 @@ class BaseMLP(BaseEstimator, ABC):
         check_is_fitted(self)
         if hasattr(self, "network_"):
             return
-        self._validate_params()
         with self._unchanged_unless_trained():
+            self._validate_params()
             sizes, dtype = _layout_of(self.coefs_)
             self.n_outputs_ = sizes[-1]
             self._describe_given_outputs(y, classes)
@@ -229,8 +228,15 @@ class BaseMLP(BaseEstimator, ABC):
         """A count that grows whenever the weights are trained. As in scikit-learn, `t_` leaves out L-BFGS."""
         return attributes.get("t_", 0) + attributes.get("_lbfgs_runs", 0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_valid_params"}
+
     def _validate_params(self) -> None:
-        super()._validate_params()
+        """scikit-learn takes longer over this than a small step does, so the very same objects pass unchecked."""
+        valid = vars(self).get("_valid_params")
+        if valid is None or not all(map(operator.is_, map(vars(self).get, valid), valid.values())):
+            super()._validate_params()
+            self._valid_params = self.get_params(deep=False)
         if self.solver in ("lbfgs", "lm") and self.dropout:
             raise ValueError(
                 f"solver={self.solver!r} needs a repeatable loss, so dropout must be 0, got {self.dropout}"
@@ -278,7 +284,7 @@ class BaseMLP(BaseEstimator, ABC):
         return tuple(_ACTIVATIONS[each] if isinstance(each, str) else each for each in given)
 
     def _checked_data(self, X: Any, y: Any, reset: bool) -> tuple[Any, np.ndarray]:
-        X, y = validate_data(
+        X, y = (None if reset else plain_data(self, X, y)) or validate_data(
             self, X, y, reset=reset, accept_sparse="csr", dtype=(np.float64, np.float32),
             multi_output=True, y_numeric=not is_classifier(self),
         )  # fmt: skip
@@ -342,7 +348,7 @@ class BaseMLP(BaseEstimator, ABC):
 
     def _to_predict(self, X: Any) -> Any:
         """Check X, and have the network ready for it."""
-        if not self._is_ready_to_predict(X):
+        if not is_plain_matrix(self, X):
             self._require_network()
             # The network looks for NaN and infinity as it reads.
             X = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
@@ -352,17 +358,6 @@ class BaseMLP(BaseEstimator, ABC):
     def _outputs(self, X: Any) -> np.ndarray:
         X = self._to_predict(X)
         return self.network_.predict(X)
-
-    def _is_ready_to_predict(self, X: Any) -> bool:
-        """Whether scikit-learn's checks, which take longer than a few rows, would pass X as it is and in silence."""
-        return (
-            type(X) in _PLAIN_MATRICES
-            and hasattr(self, "network_")
-            and not hasattr(self, "feature_names_in_")
-            and X.dtype.kind in "fiub"
-            and X.shape[1:] == (self.n_features_in_,)
-            and X.shape[0] > 0
-        )
 
     @abstractmethod
     def _learn_targets(self, y: np.ndarray, weights: np.ndarray | None, classes: Any, fresh: bool) -> None:
