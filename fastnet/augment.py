@@ -7,7 +7,6 @@ from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from . import _engine
@@ -35,7 +34,7 @@ def _checked_images(X: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
 
 
 def _result_dtype(images: np.ndarray) -> np.dtype:
-    return np.dtype(np.float32 if images.dtype.name == "float32" else np.float64)
+    return np.dtype(np.float32 if images.dtype.type is np.float32 else np.float64)
 
 
 def deslant(X: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
@@ -89,7 +88,10 @@ def _slide_rows(images: np.ndarray, distances: np.ndarray) -> np.ndarray:
     rows, distances = images.reshape(-1, width), distances.clip(-width, width).reshape(-1, 1)
     whole, padded = np.floor(distances), np.zeros((len(rows), 3 * width + 1))
     padded[:, width : 2 * width] = rows
-    windows = sliding_window_view(padded, width + 1, axis=1)
+    # As from `sliding_window_view`, which takes a fifth of the time for a single image.
+    windows = np.ndarray(
+        (len(rows), 2 * width + 1, width + 1), float, padded, strides=(*padded.strides, padded.itemsize)
+    )
     moved = windows[np.arange(len(rows)), whole[:, 0].astype(np.intp) + width]
     return (moved[:, :-1] + (distances - whole) * (moved[:, 1:] - moved[:, :-1])).reshape(images.shape)
 

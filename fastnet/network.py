@@ -292,7 +292,8 @@ class Network:
         X, _ = _inference.inputs(self._model, "test_data's X", X)
         labels = targets.labels(self._settings.outputs, "test_data's labels", labels, X.shape[0], "its X")
         answers = _inference.classify_plain(self._model, X)
-        return self._count_right(X, labels) if answers is None else int(np.count_nonzero(answers == labels))
+        answers = _inference.classify(self._model, "test_data's X", X) if answers is None else answers
+        return int(np.count_nonzero(answers == labels))
 
     @staticmethod
     def cost_derivative(output_Activations: np.ndarray, Y_train: np.ndarray) -> np.ndarray:

@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 import torch
+from skl2onnx import to_onnx
+from sklearn.neural_network import MLPRegressor
 
 from bench.calls.by_hand import in_torch, torch_layers
 from bench.calls.case import Case, Race, Races
-from fastnet import Network
+from fastnet import Network, onnx
 
 
 def construct(case: Case) -> Race:
@@ -52,6 +54,14 @@ def load(case: Case) -> Race:
     return Race(partial(Network.load, case.folder / "net.npz"), peers, agree=False)
 
 
+def export(case: Case) -> Race:
+    net, model = case.network(), MLPRegressor()
+    model.coefs_, model.intercepts_, model.out_activation_ = net.weights, net.biases, "identity"
+    model.n_layers_, model.n_outputs_, path = len(case.sizes), case.sizes[-1], case.folder / "peer.onnx"
+    peers = {"skl2onnx": lambda: path.write_bytes(to_onnx(model, case.X).SerializeToString())}
+    return Race(partial(onnx.export, net, case.folder / "net.onnx"), peers, agree=False)
+
+
 def _without_rows(race: Callable[[Case], Race], case: Case) -> Race | None:
     return race(case) if case.rows == 1 else None
 
@@ -62,5 +72,6 @@ _CALLS = {
     "Pickling and back": repickle,
     "`save`": save,
     "`load`": load,
+    "`onnx.export`": export,
 }
 RACES: Races = {name: partial(_without_rows, race) for name, race in _CALLS.items()}

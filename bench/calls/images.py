@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from bench.calls.case import Case, Race, Races
 from bench.harness.workloads import SEED
-from fastnet import augment
+from fastnet import augment, mnist
 
 SIDE = 28
 _KNOTS = 6  # along each side, as many as `Distort` bends an image at
@@ -51,4 +51,9 @@ def distort(case: Case) -> Race | None:
     return Race(ours, {"PyTorch": in_pytorch}, agree=False)
 
 
-RACES: Races = {"`deslant`": deslant, "`Distort`": distort}
+def vectorize(case: Case) -> Race | None:
+    labels, one_hot = case.labels, np.eye(10)[:, :, None]
+    return Race(partial(mnist.vectorize, labels), {"NumPy": lambda: one_hot[labels]}) if case.classifies else None
+
+
+RACES: Races = {"`deslant`": deslant, "`Distort`": distort, "`mnist.vectorize`": vectorize}

@@ -54,6 +54,17 @@ def input_gradient(case: Case) -> Race:
     return Race(ours, {"PyTorch": in_pytorch})
 
 
+def follow(case: Case) -> Race | None:
+    nets = case.network(), case.network(SEED + 1)
+    (target, online), parameters = (
+        (net.trainer() for net in nets),
+        [in_torch(net).state_dict().values() for net in nets],
+    )
+    online.step(case.X, case.y)  # as in an agent's loop
+    peers = {"PyTorch": partial(torch._foreach_lerp_, *map(list, parameters), RATE)}
+    return Race(partial(target.follow, online, RATE), peers, agree=False) if case.rows == 1 else None
+
+
 def _least_squares_problem(sizes: tuple[int, ...], case: Case) -> tuple[Callable[[], Network], np.ndarray, np.ndarray]:
     data = Case(sizes, "identity", case.rows, case.folder)
     network = partial(Network, sizes, SEED, activation="tanh", output="identity", threads=1)
@@ -131,6 +142,7 @@ RACES: Races = {
     "`update_mini_batch`": update_mini_batch,
     "`Trainer.step`": step,
     "`Trainer.input_gradient`": input_gradient,
+    "`Trainer.follow`": follow,
     "Levenberg–Marquardt": marquardt,
     "The same, 140 outputs": marquardt_by_outputs,
     "`MLP….fit`, Adam": partial(estimator_fit, "adam"),

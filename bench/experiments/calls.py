@@ -25,7 +25,7 @@ SHAPES = {
     "Many outputs": ((16, 128, 784), "identity"),
 }
 ROWS = 1, 500
-ROUND_SECONDS, RACE_SECONDS, FEWEST_ROUNDS = 0.002, 0.06, 3  # for each contender
+ROUND_SECONDS, RACE_SECONDS, FEWEST_ROUNDS = 0.002, 0.1, 5  # for each contender
 
 
 def races() -> Races:
@@ -86,5 +86,5 @@ def run(options: Namespace) -> list[str]:
         f"median ratio of rounds taken in turns, on one thread. The networks are float32 with ReLU: {shapes}. "
         "The NumPy peers are written by hand, and check nothing. Levenberg–Marquardt has smaller tanh networks, "
         "against `least_squares` with an exact Jacobian, and about 1,000 parameters where the outputs are compared. "
-        "`save` waits until the file is on the disk, and its peers do not.",
+        "`save` and `onnx.export` wait until the file is on the disk, and their peers do not.",
     ]

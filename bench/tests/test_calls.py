@@ -18,7 +18,7 @@ def test_a_peer_with_another_answer_is_refused():
 @pytest.mark.parametrize(("sizes", "output"), [((784, 9, 10), "softmax"), ((3, 9, 784), "identity")])
 def test_each_race_runs_and_its_peers_agree(sizes, output, tmp_path):
     pytest.importorskip("torch")
-    pytest.importorskip("sklearn")
+    pytest.importorskip("skl2onnx")
     entered = [race(Case(sizes, output, rows, tmp_path)) for race in races().values() for rows in (1, 30)]
     assert sum(race is not None and race.agree for race in entered) > 20
     for race in filter(None, entered):

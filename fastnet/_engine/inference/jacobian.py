@@ -18,15 +18,17 @@ from ..plan.lowering import Work
 from ..plan.workspace import Workspace
 from .server import Member, Server, binding, scaling_bindings, take, threads_for
 
-_CHUNK_ROWS = 96  # that go backwards together
+_CHUNK_ROWS, _CHUNK_BYTES = 96, 2**19  # that go through each pass together, and their activations, at most
 _FEWEST_ROWS = 6  # that fill a tile
 
 
 def _server(settings: Settings, dtype: np.dtype, is_scaled: bool, is_few: bool) -> Server:
     workspace, (inputs, *_, outputs) = Workspace(settings), settings.sizes
     is_forward, passes = outputs > inputs, 1 + min(inputs, outputs)
+    cached_rows = max(_FEWEST_ROWS, _CHUNK_BYTES // (sum(settings.sizes) * settings.dtype.itemsize))
+    short_rows = max(1, heuristics.piece_rows(settings, 1.0) * _FEWEST_ROWS // passes)
     by_row = is_few or (is_forward and inputs >= layout.lanes(settings.dtype))  # and then stored by whole vectors
-    rows = 1 if by_row else max(1, min(_CHUNK_ROWS, heuristics.piece_rows(settings, 1.0) * _FEWEST_ROWS // passes))
+    rows = 1 if by_row else min(_CHUNK_ROWS, cached_rows, short_rows)
     plan = partial(
         inference.slopes, workspace, Work(rows, read_inputs=(read.read_dense, read.Items(dtype, is_scaled))), is_forward
     )
