@@ -12,9 +12,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 
-from ..kernels.jit.emit import ADDRESS, INT32, INT64
+from ..kernels.jit.emit import ADDRESS, INT32, INT64, variable
 from ..kernels.trainer import arrays
 from ..kernels.trainer import requests as r
 
@@ -43,11 +42,8 @@ class _TrainerModel(extending.models.StructModel):
 
 @extending.unbox(TrainerType)
 def _unbox(kind: TrainerType, trainer: Any, c: Any) -> Any:
-    native, address = (
-        cgutils.create_struct_proxy(kind)(c.context, c.builder),
-        c.pyapi.call_method(trainer, "_enter_compiled_code"),
-    )
-    has_failed = cgutils.is_null(c.builder, address)
+    native, address = c.context.make_helper(c.builder, kind), c.pyapi.call_method(trainer, "_enter_compiled_code")
+    has_failed = c.builder.icmp_unsigned("==", address, address.type(None))
     with c.builder.if_then(c.builder.not_(has_failed)):
         native.session, native.owner = c.pyapi.long_as_longlong(address), c.builder.bitcast(trainer, ADDRESS)
         native.keeper = c.pyapi.nrt_meminfo_new_from_pyobject(native.owner, trainer)
@@ -57,14 +53,14 @@ def _unbox(kind: TrainerType, trainer: Any, c: Any) -> Any:
 
 @extending.box(TrainerType)
 def _box(kind: TrainerType, value: Any, c: Any) -> Any:
-    trainer = c.builder.bitcast(cgutils.create_struct_proxy(kind)(c.context, c.builder, value).owner, c.pyapi.pyobj)
+    trainer = c.builder.bitcast(c.context.make_helper(c.builder, kind, value).owner, c.pyapi.pyobj)
     c.pyapi.incref(trainer)
     c.context.nrt.decref(c.builder, kind, value)
     return trainer
 
 
 def _session_of(context: Any, builder: Any, kind: TrainerType, trainer: Any) -> Any:
-    return cgutils.create_struct_proxy(kind)(context, builder, trainer).session
+    return context.make_helper(builder, kind, trainer).session
 
 
 def _field(builder: Any, session: Any, name: str) -> Any:
@@ -72,16 +68,28 @@ def _field(builder: Any, session: Any, name: str) -> Any:
     return builder.load(builder.inttoptr(address, INT64.as_pointer()))
 
 
+def _items(builder: Any, values: Any) -> list[Any]:
+    return [builder.extract_value(values, i) for i in range(len(values.type))]
+
+
+def _on_stack(builder: Any, *values: Any) -> Any:
+    """The address of the first of some values of one type."""
+    start = builder.gep(variable(builder, ir.ArrayType(values[0].type, len(values))), [INT64(0)] * 2)
+    for i, value in enumerate(values):
+        builder.store(value, builder.gep(start, [INT64(i)]))
+    return start
+
+
 def _described(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     """The address of an `arrays.Array` on the stack, for an array or for None."""
     fields = [INT64(0)] * 7
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder, value)
-        rows, columns = [INT64(1), *cgutils.unpack_tuple(builder, array.shape)][-2:]
-        row_bytes, column_bytes = [INT64(0), *cgutils.unpack_tuple(builder, array.strides)][-2:]
+        rows, columns = [INT64(1), *_items(builder, array.shape)][-2:]
+        row_bytes, column_bytes = [INT64(0), *_items(builder, array.strides)][-2:]
         code = INT64(ord(arrays.DTYPES[_READABLE.index(kind.dtype)].char))
         fields = [builder.ptrtoint(array.data, INT64), code, INT64(kind.ndim), rows, columns, row_bytes, column_bytes]
-    return builder.bitcast(cgutils.alloca_once_value(builder, cgutils.pack_array(builder, fields)), ADDRESS)
+    return builder.bitcast(_on_stack(builder, *fields), ADDRESS)
 
 
 @extending.intrinsic
@@ -92,9 +100,9 @@ def _serve(
 
     def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
         session, followed = (_session_of(context, builder, call.args[i], values[i]) for i in (0, 3))
-        status, number = cgutils.alloca_once(builder, INT64), cgutils.alloca_once_value(builder, values[2])
+        status, number = variable(builder, INT64), _on_stack(builder, values[2])
         described = (_described(context, builder, *each) for each in zip(call.args[4:], values[4:], strict=True))
-        arguments = [status, cgutils.alloca_once(builder, ADDRESS), session, values[1], number, followed, *described]
+        arguments = [status, variable(builder, ADDRESS), session, values[1], number, followed, *described]
         kernel = ir.FunctionType(INT32, [each.type for each in arguments]).as_pointer()
         builder.call(builder.inttoptr(_field(builder, session, "serve"), kernel), arguments)
         return context.make_tuple(builder, call.return_type, [builder.load(status), builder.load(number)])
@@ -121,9 +129,9 @@ def _checked(typing: Any, answer: Any) -> Any:
     """The number of one of `_serve`'s answers, unless its status is an error."""
 
     def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        status, number = cgutils.unpack_tuple(builder, values[0])
+        status, number = _items(builder, values[0])
         for code, (kind, message) in r.ERRORS.items():
-            with cgutils.if_unlikely(builder, builder.icmp_signed("==", status, INT64(code))):
+            with builder.if_then(builder.icmp_signed("==", status, INT64(code)), likely=False):
                 context.call_conv.return_user_exc(builder, kind, (message,))
         return number
 

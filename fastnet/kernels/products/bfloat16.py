@@ -6,7 +6,6 @@ runs at half the depth. In a block of terms, those of the first half pair with t
 
 from typing import Any
 
-from .. import step
 from ..jit.cpu import prefetch
 from ..jit.declare import inline, kernel, primitive
 from ..jit.emit import INT32, constant, vector_type
@@ -14,7 +13,17 @@ from ..jit.simd import lanes, load, splat, store, without_padding
 from ..jit.target import CACHE_LINE, HAS_BFLOAT16
 from ..jit.types import Matrix, Real, Reals, Vector
 from ..job import Batch
-from .dense import AHEAD, PANEL_BYTES, STRIP_BYTES, multiply_panel, panel_columns, transpose_block
+from .dense import (
+    AHEAD,
+    PANEL_BYTES,
+    STRIP_BYTES,
+    add_transpose_times,
+    multiply_panel,
+    panel_columns,
+    times_plus,
+    times_transpose,
+    transpose_block,
+)
 from .emitter import Pairs
 
 PAIRS = Pairs(is_native=HAS_BFLOAT16)
@@ -41,7 +50,7 @@ def _pair(builder: Any, low: Vector, high: Vector) -> Vector:
         return builder.add(builder.add(value, constant(bits, 2**15 - 1)), is_odd)
 
     halves = builder.lshr(rounded(low), constant(bits, 16)), builder.and_(rounded(high), constant(bits, -(2**16)))
-    return builder.bitcast(builder.or_(*halves), low.type)
+    return builder.bitcast(builder.or_(*halves), vector_type())
 
 
 @inline
@@ -137,7 +146,7 @@ def multiply(
 @kernel
 def forward(batch: Batch, A_below: Matrix, W: Matrix, b: Matrix, Z: Matrix) -> None:
     if batch.size < _FEWEST_ROWS:
-        step.forward(batch, A_below, W, b, Z)
+        times_plus(batch, A_below, W, b.data, Z)
     else:
         multiply(PAIRS, batch.rows, A_below.columns, 1.0, A_below, False, W, False, b.data, 0, Z, batch.scratch)
 
@@ -145,7 +154,7 @@ def forward(batch: Batch, A_below: Matrix, W: Matrix, b: Matrix, Z: Matrix) -> N
 @kernel
 def mbp2(batch: Batch, delta_above: Matrix, W_above: Matrix, delta: Matrix) -> None:
     if batch.size < _FEWEST_ROWS:
-        step.mbp2(batch, delta_above, W_above, delta)
+        times_transpose(batch, delta_above, W_above, delta)
     else:
         depth, zeros = delta_above.columns, batch.job.zeros
         multiply(PAIRS, batch.rows, depth, 1.0, delta_above, False, W_above, True, zeros, 0, delta, batch.scratch)
@@ -154,7 +163,7 @@ def mbp2(batch: Batch, delta_above: Matrix, W_above: Matrix, delta: Matrix) -> N
 @kernel
 def mbp4(batch: Batch, A_below: Matrix, delta: Matrix, nabla_W: Matrix) -> None:
     if batch.size < _FEWEST_ROWS:
-        step.mbp4(batch, A_below, delta, nabla_W)
+        add_transpose_times(batch, A_below, delta, nabla_W)
     else:
         multiply(
             PAIRS, nabla_W.rows, batch.rows, batch.job.gradient_scale, A_below, True, delta, False,
