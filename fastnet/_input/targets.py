@@ -180,7 +180,7 @@ def answers(outputs: Outputs, y: np.ndarray) -> np.ndarray | None:
         return None
     if outputs.activation.name == "softmax":
         return y.argmax(axis=1) if outputs.are_compared or _are_shares(y) else None
-    if y.shape[1] > 1 and _one_hot_rows(y).all():
+    if y.shape[1] > 1 and _one_hot_rows(y[:1]).all() and _one_hot_rows(y).all():
         return y.argmax(axis=1)
     if outputs.activation.reach != (0, 1) or not ((y == 0) | (y == 1)).all():
         return None
@@ -201,8 +201,12 @@ def score(outputs: Outputs, predicted: np.ndarray, y: np.ndarray) -> float:
         return count_right(predicted, right) / len(y)
     if y.shape != predicted.shape:
         raise ValueError(f"score needs a target for each of {outputs.width} outputs, got {y.shape[1]}: use loss")
-    y = y.astype(np.float64, copy=False)
-    errors, variances = ((predicted - y) ** 2).mean(axis=0), (y - y[0]).var(axis=0)
+    gaps = y.astype(np.float64)
+    gaps -= predicted
+    errors, gaps[:] = np.einsum("ij,ij->j", gaps, gaps), y
+    gaps -= y[0]  # so that a constant column's mean is exact
+    gaps -= gaps.mean(axis=0)
+    variances = np.einsum("ij,ij->j", gaps, gaps)
     # As in scikit-learn, a constant target scores 1 if it is met exactly, and else 0.
     return float(1 - np.divide(errors, variances, out=np.sign(errors), where=variances > 0).mean())
 

@@ -261,11 +261,10 @@ def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
     npy = np.lib.format
     with archive.open(entry) as file:
         read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
+        shape, is_fortran, dtype = read_header(file)
         if math.prod(shape) * max(dtype.itemsize, 1) != entry.file_size - file.tell():
             raise ValueError(f"{entry.filename} does not hold the {dtype} array of shape {shape} that it declares")
-        file.seek(0)
-        return npy.read_array(file, allow_pickle=False)
+        return np.frombuffer(bytearray(file.read()), dtype).reshape(shape, order="F" if is_fortran else "C")
 
 
 def _complaint(header: dict[str, Any] | None, kind: str | None) -> str | None:
