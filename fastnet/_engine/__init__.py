@@ -3,6 +3,7 @@
 Its calls take a `Model`, and inputs and targets whose shapes were checked.
 """
 
+from ..kernels.jit.linker import clock
 from .data.examples import Examples, SharedInputs, checked_inputs
 from .data.warp import warp
 from .heuristics import is_small_step
@@ -37,6 +38,7 @@ __all__ = [
     "allowed_threads",
     "checked_inputs",
     "classify",
+    "clock",
     "compile_row",
     "gradient",
     "is_small_step",

@@ -2,14 +2,13 @@
 
 import re
 import secrets
-import time
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .. import EarlyStopping, History, Network, optim, plots
+from .. import EarlyStopping, History, Network, _engine, optim, plots
 from .._extras import require
 from .._files import write_atomically
 from .._fit.scaling import learn_scaling
@@ -129,12 +128,6 @@ def _blank_figure() -> Any:
     return require("matplotlib.figure", "matplotlib").Figure(figsize=(9, 3.6), dpi=150, layout="constrained")
 
 
-def _start_clock(net: Network) -> float:
-    """The time, once a throwaway network has had the kernels compiled or loaded."""
-    Network([1, 1], 0, dtype=net.dtype, threads=net.threads).update_mini_batch([[0.0]], [[0.0]], 1, 1.0)
-    return time.perf_counter()
-
-
 def _print_speed(rows: float, seconds: float) -> None:
     print(f"Trained in {seconds:.3f} s, {rows / seconds:,.0f} rows per second")
 
@@ -142,11 +135,11 @@ def _print_speed(rows: float, seconds: float) -> None:
 def _train_with_sgd(net: Network, data: Data, options: Namespace) -> None:
     (X, labels), eta = data.splits["train"], _recipe.sgd_rate(net, data, options)
     print(f"Training with SGD: epochs {options.epochs}, batch size {options.batch_size}, eta {eta}")
-    began = _start_clock(net)
+    began = _engine.clock()
     net.scaling = learn_scaling(net._model, X, labels)  # SGD honours one, but never learns one
     Y: Any = OneHot(labels)
     net.SGD((X, Y), options.epochs, options.batch_size, eta, data.splits["test"])
-    _print_speed(options.epochs * len(X), time.perf_counter() - began)
+    _print_speed(options.epochs * len(X), _engine.clock() - began)
 
 
 def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
@@ -166,7 +159,7 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
         losses = f"loss {history.loss[-1]:{digits}}, validation loss {history.val_loss[-1]:{digits}}"
         print(f"Epoch {len(history) - 1} : {_scores.of_network(net, *test)}, {losses}")
 
-    began = _start_clock(net)
+    began = _engine.clock()
     history = net.fit(
         X,
         y,
@@ -183,7 +176,7 @@ def _train_with_fit(net: Network, data: Data, options: Namespace) -> None:
         callbacks=[print_epoch],
         progress=False,
     )
-    _print_speed(len(history) * len(X) * (1 - (options.validation or 0)), time.perf_counter() - began)
+    _print_speed(len(history) * len(X) * (1 - (options.validation or 0)), _engine.clock() - began)
     if options.early_stopping and history:
         print(f"Kept epoch {np.nanargmin(history.val_loss)} : {_scores.of_network(net, *test)}")
     if data.is_regression and data.outputs > 1:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache as remembered
@@ -24,6 +25,7 @@ _NUMBAS_ORDER = ["tbb", "omp", "workqueue"]  # in which it tries its threading l
 _OPENMP_LAST = ["tbb", "workqueue", "omp"]  # workqueue is always there, so OpenMP is never reached
 
 _linked: dict[str, Any] = {}  # code, by symbol
+_seconds_compiling = 0.0
 
 # A fork while another thread compiles would leave the child with locks that nobody releases.
 _locks: list[Any] = [threading.RLock()]
@@ -124,13 +126,26 @@ def _compiling(work: Callable[[], Any], dtype: np.dtype, one_lane: bool = False)
         )
     real, lanes = REAL.set(dtype), ONE_LANE.set(one_lane)
     try:
-        with _locks[0], _naming_tested_versions(), _held_interrupts() as deliver:
+        with _locks[0], _clock_stopped(), _naming_tested_versions(), _held_interrupts() as deliver:
             backend, _ = _backend()
             with backend.compiler_lock, backend.between_passes(deliver):
                 return work()
     finally:
         REAL.reset(real)
         ONE_LANE.reset(lanes)
+
+
+def clock() -> float:
+    """Seconds, which stand still while kernels are compiled or loaded."""
+    return time.perf_counter() - _seconds_compiling
+
+
+@contextmanager
+def _clock_stopped() -> Iterator[None]:
+    global _seconds_compiling
+    began = clock()
+    yield
+    _seconds_compiling += clock() - began
 
 
 @remembered

@@ -107,11 +107,11 @@ def test_compiling_is_announced_and_not_timed(run, monkeypatch):
     def compile_slowly_once():
         if not delay:
             logging.getLogger("fastnet").info("Compiling the kernels")
-            delay.append(1000)
+            loading.as_if_compiling(lambda: delay.append(1000))
 
     monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(delay))
     with loading.before_each_load(compile_slowly_once):
-        out = run("train --epochs 3")
+        out = run("train --epochs 3 --sizes 784 37 10")  # a shape for which no other test has left a plan
     seconds, rate = re.search(r"Trained in (\S+) s, (\S+) rows per second", out).groups()
     assert out.index("Compiling the kernels") < out.index("Epoch 0")
     assert float(seconds) < 1000

@@ -21,6 +21,11 @@ def before_each_load(function):
         yield
 
 
+def as_if_compiling(function):
+    """Call `function()` in the place of the compiler."""
+    linker._compiling(function, None)
+
+
 def after_each_compile(function):
     """A context in which `function()` is called when a kernel has been compiled, with the compiler still locked."""
     compiler = linker._backend()[1]
