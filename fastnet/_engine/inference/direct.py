@@ -27,6 +27,7 @@ from ..plan.workspace import Workspace
 from .server import SHORT_CYCLES, Member, Server, binding, scaling_bindings, take, threads_for
 
 _SPARSE_WIDTH, _SPARSE_ROWS = 128, 400  # from both on, rows that are mostly zeros repay laying the weights out
+_SMALL_ITEMS = 2**17  # of inputs, that `loss_plain` may copy
 _WINDOW_BYTES = 4 * 2**20  # of inputs converted at a time
 
 _FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
@@ -149,11 +150,14 @@ def predict_plain(
 
 
 def loss_plain(model: Model, X: Matrix, y: np.ndarray) -> float | None:
-    """The mean cost in the targets' own units, if X and the parameters are plain and finite. y is scaled."""
-    settings, scaling = model.settings, model.scaling
-    rows = _plain_rows(X, settings.sizes[0])
-    if not rows or may_gain_from_layout(settings, rows) or not settings.outputs.are_compared:
+    """The mean cost in the targets' own units, if X is small and the parameters are plain and finite. y is scaled.
+
+    Every form of X comes this way, so that all give the same bits.
+    """
+    settings, scaling, (rows, width) = model.settings, model.scaling, X.shape
+    if rows * width > _SMALL_ITEMS or may_gain_from_layout(settings, rows) or not settings.outputs.are_compared:
         return None
+    X = np.ascontiguousarray(X if is_dense(X) else X.toarray(), X.dtype if X.dtype in _FLOATS else np.float64)
     vectors = (scaling.input_shift, scaling.input_factor) if scaling and scaling.changes_inputs else ()
     reader = (read.read_dense, read.ITEMS[y.dtype]) if y.ndim == 2 else (read.read_labels,)
     server, idle = take(_server, ((settings, bool(vectors), False),), X.dtype, rows <= FEW_ROWS, 0, reader)
