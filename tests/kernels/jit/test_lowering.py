@@ -31,17 +31,18 @@ def assert_full_tile(assembly, multiply_add, spill):
 
 def test_aarch64():
     assembly = assembly_for("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon", "float64")
-    assert_full_tile(assembly["products.dense._multiply_strip"], r"fmla\tv\d+\.2d", r"\bq\d+, \[sp")
+    assert_full_tile(assembly["products.dense._multiply_strip.reals"], r"fmla\tv\d+\.2d", r"\bq\d+, \[sp")
     assert re.search("msr\tfpcr", assembly["runtime.launch._work"], re.IGNORECASE)
     assert re.search("msr\tfpcr", assembly["serving.calls.run_row"], re.IGNORECASE)
-    assert re.search(r"\bv\d+\.2d", assembly["jacobian.start.softplus"])
+    assert re.search(r"\bv\d+\.2d", assembly["jacobian.times_slope.softplus"])
     assert_full_tile(assembly["lanes.step._multiply"], r"fmla\tv\d+\.2d", r"\bq\d+, \[sp")
     assert "isb" in assembly["runtime.tasks.share_each_batch"]
 
 
 def test_avx512():
-    assembly = assembly_for("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx512f,+fma", "float32")
-    for kernel in ("products.dense._multiply_strip", "lanes.step._multiply"):
+    assembly = assembly_for("x86_64-unknown-linux-gnu", "cooperlake", "+avx512f,+avx512bf16,+fma", "float32")
+    for kernel in ("products.dense._multiply_strip.reals", "lanes.step._multiply"):
         assert_full_tile(assembly[kernel], r"vfmadd.*%zmm", r"zmm.*\(%rsp\)|\(%rsp\).*zmm")
+    assert_full_tile(assembly["products.dense._multiply_strip.pairs"], "vdpbf16ps", r"zmm.*\(%rsp\)|\(%rsp\).*zmm")
     for kernel in ("step.activate.sigmoid", "step.activate.gelu", "step.costs.huber", "products.row.forward"):
         assert "%zmm" in assembly[kernel]

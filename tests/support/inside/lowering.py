@@ -19,16 +19,20 @@ def optimise_only(library, name):
     return 1
 
 
-def every_kernel():
+def every_kernel(dtype):
     """Each kernel but the one that starts threads, with each constant that it takes at least once."""
     from fastnet.kernels import activations, costs, softmax
     from fastnet.kernels.jit import declare, types
+    from fastnet.kernels.products import bfloat16, emitter
     from fastnet.kernels.rows import nonzeros, read
     from fastnet.kernels.runtime import launch
 
     constants = [*activations.ACTIVATIONS.values(), *costs.COSTS, *read.ITEMS.values()]
-    constants += [nonzeros.PLAIN, nonzeros.CODED]
+    constants += [nonzeros.PLAIN, nonzeros.CODED, emitter.REALS]
+    constants += [bfloat16.PAIRS] * (dtype == "float32")
     for function, role in list(declare.roles.items()):
+        if function.__module__ == bfloat16.__name__ and dtype != "float32":
+            continue
         if role in (declare.Role.KERNEL, declare.Role.ENTRY) and function is not launch.run_parallel:
             kinds = [hint for hint in types.hints_of(function).values() if types.is_kind(hint, types.Constant)]
             choices = [[each for each in constants if isinstance(each, kind)] for kind in kinds]
@@ -56,7 +60,7 @@ def main(triple, cpu, features, dtype):
         patch.object(cache, "read", side_effect=FileNotFoundError),
         patch.object(cache, "write"),
     ):
-        for kernel, constants in every_kernel():
+        for kernel, constants in every_kernel(dtype):
             linker.address(kernel, np.dtype(dtype), *constants)
 
     assembly = {}
