@@ -78,12 +78,11 @@ def vectorize(labels: ArrayLike) -> np.ndarray:
         raise TypeError(f"labels must be numbers, got the dtype {labels.dtype}")
     if labels.ndim != 1:
         raise ValueError(f"labels must have the shape (n,), got {labels.shape}")
-    with np.errstate(invalid="ignore"):  # NaN becomes some digit, which it then differs from
-        digits = labels.astype(np.intp).clip(0, _CLASSES - 1)
-    if (is_wrong := digits != labels).any():
-        row = is_wrong.argmax()
+    one_hot = labels[:, None] == np.arange(_CLASSES)
+    if np.count_nonzero(one_hot) < len(labels):
+        row = one_hot.any(axis=1).argmin()
         raise ValueError(f"labels must be whole numbers from 0 to 9, got {labels[row]} in row {row}")
-    return np.eye(_CLASSES).take(digits, axis=0)[..., None]
+    return one_hot.astype(np.float64).reshape(-1, _CLASSES, 1)
 
 
 def _scaled_rows(images: np.ndarray) -> np.ndarray:

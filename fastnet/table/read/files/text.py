@@ -164,8 +164,8 @@ def _read_regular(body: bytes, separator: str, width: int, named: int) -> tuple[
 def _are_filled_lines(body: bytes) -> np.ndarray:
     """For each line, whether it has any character. The text must not end in a line break."""
     text, lf, cr = np.frombuffer(body, np.uint8), ord("\n"), ord("\r")
-    breaks = np.flatnonzero((text == lf) | (text == cr))
-    breaks = breaks[(text[breaks] != cr) | (text[breaks + 1] != lf)]  # CR LF is one break
+    controls = np.flatnonzero(text[:-1] <= cr)  # so that there is only one pass over the text
+    breaks = controls[(text[controls] == lf) | ((text[controls] == cr) & (text[controls + 1] != lf))]  # CR LF is one
     firsts = text[np.append(0, breaks + 1)]
     return (firsts != lf) & (firsts != cr)
 
