@@ -145,4 +145,4 @@ def test_the_margins_catch_buffers_that_are_too_short(dtype):
 
     net = Network([2, 2], 0, dtype=dtype)
     with patch.object(Rows, "_allocate", one_row), pytest.raises(AssertionError), poisoned_margins():
-        net.loss(np.ones((2, 2), np.uint8), [0, 1])  # rows of floats would be read where they lie
+        net.backprop(np.ones((2, 2)), np.eye(2))
