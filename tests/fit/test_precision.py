@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from fastnet import Network, optim
+from fastnet import optim
 from fastnet._engine import heuristics
+from tests.support import trainers
 
 SIZES, ROWS = [131, 150, 97, 5], 333
 X, y = np.random.default_rng(0).standard_normal((ROWS, SIZES[0]), np.float32), np.arange(ROWS) % SIZES[-1]
@@ -16,7 +17,7 @@ def on_any_cpu(monkeypatch):
 
 
 def network(sizes=SIZES, **options):
-    return Network(sizes, 0, activation="tanh", output="softmax", **{"dtype": np.float32} | options)
+    return trainers.network(sizes, output="softmax", **{"dtype": np.float32} | options)
 
 
 def change(precision, sizes=SIZES, batch_size=100, threads=None):

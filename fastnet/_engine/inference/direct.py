@@ -62,6 +62,13 @@ def _server(
     return Server([_member(kind, items, chunk, stored, read_targets) for kind in kinds], chunk, row_cycles)
 
 
+def _scaling_inputs(model: Model) -> tuple[Kind, tuple[np.ndarray, ...]]:
+    """The kind for a call that leaves its outputs in the scaled units, and the arrays that follow the parameters."""
+    scaling = model.scaling
+    vectors = (scaling.input_shift, scaling.input_factor) if scaling and scaling.changes_inputs else ()
+    return (model.settings, bool(vectors), False), vectors
+
+
 def _in_own_units(model: Model, settings: Settings) -> tuple[Kind, list[Any]]:
     """The kind and the arrays for a call that takes and gives the data's own units, unless those need float64."""
     parameters, scaling = model.arrays(), model.scaling
@@ -90,8 +97,8 @@ def predict(model: Model, X: Matrix, results: list[np.ndarray]) -> bool:
             predict(model, tables.readable(X[part], settings.dtype, scaling), [A[part] for A in results])
             for part in (slice(start, start + window) for start in range(0, count, window))
         )
-    vectors = (scaling.input_shift, scaling.input_factor) if scaling and scaling.changes_inputs else ()
-    server, idle = take(_server, ((settings, bool(vectors), False),), X.dtype, count <= FEW_ROWS, len(results))
+    kind, vectors = _scaling_inputs(model)
+    server, idle = take(_server, (kind,), X.dtype, count <= FEW_ROWS, len(results))
     threads = threads_for(model, count)
     status = server.run([[*model.arrays(), *vectors]], X, X.strides[0], count, results, threads)
     if status == copies.NOT_PLAIN:
@@ -158,9 +165,9 @@ def loss_plain(model: Model, X: Matrix, y: np.ndarray) -> float | None:
     if rows * width > _SMALL_ITEMS or may_gain_from_layout(settings, rows) or not settings.outputs.are_compared:
         return None
     X = np.ascontiguousarray(X if is_dense(X) else X.toarray(), X.dtype if X.dtype in _FLOATS else np.float64)
-    vectors = (scaling.input_shift, scaling.input_factor) if scaling and scaling.changes_inputs else ()
+    kind, vectors = _scaling_inputs(model)
     reader = (read.read_dense, read.ITEMS[y.dtype]) if y.ndim == 2 else (read.read_labels,)
-    server, idle = take(_server, ((settings, bool(vectors), False),), X.dtype, rows <= FEW_ROWS, 0, reader)
+    server, idle = take(_server, (kind,), X.dtype, rows <= FEW_ROWS, 0, reader)
     workspace, costs = server.workspace, np.empty(rows)
     workspace.cost_parameters[0], workspace.cost_parameters[1], unit = _cost_parameters(
         settings.cost, settings.output, scaling, True

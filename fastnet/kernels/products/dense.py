@@ -105,7 +105,7 @@ def _copy_vectors(source: Reals, columns: int, target: Reals) -> None:
 def panel_columns(terms: int, columns_left: int) -> int:
     """As many strips as fit a panel, or the rest of the columns with their padding."""
     span = _USUAL * lanes()
-    most = PANEL_BYTES // (terms * _USUAL * VECTOR_BYTES) * span
+    most = PANEL_BYTES // (terms * STRIP_BYTES) * span
     return min(most, (columns_left + lanes() - 1) // lanes() * lanes())
 
 
