@@ -1,5 +1,6 @@
 """Whole loops: compiled, on threads, and long."""
 
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from tests.support.child import run
 from tests.support.networks import random_data
 from tests.support.spies import compilations
 from tests.support.trainers import X, Y, assert_same_bits, network, state
+
+PR_SET_THP_DISABLE = 41  # from <linux/prctl.h>
 
 
 def loop(trainer, target, X, Y, count):
@@ -129,13 +132,21 @@ def resident_pages():
     return int(Path("/proc/self/statm").read_text().split()[1])
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
-@pytest.mark.parametrize(("call", "count"), [(loop, 100_000), (compiled_loop, 5_000_000)], ids=["python", "njit"])
-def test_memory_stays_flat(call, count):
+def pages_gained(is_compiled, count):
     """Each round of the loop takes two steps."""
+    # Linux fills partly used huge pages in the background, which makes even a sleeping process grow.
+    assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+    call = compiled_loop if is_compiled else loop
     arguments = network([2, 4, 1]).trainer(), network([2, 4, 1]).trainer(), *random_data([2, 1], 2)
     call(*arguments, 1000)
     before = resident_pages()
     call(*arguments, count)
-    assert resident_pages() - before < 100
+    return resident_pages() - before
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
+@pytest.mark.parametrize(("is_compiled", "count"), [(False, 100_000), (True, 5_000_000)], ids=["python", "njit"])
+def test_memory_stays_flat(is_compiled, count):
+    """In a new process, since memory that other tests have freed could hide a leak."""
+    assert run(pages_gained, is_compiled, count) < 100
