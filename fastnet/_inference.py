@@ -84,20 +84,17 @@ def _first_layer(model: Model, X: Matrix) -> Matrix:
 
 
 def predict(model: Model, name: str, X: Matrix) -> np.ndarray:
-    return restored(model, _engine.predict(model, name, X, (model.settings.depth,))[0])
+    return restored(model, _engine.predict(model, name, X)[0])
 
 
 def feedforward(model: Model, name: str, X: Matrix) -> list[np.ndarray]:
-    settings = model.settings
-    *hidden, outputs = _engine.predict(model, name, X, tuple(range(1, settings.depth + 1)))
+    *hidden, outputs = _engine.predict(model, name, X, model.settings.depth)
     return [_first_layer(model, X), *hidden, restored(model, outputs)]
 
 
 def logits(model: Model, name: str, X: Matrix) -> np.ndarray:
     """What the output function turns into `predict`'s outputs."""
-    [Z] = _engine.predict(
-        model.twin(model.settings.without_output_function, model.arrays()), name, X, (model.settings.depth,)
-    )
+    [Z] = _engine.predict(model.twin(model.settings.without_output_function, model.arrays()), name, X)
     if (scaling := _output_scaling(model)) and model.settings.output == "exp":
         Z -= np.log(scaling.output_factor)
         return Z
@@ -113,8 +110,5 @@ def classify(model: Model, name: str, X: Matrix, as_in_training: bool = False) -
 
 def loss(model: Model, name: str, X: Matrix, y: np.ndarray) -> float:
     """The mean cost per row, for checked targets."""
-    y = scaled_targets(model.scaling, y, model.settings.dtype)
-    if (mean := _engine.loss_plain(model, X, y)) is not None:
-        return mean
-    [costs] = _engine.predict(model, name, X, (), y, in_own_units=True)
-    return float(costs.mean())
+    [costs] = _engine.predict(model, name, X, 0, scaled_targets(model.scaling, y, model.settings.dtype))
+    return float(np.add.reduce(costs)) / len(costs)

@@ -9,18 +9,18 @@ from .data.warp import warp
 from .heuristics import is_small_step
 from .inference.coded import FARTHEST, CodedNetworks, Lookup
 from .inference.compiled import compile_row
-from .inference.direct import loss_plain, predict_plain, predict_plain_by_each
+from .inference.direct import predict_plain, predict_plain_by_each
 from .inference.jacobian import jacobian
 from .inference.many_rows import classify, predict, windows
 from .threads.machine import allowed_threads, limit_threads, require_memory
 from .threads.ranks import ALONE, Ranks
 from .threads.sharing import own_claim, share_of_threads, unclaimed_cores
 from .threads.side_by_side import run_each
-from .training.gradient import FullBatch, gradient, small_gradient
+from .training.gradient import FullBatch, gradient
 from .training.linearised import LayerSlopes, Linearised
-from .training.one_batch import train_one_batch
-from .training.run import TrainingRun, step
+from .training.run import TrainingRun
 from .training.session import Session
+from .training.small import small_gradient, step, train_one_batch
 
 __all__ = [
     "ALONE",
@@ -44,7 +44,6 @@ __all__ = [
     "is_small_step",
     "jacobian",
     "limit_threads",
-    "loss_plain",
     "own_claim",
     "predict",
     "predict_plain",

@@ -68,7 +68,7 @@ def _outputs(model: Model, X: Matrix, scaling: Scaling | None, shift: np.ndarray
     """The network's, if its last biases were so much larger."""
     moved = model.twin(model.settings, model.checked_arrays())
     moved.biases[-1], moved.scaling = moved.biases[-1] + shift, scaling
-    return _engine.predict(moved, "X", X, (model.settings.depth,))[0].astype(np.float64)
+    return _engine.predict(moved, "X", X)[0].astype(np.float64)
 
 
 def _other_outputs(

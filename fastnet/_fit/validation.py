@@ -130,7 +130,7 @@ class Validation:
             *ranks.share(0, count), max(gathered, settings.sizes[-1], settings.outputs.target_width)
         ):
             rows = part if self.rows is None else self.rows[part]
-            outputs, costs = _engine.predict(self.model, "validation", X[rows], (settings.depth,), self.y[rows])
+            outputs, costs = _engine.predict(self.model, "validation", X[rows], y=self.y[rows], as_in_training=True)
             if self.answers is not None and self.model.scaling:
                 outputs = self.model.scaling.restored_outputs(outputs)
             right = 0 if self.answers is None else targets.count_right(outputs, self.answers[rows])

@@ -26,7 +26,7 @@ class Validation:
     def measure(self) -> Measures:
         """Score the network as it stands. The kernels take the loss from the logits, so it is never clipped."""
         model, net = self.model, self.model.network_
-        outputs, costs = _engine.predict(net._model, "X_val", self.X, (len(net.sizes) - 1,), self.y)
+        outputs, costs = _engine.predict(net._model, "X_val", self.X, y=self.y, as_in_training=True)
         with np.errstate(over="ignore", invalid="ignore"):  # the caller reports divergence
             loss = self.reported_loss(float(self.rows.mean(costs)))
             if model.scoring == "loss" or not math.isfinite(loss):

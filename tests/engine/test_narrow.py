@@ -30,7 +30,7 @@ def test_sgd_matches_numpy(batch_size, dtype):
     for sizes in cases:
         with in_lanes(False), kernels_run() as kernels:
             assert_same_training(sizes, 3 * batch_size + 2, batch_size, 1.0, dtype, epochs=1)
-        assert kernels >= {"narrow.forward", "narrow.mbp2", "narrow.mbp4"}
+        assert kernels >= {"narrow.forward", "narrow.mbp4"}
 
 
 @pytest.mark.parametrize("optimizer", [optim.SGD(0.01, 0.9, weight_decay=0.1), optim.AdamW(eps=1e-3)], ids=repr)

@@ -40,7 +40,7 @@ WRITES = {
     layer_norm.backward: ["dX"],
     layer_norm.gradient: ["nabla_gains", "nabla_biases"],
     step.costs: [],
-    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2, narrow.mbp2, step.times_slope], ("delta",)),
+    **dict.fromkeys([step.mbp1, softmax.finish_mbp1, step.mbp2, step.times_slope], ("delta",)),
     step.mbp3: ["nabla_b"],
     **dict.fromkeys([step.mbp4, sparse.mbp4, sparse.mbp4_by_input], ("nabla_W",)),
     copies.add_half: ["total", "second_half"],

@@ -14,6 +14,7 @@ from ..._model.functions import cost_parameters
 from ..._model.model import Model
 from ..._model.scaling import Scaling
 from ...kernels.rows.nonzeros import CODED, PLAIN, Encoding, Nonzeros
+from ...kernels.rows.read import Table
 from .. import heuristics, layout
 from . import tables
 from .uneven import Uneven
@@ -24,9 +25,12 @@ _MOST_UNSTORED_PASSES = 2  # for more, plain nonzeros are found once and stored
 _DENSE = heuristics.Reading()
 
 
-def _require_finite(dtype: np.dtype, name: str, X: Matrix, counts: np.ndarray) -> None:
+def _counted_nonzeros(model: Model, name: str, given: Matrix, readable: Matrix, table: Table) -> np.ndarray:
+    """How many each row has. Raises if one is not finite."""
+    counts = tables.count_by_row(readable, table, model.threads)
     if counts.min() < 0:
-        raise arrays.not_finite(dtype, name, X, int(counts.argmin()))
+        raise arrays.not_finite(table.real, name, given, int(counts.argmin()))
+    return counts
 
 
 def checked_inputs(model: Model, name: str, X: Matrix, scaling: Scaling | None = None) -> Matrix:
@@ -34,8 +38,7 @@ def checked_inputs(model: Model, name: str, X: Matrix, scaling: Scaling | None =
     dtype, scaling = model.settings.dtype, scaling or model.scaling
     readable = tables.readable(X, dtype, scaling)
     if not _is_plainly_finite(readable, dtype, scaling):
-        table = tables.table_of(readable, dtype, scaling)
-        _require_finite(dtype, name, X, tables.count_by_row(readable, table, model.threads))
+        _counted_nonzeros(model, name, X, readable, tables.table_of(readable, dtype, scaling))
     return readable
 
 
@@ -104,7 +107,7 @@ class Examples:
         self.inputs = tables.table_of(X, dtype, scaling)
         self.targets = None if y is None else tables.table_of(y, dtype)
         self.read_inputs = tables.reader_of(X, self.inputs)
-        self.read_targets = () if self.targets is None else tables.reader_of(y, self.targets)
+        self.read_targets = () if y is None else tables.reader_of(y)
         self.reading = _DENSE
         self.nonzeros: Nonzeros | None = None
         self.uneven: Uneven | None = None
@@ -149,10 +152,7 @@ class Examples:
 
     def sampled_density(self) -> float:
         """The share of nonzeros in a sample of the rows. Alike for dense and sparse X."""
-        sample = _sampled_rows(self.X)
-        if not is_dense(sample):
-            return sample.nnz / math.prod(sample.shape)
-        return int(np.count_nonzero(tables.are_nonzero(sample, self._scaling))) / sample.size
+        return tables.density(_sampled_rows(self.X), self._scaling)
 
     def skip_zeros_to_train(self, batch_size: int, lazy: bool) -> float:
         """Choose between the dense and the sparse kernels by a sample of the rows, and return its density."""
@@ -194,8 +194,7 @@ class Examples:
     def _count_nonzeros(self, name: str, given: Matrix, spare_bytes: float) -> _Found:
         """Check X. Dense rows get a plain copy of their nonzeros only if it fits in `spare_bytes`."""
         X, dtype = self.X, self.model.settings.dtype
-        counts = tables.count_by_row(X, self.inputs, self.model.threads)
-        _require_finite(dtype, name, given, counts)
+        counts = _counted_nonzeros(self.model, name, given, X, self.inputs)
         if not self.reading.bounds:
             return _Found()
         pays = not is_dense(X) or counts.sum() * (dtype.itemsize + 4) < spare_bytes

@@ -46,6 +46,12 @@ def are_nonzero(rows: np.ndarray, scaling: Scaling | None) -> np.ndarray:
     return flags
 
 
+def density(rows: Matrix, scaling: Scaling | None) -> float:
+    """The share of some rows' items that count as nonzero. Alike for dense and sparse ones."""
+    count = np.count_nonzero(are_nonzero(rows, scaling)) if is_dense(rows) else with_shifted_columns(rows, scaling).nnz
+    return int(count) / (rows.shape[0] * rows.shape[1])
+
+
 def readable(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) -> Matrix:
     """A form that the kernels can read, still in its own units. It is not rounded before it is scaled."""
     matrix = matrix if is_dense(matrix) else with_shifted_columns(matrix, scaling)
@@ -79,11 +85,12 @@ def scaled_nonzeros(matrix: Matrix, dtype: np.dtype, scaling: Scaling | None) ->
         return (values * scaling.input_factor[matrix.indices]).astype(dtype, copy=False)
 
 
-def _items(matrix: np.ndarray, table: read.Table) -> read.Items:
-    return read.Items(matrix.dtype, are_scaled=bool(table.factor))
+def _items(matrix: np.ndarray, table: read.Table | None) -> read.Items:
+    return read.Items(matrix.dtype, are_scaled=True) if table and table.factor else read.ITEMS[matrix.dtype]
 
 
-def reader_of(matrix: Matrix, table: read.Table) -> Reader:
+def reader_of(matrix: Matrix, table: read.Table | None = None) -> Reader:
+    """The matrix is scaled as it is read if its `table` says so."""
     if not is_dense(matrix):
         return (read.read_csr,)
     return (read.read_dense, _items(matrix, table)) if matrix.ndim == 2 else (read.read_labels,)

@@ -61,7 +61,7 @@ def compile_row(model: Model, with_slopes: bool = False) -> Callable[[Any], Any]
     size, spare = max(inputs, outputs) + 2, max(inputs, outputs) * dtype.itemsize
     complaint = f"a compiled network takes one row of {inputs} numbers"
     # Numba compiles copies of these arrays in.
-    scaling = model.scaling or Scaling(np.zeros(inputs), np.ones(inputs), np.zeros(outputs), np.ones(outputs))
+    scaling = model.scaling or Scaling.neutral(settings.sizes)
     answer = scaling.output_dtype(dtype).type
     input_shift, input_factor, output_shift, output_factor = map(np.array, scaling.vectors)
 

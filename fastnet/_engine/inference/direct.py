@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._input import arrays
 from ..._input.arrays import Matrix, is_dense
 from ..._model.functions import cost_parameters
 from ..._model.model import Model
@@ -27,8 +26,6 @@ from ..plan.workspace import Workspace
 from .server import SHORT_CYCLES, Member, Server, binding, scaling_bindings, take, threads_for
 
 _SPARSE_WIDTH, _SPARSE_ROWS = 128, 400  # from both on, rows that are mostly zeros repay laying the weights out
-_SMALL_ITEMS = 2**17  # of inputs, that `loss_plain` may copy
-_WINDOW_BYTES = 4 * 2**20  # of inputs converted at a time
 
 _FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
 _cost_parameters = lru_cache(maxsize=32)(cost_parameters)
@@ -39,7 +36,8 @@ Kind = tuple[Settings, bool, bool]  # and whether the kernels scale its inputs, 
 def _member(kind: Kind, items: np.dtype | None, rows: int, stored: int, read_targets: Reader) -> Member:
     """For so many rows of dense `items`, or of CSR if that is None, and the outputs of the last `stored` layers.
 
-    If it reads targets, a call's last two arrays are those, and room for each row's cost.
+    A call brings the parameters, and then those of these that apply: the inputs' and the outputs' scalings, the CSR's
+    starts and columns, and the targets with room for each row's cost.
     """
     settings, scales, restores = kind
     workspace, layers = Workspace(settings), tuple(range(settings.depth - stored, settings.depth))
@@ -47,6 +45,7 @@ def _member(kind: Kind, items: np.dtype | None, rows: int, stored: int, read_tar
     bindings = [binding(workspace.callers_arrays[each[:2]], "data", each.shape) for each in settings.parameters]
     bindings += scaling_bindings(workspace.inputs) if scales else []
     bindings += scaling_bindings(workspace.results[layers[-1]]) if restores else []
+    bindings += [binding(workspace.inputs, "starts"), binding(workspace.inputs, "columns")] if items is None else []
     bindings += [binding(workspace.targets, "data"), binding(workspace.job, "losses")] if read_targets else []
     work = Work(rows, read_inputs=reader, read_targets=read_targets, with_costs=bool(read_targets), in_place=True)
     plan = partial(inference.outputs, workspace, work, layers)
@@ -60,13 +59,6 @@ def _server(
     chunk = FEW_ROWS if is_few else min(MOST_ROWS, *(heuristics.piece_rows(each, 1.0) for each in every))
     row_cycles = sum(heuristics.batch_cycles(each, MOST_ROWS, training=False) for each in every) // MOST_ROWS
     return Server([_member(kind, items, chunk, stored, read_targets) for kind in kinds], chunk, row_cycles)
-
-
-def _scaling_inputs(model: Model) -> tuple[Kind, tuple[np.ndarray, ...]]:
-    """The kind for a call that leaves its outputs in the scaled units, and the arrays that follow the parameters."""
-    scaling = model.scaling
-    vectors = (scaling.input_shift, scaling.input_factor) if scaling and scaling.changes_inputs else ()
-    return (model.settings, bool(vectors), False), vectors
 
 
 def _in_own_units(model: Model, settings: Settings) -> tuple[Kind, list[Any]]:
@@ -86,36 +78,34 @@ def may_gain_from_layout(settings: Settings, rows: int) -> bool:
     return rows > _SPARSE_ROWS and settings.sizes[0] >= _SPARSE_WIDTH
 
 
-def predict(model: Model, X: Matrix, results: list[np.ndarray]) -> bool:
-    """Fill in the last few layers' activations for checked rows, and say whether all was finite."""
-    settings, scaling, count = model.settings, model.scaling, X.shape[0]
-    if not is_dense(X):
-        return _predict_sparse(model, tables.with_shifted_columns(X, scaling), results)
-    if not arrays.is_readable(X):
-        window = max(MOST_ROWS, _WINDOW_BYTES // (8 * settings.sizes[0]))
-        return all(
-            predict(model, tables.readable(X[part], settings.dtype, scaling), [A[part] for A in results])
-            for part in (slice(start, start + window) for start in range(0, count, window))
-        )
-    kind, vectors = _scaling_inputs(model)
-    server, idle = take(_server, (kind,), X.dtype, count <= FEW_ROWS, len(results))
+def run(model: Model, X: Matrix, y: np.ndarray | None, results: list[np.ndarray]) -> bool:
+    """Fill in the last few layers' activations for readable rows, and say whether all was finite.
+
+    With scaled targets, the last result is each row's cost in the targets' own units.
+    """
+    settings, scaling, count, others = model.settings, model.scaling, X.shape[0], list[Any]()
+    if is_dense(X):
+        data, row_bytes, items = X, X.strides[0], X.dtype
+        if scaling and scaling.changes_inputs:
+            others += scaling.input_shift, scaling.input_factor
+    else:
+        data, row_bytes, items = tables.scaled_nonzeros(X, settings.dtype, scaling), 0, None
+        others += np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.indices, np.int32)
+    kind, read_targets = (settings, is_dense(X) and bool(others), False), () if y is None else tables.reader_of(y)
+    activations = results if y is None else results[:-1]
+    server, idle = take(_server, (kind,), items, count <= FEW_ROWS, len(activations), read_targets)
+    if y is not None:
+        workspace, parameters = server.workspace, _cost_parameters(settings.cost, settings.output, scaling, True)
+        workspace.cost_parameters[0], workspace.cost_parameters[1], _ = parameters
+        workspace.targets.row_bytes = y.strides[0]
+        others += y, results[-1]
     threads = threads_for(model, count)
-    status = server.run([[*model.arrays(), *vectors]], X, X.strides[0], count, results, threads)
+    status = server.run([model.arrays() + others], data, row_bytes, count, activations, threads)
     if status == copies.NOT_PLAIN:
-        status = server.run([[*model.checked_arrays(), *vectors]], X, X.strides[0], count, results, threads)
+        status = server.run([model.checked_arrays() + others], data, row_bytes, count, activations, threads)
     idle.append(server)
-    return status == copies.DONE
-
-
-def _predict_sparse(model: Model, X: Matrix, results: list[np.ndarray]) -> bool:
-    settings, count = model.settings, X.shape[0]
-    values = tables.scaled_nonzeros(X, settings.dtype, model.scaling)
-    server, idle = take(_server, ((settings, False, False),), None, count <= FEW_ROWS, len(results))
-    table = server.workspace.inputs
-    table.set(starts=np.ascontiguousarray(X.indptr, np.int64), columns=np.ascontiguousarray(X.indices, np.int32))
-    status = server.run([model.checked_arrays()], values, 0, count, results, threads_for(model, count))
-    table.set(starts=None, columns=None)
-    idle.append(server)
+    if y is not None and scaling:
+        results[-1] *= parameters.unit
     return status == copies.DONE
 
 
@@ -154,30 +144,6 @@ def predict_plain(
     if status != copies.DONE:
         return None
     return outputs if scaling is None or scaling.keeps_output_dtype else scaling.restored_outputs(outputs)
-
-
-def loss_plain(model: Model, X: Matrix, y: np.ndarray) -> float | None:
-    """The mean cost in the targets' own units, if X is small and the parameters are plain and finite. y is scaled.
-
-    Every form of X comes this way, so that all give the same bits.
-    """
-    settings, scaling, (rows, width) = model.settings, model.scaling, X.shape
-    if rows * width > _SMALL_ITEMS or may_gain_from_layout(settings, rows) or not settings.outputs.are_compared:
-        return None
-    X = np.ascontiguousarray(X if is_dense(X) else X.toarray(), X.dtype if X.dtype in _FLOATS else np.float64)
-    kind, vectors = _scaling_inputs(model)
-    reader = (read.read_dense, read.ITEMS[y.dtype]) if y.ndim == 2 else (read.read_labels,)
-    server, idle = take(_server, (kind,), X.dtype, rows <= FEW_ROWS, 0, reader)
-    workspace, costs = server.workspace, np.empty(rows)
-    workspace.cost_parameters[0], workspace.cost_parameters[1], unit = _cost_parameters(
-        settings.cost, settings.output, scaling, True
-    )
-    workspace.targets.row_bytes = y.strides[0]
-    status = server.run(
-        [[*model.arrays(), *vectors, y, costs]], X, settings.sizes[0] * X.itemsize, rows, [], threads_for(model, rows)
-    )
-    idle.append(server)
-    return unit * float(np.add.reduce(costs)) / rows if status == copies.DONE else None
 
 
 def predict_plain_by_each(models: list[Model], X: Any) -> np.ndarray | None:

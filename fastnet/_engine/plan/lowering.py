@@ -101,7 +101,7 @@ class Rows:
                 forward=sparse.forward, mbp4=sparse.mbp4_by_input if reading.sorts else sparse.mbp4
             )
         if node.layer in self.planes.transposed:
-            return self.kernels._replace(forward=narrow.forward, mbp2=narrow.mbp2, mbp4=narrow.mbp4)
+            return self.kernels._replace(forward=narrow.forward, mbp4=narrow.mbp4)
         if self.work.bfloat16 and heuristics.gains_from_bfloat16(self.settings, node.layer):
             return self.kernels._replace(forward=bfloat16.forward, mbp2=bfloat16.mbp2, mbp4=bfloat16.mbp4)
         return self.kernels

@@ -23,7 +23,7 @@ def work_for(
     settings: Settings,
     rows: int,
     like: Examples | None,
-    frozen: frozenset[int],
+    frozen: frozenset[int] = frozenset(),
     dropout: bool = False,
     lazy: bool = False,
     bfloat16: bool = False,

@@ -1,21 +1,18 @@
-"""One call's training: many batches of examples, or a single small step."""
+"""One call's training, on many batches of examples."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
 from ... import optim
 from ..._model.model import Model, Stepwise, is_lazy, moment_names
-from ...kernels import copies
-from ...kernels.jit import linker
 from .. import heuristics, layout
 from ..data.examples import Examples
 from ..data.uneven import Uneven
 from ..plan.lowering import Work
-from ..plan.planes import MOMENTS, PARAMETERS, slots_of
+from ..plan.planes import MOMENTS, PARAMETERS
 from ..threads import machine
 from ..threads.ranks import ALONE, Ranks
 from . import batches, stages
@@ -169,48 +166,3 @@ class TrainingRun:
         if is_given := self._state.give_back(self._model, self._own):
             self._steps_given = steps
         return is_given
-
-
-class _SmallStep:
-    """Room for one batch, and its program. Copying a batch in checks it, and is quicker than making `Examples`."""
-
-    def __init__(self, state: TrainingState, rows: int) -> None:
-        settings, dtype = state.settings, state.settings.dtype
-        X, Y = (layout.matrix(rows, width, dtype) for width in (settings.sizes[0], settings.outputs.target_width))
-        self.slots, self.copy_in = slots_of([(X, 2, 0), (Y, 2, 0)], dtype), linker.call(copies.copy_in, dtype)
-        self.examples = Examples(Model.of(settings), X, Y, None)
-        self.program = stages.training(state, Work(rows, gradient=PARAMETERS).on(self.examples), 1)
-
-
-def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
-    """One step of plain SGD, if it is small and all its arrays are plain. If not, change nothing and say so.
-
-    Setting up a `TrainingRun` takes several times as long as such a step.
-    """
-    settings = model.settings
-    if not (type(X) is type(Y) is np.ndarray and X.dtype == Y.dtype == settings.dtype and X.ndim == 2 and Y.size):
-        return False
-    rows, (least, most) = len(X), settings.outputs.cost.targets
-    if (
-        not rows
-        or model.scaling is not None
-        or not heuristics.is_small_step(settings, rows)
-        or (least > -np.inf and not least <= Y.min() <= Y.max() <= most)
-    ):
-        return False
-    with model.claim():
-        state = TrainingState.take(settings)
-        small, job = state.program(_SmallStep, rows), state.job
-        if small.copy_in(small.slots, 0, [np.ascontiguousarray(X), np.ascontiguousarray(Y)]) != copies.DONE:
-            return False
-        if state.examples is not small.examples:
-            state.feed(small.examples)
-            job.scale, job.averages = 1.0, False
-        job.gradient_scale = -rate
-        state.planes.load(model)
-        small.program.run(0, rows, rows)
-        state.raise_any_failure()
-        if not state.give_back(model, None):
-            return False
-    state.keep()
-    return True

@@ -104,8 +104,7 @@ class Session:
         scaling, threads = attributes.get("scaling"), attributes.get("threads")
         if self._level_with == (scaling, threads):
             return
-        inputs, *_, outputs = settings.sizes
-        plain = Scaling(np.zeros(inputs), np.ones(inputs), np.zeros(outputs), np.ones(outputs))
+        plain = Scaling.neutral(settings.sizes)
         input_shift, input_factor, output_shift, output_factor = (scaling or plain).vectors
         width = settings.outputs.target_width  # if it differs from the outputs', they have no scaling
         changes = {

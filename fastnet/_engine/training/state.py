@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ..._model.model import Model, OptimizerState, Stepwise, moment_names
 from ..._model.settings import Settings
 from ...kernels import optimizers
 from .. import layout
-from ..plan.planes import MOMENTS, PARAMETERS
+from ..plan.planes import GRADIENT, MOMENTS, PARAMETERS
 from ..plan.workspace import Workspace
 
 
@@ -41,7 +40,6 @@ class TrainingState(Workspace):
             settings.dtype, plane=self.planes.pitch, steps=self.steps, missed=self.missed, clipping=self.clipping
         )
         self.moments_of: OptimizerState | None = None  # the one that the planes hold, until the next step
-        self.last_step: Any = None  # what `train_one_batch` keeps for its next call
 
     @cached_property
     def marks(self) -> np.ndarray:
@@ -87,6 +85,12 @@ class TrainingState(Workspace):
         if flat is not None:
             model.set_arrays(self.settings.split(flat[0]), optimizer_state=state)
         return flat is not None
+
+    def take_gradient(self) -> np.ndarray | None:
+        """The gradient as a flat vector, or None if it has overflowed. It is zero afterwards."""
+        flat = self.planes.get(GRADIENT)
+        self.planes.buffer[GRADIENT].fill(0)
+        return None if flat is None else flat[0]
 
     def wipe(self) -> None:
         """After an overflow, which may have left NaN anywhere."""

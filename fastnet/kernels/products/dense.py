@@ -125,93 +125,85 @@ def multiply_panel(
             )  # fmt: skip
 
 
+@inline
+def _pack_panel(b: Reals, b_stride: int, b_step: int, terms: int, columns: int, panel: Reals) -> None:
+    span = _USUAL * lanes()
+    if b_step == 1:
+        pack(b, b_stride, terms, columns, span, panel)
+        return
+    for left in range(0, columns, span):
+        width = min(span, columns - left)
+        transpose_block(b + left * b_step, b_step, width, terms, panel + left * terms, width)
+
+
 @kernel
 def multiply(
     rows: int, columns: int, depth: int, alpha: Real, a: Reals, a_stride: int, a_step: int,
-    b: Reals, base: Reals, base_stride: int, c: Reals, stride: int, scratch: Reals,
+    b: Reals, b_stride: int, b_step: int, base: Reals, base_stride: int, c: Reals, c_stride: int, scratch: Reals,
 ) -> None:  # fmt: skip
-    """C = base + alpha · A B, where B (depth, columns) and C (rows, columns) share `stride`.
+    """C = base + alpha · A B, where A is (rows, depth) and B is (depth, columns).
 
-    A[i, k] is a[i · a_stride + k · a_step]. It may be a transpose, if it is padded both ways. `base` may be C,
-    or one row with a stride of 0. The padding of the last vector is computed too.
+    A[i, k] is a[i · a_stride + k · a_step], and likewise for B. Either may be a transpose, if it is padded both ways.
+    `base` may be C, or one row with a stride of 0. The padding of the last vector is computed too.
     """
     pitch = _DEPTH_BLOCK + CACHE_LINE // real_bytes()
     for k in range(0, depth, _DEPTH_BLOCK):
         terms = min(_DEPTH_BLOCK, depth - k)
-        for top in range(0, rows, _PACKED_ROWS):
-            height = min(_PACKED_ROWS, rows - top)
+        packs_a = _is_scattered(terms, a_step) and columns >= _REUSES * TILE_VECTORS * lanes()
+        tallest = _PACKED_ROWS if packs_a else rows
+        for top in range(0, rows, tallest):
+            height, left = min(tallest, rows - top), 0
             block, block_stride, block_step = a + (top * a_stride + k * a_step), a_stride, a_step
-            if _is_scattered(terms, a_step) and columns >= _REUSES * TILE_VECTORS * lanes():
+            if packs_a:
                 packed = scratch + PANEL_BYTES // real_bytes()
                 transpose_block(block, a_step, terms, height, packed, pitch)
                 block, block_stride, block_step = packed, pitch, 1
-            left = 0
             while left < columns:
-                strip, start, end = (
-                    b + (k * stride + left),
-                    base + (top * base_stride + left),
-                    c + (top * stride + left),
-                )
-                if _repays_panels(height, terms, stride):
+                strip, strip_stride = b + (k * b_stride + left * b_step), b_stride
+                start, end = base + (top * base_stride + left), c + (top * c_stride + left)
+                if _repays_panels(height, terms, c_stride):
                     span = panel_columns(terms, columns - left)
-                    pack(strip, stride, terms, span, _USUAL * lanes(), scratch)
+                    _pack_panel(strip, b_stride, b_step, terms, span, scratch)
                     multiply_panel(
                         REALS, height, span, terms, alpha, block, block_stride, block_step, scratch,
-                        start, base_stride, end, stride,
+                        start, base_stride, end, c_stride,
                     )  # fmt: skip
                 else:
                     width = _strip_width((columns - left + lanes() - 1) // lanes())
                     span = width * lanes()
+                    if b_step != 1:
+                        transpose_block(strip, b_step, span, terms, scratch, span)
+                        strip, strip_stride = scratch, span
                     _multiply_strip(
-                        REALS, height, width, terms, alpha, block, block_stride, block_step, strip, stride,
-                        start, base_stride, end, stride, _ahead(width, columns - left),
+                        REALS, height, width, terms, alpha, block, block_stride, block_step, strip, strip_stride,
+                        start, base_stride, end, c_stride, _ahead(width, columns - left),
                     )  # fmt: skip
                 left += span
-        base, base_stride = c, stride
+        base, base_stride = c, c_stride
 
 
 @inline
 def times_plus(batch: Batch, A: Matrix, B: Matrix, row: Reals, C: Matrix) -> None:
     """C = A B + row, for the batch's rows of A and C."""
     multiply(
-        batch.rows, C.columns, A.columns, 1.0, A.data, A.stride, 1, B.data, row, 0, C.data, C.stride, batch.scratch
-    )
+        batch.rows, C.columns, A.columns, 1.0, A.data, A.stride, 1, B.data, B.stride, 1,
+        row, 0, C.data, C.stride, batch.scratch,
+    )  # fmt: skip
+
+
+@inline
+def times_transpose(batch: Batch, A: Matrix, B: Matrix, C: Matrix) -> None:
+    """C = A Bᵀ, for the batch's rows of A and C."""
+    multiply(
+        batch.rows, C.columns, A.columns, 1.0, A.data, A.stride, 1, B.data, B.step, B.stride,
+        batch.job.zeros, 0, C.data, C.stride, batch.scratch,
+    )  # fmt: skip
 
 
 @inline
 def add_transpose_times(batch: Batch, A: Matrix, B: Matrix, C: Matrix) -> None:
     """C += Aᵀ B, times the job's `gradient_scale`, over the batch's rows of A and B."""
     multiply(
-        C.rows, C.columns, batch.rows, batch.job.gradient_scale, A.data, 1, A.stride, B.data,
+        C.rows, C.columns, batch.rows, batch.job.gradient_scale, A.data, 1, A.stride, B.data, B.stride, 1,
         C.data, C.stride, C.data, C.stride, batch.scratch,
     )  # fmt: skip
-
-
-@kernel
-def times_transpose(batch: Batch, A: Matrix, B: Matrix, C: Matrix) -> None:
-    """C = A Bᵀ, for the batch's rows of A and C. B is padded both ways. Each strip of Bᵀ is laid out in the scratch."""
-    base, base_stride = batch.job.zeros, 0
-    for k in range(0, A.columns, _DEPTH_BLOCK):
-        terms = min(_DEPTH_BLOCK, A.columns - k)
-        left = 0
-        while left < C.columns:
-            strip, start, end = B.data + (left * B.stride + k), base + left, C.data + left
-            if _repays_panels(batch.rows, terms, C.stride):
-                span = panel_columns(terms, C.columns - left)
-                for j in range(0, span, _USUAL * lanes()):
-                    part = min(_USUAL * lanes(), span - j)
-                    transpose_block(strip + j * B.stride, B.stride, part, terms, batch.scratch + j * terms, part)
-                multiply_panel(
-                    REALS, batch.rows, span, terms, 1.0, A.data + k, A.stride, 1, batch.scratch,
-                    start, base_stride, end, C.stride,
-                )  # fmt: skip
-            else:
-                width = _strip_width((C.columns - left + lanes() - 1) // lanes())
-                span = width * lanes()
-                transpose_block(strip, B.stride, span, terms, batch.scratch, span)
-                _multiply_strip(
-                    REALS, batch.rows, width, terms, 1.0, A.data + k, A.stride, 1, batch.scratch, span,
-                    start, base_stride, end, C.stride, _ahead(width, C.columns - left),
-                )  # fmt: skip
-            left += span
-        base, base_stride = C.data, C.stride

@@ -1,14 +1,14 @@
 """`step.py`'s products for weights that are held transposed, so that a vector's lanes are inputs.
 
 That suits a narrow layer, whose few units would leave most lanes idle. W is still given as (inputs, units), and its
-`step` is the stride of the layer below.
+`step` is the stride of the layer below. `step.mbp2` serves as it is.
 """
 
 from ..jit.declare import kernel
 from ..jit.simd import at, fma, lane_sum, lanes, load, store, without_padding
 from ..jit.types import Matrix
 from ..job import Batch
-from .dense import multiply, times_plus
+from .dense import multiply
 
 
 @kernel
@@ -30,15 +30,10 @@ def forward(batch: Batch, A: Matrix, W: Matrix, b: Matrix, Z: Matrix) -> None:
 
 
 @kernel
-def mbp2(batch: Batch, delta_above: Matrix, W_above: Matrix, delta: Matrix) -> None:
-    times_plus(batch, delta_above, W_above, batch.job.zeros, delta)
-
-
-@kernel
 def mbp4(batch: Batch, A_below: Matrix, delta: Matrix, nabla: Matrix) -> None:
     multiply(
-        nabla.columns, nabla.rows, batch.rows, batch.job.gradient_scale, delta.data, 1, delta.stride, A_below.data,
-        nabla.data, nabla.step, nabla.data, nabla.step, batch.scratch,
+        nabla.columns, nabla.rows, batch.rows, batch.job.gradient_scale, delta.data, 1, delta.stride,
+        A_below.data, A_below.stride, 1, nabla.data, nabla.step, nabla.data, nabla.step, batch.scratch,
     )  # fmt: skip
     last = (nabla.rows - 1) // lanes() * lanes()
     for unit in range(nabla.columns):  # undo what A's padding has added

@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fastnet._engine import layout
+from fastnet.kernels import step
 from fastnet.kernels.jit.declare import kernel
 from fastnet.kernels.jit.target import TILE_ROWS
 from fastnet.kernels.jit.types import Matrix
@@ -21,7 +22,7 @@ sizes = st.integers(1, 40) | st.integers(1, 300)
 @kernel
 def add_product(batch: Batch, _: Uncached, A: Matrix, B: Matrix, C: Matrix) -> None:
     dense.multiply(
-        C.rows, C.columns, A.columns, -2.0, A.data, A.stride, A.step, B.data,
+        C.rows, C.columns, A.columns, -2.0, A.data, A.stride, A.step, B.data, B.stride, B.step,
         C.data, C.stride, C.data, C.stride, batch.scratch,
     )  # fmt: skip
 
@@ -74,6 +75,6 @@ def test_product_with_transpose(dtype, rows, columns, depth):
     a, b = padded(arena, A, dtype), padded(arena, B, dtype, both_ways=True)
     c = padded(arena, np.full((rows, columns), np.nan), dtype)
     zeros, scratch = arena.zeros(layout.stride(columns, dtype), dtype), arena.zeros(dense.SCRATCH_BYTES, np.uint8)
-    run_kernel(dense.times_transpose, dtype, rows, a, b, c, scratch=scratch, zeros=zeros)
+    run_kernel(step.mbp2, dtype, rows, a, b, c, scratch=scratch, zeros=zeros)
     np.testing.assert_array_equal(c, A @ B.T)
     assert arena.is_intact()
