@@ -102,7 +102,7 @@ class Model:
 
     def set_arrays(self, parameters: list[Any], **others: Any) -> None:
         """Take an item for each of `settings.parameters`, and other attributes, in a step that Ctrl-C cannot split."""
-        vars(self).update(self.settings.lists_of(parameters), **others)
+        self.__dict__.update(self.settings.lists_of(parameters) | others)
 
     def arrays(self) -> list[Any]:
         """An item for each of `settings.parameters`, unchecked. The kernels that take this list check its items."""

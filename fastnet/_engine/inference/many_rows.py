@@ -24,6 +24,7 @@ from .server import threads_for
 
 _COPY_USES = 4  # how often a chunk of rows must use each first-layer weight to repay laying them out
 _CHUNK_ROWS = 96  # that a thread takes at a time
+_LANES_ROWS = 3000  # from here on, the lanes' quicker costs repay a workspace
 _SAMPLE_ROWS = 16  # to estimate the density
 _WINDOW_ITEMS = 2**20  # outputs, or converted inputs, held at a time
 
@@ -68,7 +69,7 @@ def _predict(
     settings, count = model.settings, X.shape[0]
     results = [np.empty((count, width), settings.dtype) for width in settings.sizes[len(settings.sizes) - layers :]]
     results += [] if y is None else [np.empty(count)]
-    if as_in_training or not (y is None or settings.outputs.are_compared) or not _is_direct(model, X):
+    if as_in_training or not _is_direct(model, X, with_costs=y is not None):
         _run_in_workspace(model, X, y, results, not as_in_training, require_finite)
         return results
     is_finite = True
@@ -86,7 +87,7 @@ def _readable_windows(
     (count, width), scaling, dtype = X.shape, model.scaling, model.settings.dtype
     copied = (0 if arrays.is_readable(X) else width) if is_dense(X) else len(tables.shifted_columns(scaling))
     if not copied:
-        yield tables.readable(X, dtype, scaling), y, results
+        yield X if is_dense(X) else tables.readable(X, dtype, scaling), y, results
         return
     for part in windows(0, count, copied if is_dense(X) else copied + X.nnz // count):
         yield (
@@ -100,11 +101,15 @@ def _density(X: Matrix, scaling: Scaling | None) -> float:
     return tables.density(X[:: layout.ceil_div(X.shape[0], _SAMPLE_ROWS)], scaling)
 
 
-def _is_direct(model: Model, X: Matrix) -> bool:
+def _is_direct(model: Model, X: Matrix, with_costs: bool) -> bool:
     """Whether a server takes the rows, rather than a workspace."""
     settings, count = model.settings, X.shape[0]
+    if with_costs and not settings.outputs.are_compared:
+        return False
     if count <= FEW_ROWS:
         return True
+    if with_costs and count > _LANES_ROWS and heuristics.takes_lanes(settings, count):
+        return False
     return not _is_wide(X, model.scaling) and not (
         direct.may_gain_from_layout(settings, count)
         and heuristics.skips_zeros(settings, _density(X, model.scaling), _CHUNK_ROWS, training=False)

@@ -95,13 +95,9 @@ class Workspace:
         row = layout.zeros(outputs.width + outputs.target_width, np.float64)
         return row_costs.Failure(outputs.dtype, count=layout.zeros(1, np.int64), row=row)
 
-    def has_failed(self) -> bool:
-        """Whether a user's `RowCost` has raised."""
-        return bool(self.failure.target("count")[0])
-
     def raise_any_failure(self) -> None:
         """Kernels cannot raise. So if a user's `RowCost` did, call it again here on the same row."""
-        if isinstance(cost := self.settings.cost, RowCost) and self.has_failed():
+        if isinstance(cost := self.settings.cost, RowCost) and self.failure.target("count")[0]:
             self.failure.target("count")[0] = 0
             cost._raise_any_error(*np.split(self.failure.target("row"), [self.settings.sizes[-1]]))
             raise ValueError(f"{cost!r} raised an exception, but not when it was called again on the same row")

@@ -6,18 +6,23 @@ training state, which may have NaN anywhere.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..._cached import cached_property
 from ..._input import arrays
 from ..._input.arrays import Matrix, is_dense
 from ..._model.model import Model, Stepwise, is_lazy
 from ..._model.scaling import Scaling
-from .. import heuristics
+from ...kernels import copies
+from ...kernels.jit import linker
+from .. import heuristics, layout
 from ..data import tables
 from ..data.examples import Examples
-from ..plan.planes import GRADIENT, PARAMETERS
+from ..plan.planes import GRADIENT, PARAMETERS, slots_of
 from . import batches, stages
 from .live import PLANES
 from .state import TrainingState, steps_in_place
@@ -31,19 +36,25 @@ class _Room:
     def __init__(
         self, state: TrainingState, inputs: np.dtype, targets: np.dtype, shape: tuple[int, ...], scaling: Scaling | None
     ) -> None:
-        self.X, self.y = np.empty((shape[0], state.settings.sizes[0]), inputs), np.empty(shape, targets)
+        self.X = layout.zeros(shape[0] * state.settings.sizes[0], inputs).reshape(shape[0], -1)
+        self.y = np.empty(shape, targets)
         self.costs, self.scales = np.empty((2, shape[0]))
         self.examples = Examples(Model.of(state.settings), self.X, self.y, scaling)
         self.work = batches.work_for(state.settings, shape[0], self.examples).on(self.examples)
         self.planned_for: object = None  # what `program` and the state's rule were last chosen for
         self.program: Any = None
 
+    @cached_property
+    def copy_if_finite(self) -> Callable[[list[np.ndarray]], int]:
+        """Takes contiguous X and Y of the network's dtype. In NumPy, the check would take a tenth of a step's time."""
+        dtype = self.X.dtype
+        return partial(linker.call(copies.copy_in, dtype), slots_of([(self.X, 2, 0), (self.y, 2, 0)], dtype), 0)
 
-def _load(model: Model, X: np.ndarray, y: np.ndarray, plane_count: int) -> tuple[TrainingState, _Room]:
-    """A training state that has the model's parameters and these rows. Each caller has its own `plane_count`."""
+
+def _take(model: Model, X: np.ndarray, y: np.ndarray, plane_count: int) -> tuple[TrainingState, _Room]:
+    """A training state with the model's parameters, and room for such rows. No two callers share a `plane_count`."""
     state = TrainingState.take(model.settings, plane_count)
     room = state.program(_Room, X.dtype, y.dtype, y.shape, model.scaling)
-    room.X[...], room.y[...] = X, y
     if state.examples is not room.examples:
         state.feed(room.examples)
         state.job.set(losses=None, row_scales=None, scale=1.0, averages=False, gradient_scale=1.0)
@@ -57,18 +68,20 @@ def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
     settings = model.settings
     if not (type(X) is type(Y) is np.ndarray and X.dtype == Y.dtype == settings.dtype and X.ndim == 2 and X.size):
         return False
-    rows, outputs = len(X), settings.outputs
-    if X.shape[1] != settings.sizes[0] or Y.shape != (rows, outputs.target_width) or model.scaling is not None:
+    rows, (least, most) = len(X), settings.outputs.cost.targets
+    if Y.shape != (rows, settings.outputs.target_width) or not heuristics.is_small_step(settings, rows):
         return False
-    (low, high), (least, most) = arrays.extremes(Y), outputs.cost.targets
-    if not (least <= low and high <= most and high - low < np.inf and heuristics.is_small_step(settings, rows)):
+    if model.scaling is not None or (least > -np.inf and not least <= Y.min() <= Y.max() <= most):
         return False
     with model.claim():
-        state, room = _load(model, X, Y, 1)
+        state, room = _take(model, X, Y, 1)
+        if room.copy_if_finite([np.ascontiguousarray(X), np.ascontiguousarray(Y)]) != copies.DONE:
+            return False
         room.program = room.program or stages.training(state, room.work._replace(gradient=PARAMETERS), 1)
         state.job.gradient_scale = -rate
         room.program.run(0, rows, rows)
-        if state.has_failed() or not state.give_back(model, None):  # an input that is not finite spoils its weights
+        state.raise_any_failure()
+        if not state.give_back(model, None):
             return False
     state.keep()
     return True
@@ -79,7 +92,9 @@ def small_gradient(model: Model, X: Matrix, Y: np.ndarray) -> list[np.ndarray] |
     settings, rows = model.settings, len(Y)
     if not (is_dense(X) and settings.outputs.are_compared and heuristics.is_small_step(settings, rows)):
         return None
-    state, room = _load(model, tables.readable(X, settings.dtype, model.scaling), Y, GRADIENT + 1)
+    X = tables.readable(X, settings.dtype, model.scaling)
+    state, room = _take(model, X, Y, GRADIENT + 1)
+    room.X[...], room.y[...] = X, Y
     room.program = room.program or stages.training(state, room.work, 1)
     room.program.run(0, rows, rows)
     if (flat := state.take_gradient()) is None:
@@ -95,7 +110,8 @@ def train_one_batch(
 
     The model has been claimed, and the rows make a small step. X is as from `checked_inputs`. y is checked and scaled.
     """
-    (state, room), rows = _load(model, X, y, PLANES), len(X)
+    (state, room), rows = _take(model, X, y, PLANES), len(X)
+    room.X[...], room.y[...] = X, y
     wanted = optimizer, clip_norm, scales is None, room.examples.sampled_density()
     if is_new_plan := room.planned_for != wanted:
         _plan_step(state, room, optimizer, clip_norm)
