@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from .jit.cpu import prefetch_to_write
+from .jit.cpu import bits_of, prefetch_to_write
 from .jit.declare import entry, kernel
 from .jit.objects import data_of, is_plain, list_item, list_length
-from .jit.simd import at, copy_reals, fma, lanes, load, nonzero_lanes, splat, store
+from .jit.simd import at, bits_differ, copy_reals, fma, lanes, load, nonzero_lanes, splat, store
 from .jit.types import Float64s, Matrix, PythonObject, Reals, Struct, struct
 from .job import Batch
 
-DONE, NOT_FINITE, NOT_PLAIN = range(3)
+UNCHANGED, DONE, NOT_FINITE, NOT_PLAIN = range(-1, 3)  # each outranks those before it
 
 _AHEAD = 16  # vectors
 
@@ -40,9 +40,9 @@ class Results(Struct):
 
 
 @kernel
-def _copy(held: Matrix, shift: int, plain: Reals, inwards: bool) -> bool:
-    """Copy between a matrix, `shift` reals on, and a contiguous one. Says whether every value is finite."""
-    poison, width = splat(0.0), held.columns
+def _copy(held: Matrix, shift: int, plain: Reals, inwards: bool) -> int:
+    """Copy between a matrix, `shift` reals on, and a contiguous one. Inwards, only what differs is stored."""
+    poison, width, status = splat(0.0), held.columns, UNCHANGED
     for row in range(held.rows):
         padded, packed = at(held, row, shift), plain + row * width
         if width < lanes() or held.step != 1:
@@ -50,30 +50,34 @@ def _copy(held: Matrix, shift: int, plain: Reals, inwards: bool) -> bool:
                 source, target = (
                     (packed + j, padded + j * held.step) if inwards else (padded + j * held.step, packed + j)
                 )
-                target[0] = source[0]
                 poison = fma(source[0], 0.0, poison)
+                if not inwards or bits_of(target[0]) != bits_of(source[0]):
+                    target[0], status = source[0], DONE
         else:
             source, target = (packed, padded) if inwards else (padded, packed)
             for j in range(0, width, lanes()):
                 column = min(j, width - lanes())  # the last vector overlaps the one before
                 vector = load(source + column)
-                store(target + column, vector)
                 poison += vector - vector
-    return not nonzero_lanes(poison)
+                if not inwards or bits_differ(load(target + column), vector):
+                    store(target + column, vector)
+                    status = DONE
+    return NOT_FINITE if nonzero_lanes(poison) else status
 
 
 @entry()
 def copy_in(slots: Slots, plane: int, arrays: PythonObject) -> int:
-    """Copy a list with an array for each slot into a plane."""
+    """Copy a list with an array for each slot into a plane. If one is not plain, none is copied."""
     if list_length(arrays) != slots.count:
         return NOT_PLAIN
-    finite = True
     for i in range(slots.count):
         slot, array = slots.slots[i], list_item(arrays, i)
         if not is_plain(array, slots.array_type, slot.dimensions, slot.matrix.rows, slot.matrix.columns):
             return NOT_PLAIN
-        finite &= _copy(slot.matrix, plane * slots.plane, data_of(array), True)
-    return DONE if finite else NOT_FINITE
+    status = UNCHANGED
+    for i in range(slots.count):
+        status = max(status, _copy(slots.slots[i].matrix, plane * slots.plane, data_of(list_item(arrays, i)), True))
+    return status
 
 
 @entry()
@@ -81,12 +85,12 @@ def copy_out(slots: Slots, first_plane: int, planes: int, flat: PythonObject) ->
     """Copy planes into the rows of an array."""
     if not is_plain(flat, slots.array_type, 2, planes, slots.size):
         return NOT_PLAIN
-    finite = True
+    status = DONE
     for plane in range(planes):
         for i in range(slots.count):
             plain = data_of(flat) + (plane * slots.size + slots.slots[i].offset)
-            finite &= _copy(slots.slots[i].matrix, (first_plane + plane) * slots.plane, plain, False)
-    return DONE if finite else NOT_FINITE
+            status = max(status, _copy(slots.slots[i].matrix, (first_plane + plane) * slots.plane, plain, False))
+    return status
 
 
 @kernel

@@ -25,6 +25,30 @@ def test_new_weights_end_the_forward_pass(change):
         trainer.input_gradient(Y)
 
 
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, np.ndarray.tolist])
+def test_the_same_weights_in_any_form_leave_the_forward_pass(form):
+    net = network()
+    trainer = net.trainer()
+    trainer.forward(X)
+    expected = trainer.input_gradient(Y)
+    net.weights[1] = form(net.weights[1])
+    np.testing.assert_array_equal(trainer.input_gradient(Y), expected)
+
+
+@pytest.mark.parametrize("spoil", [lambda W: W * np.nan, lambda W: W[1:]], ids=["NaN", "shape"])
+def test_an_edit_beside_a_refused_one_ends_the_forward_pass(spoil):
+    net = network()
+    trainer, last = net.trainer(), net.weights[1]
+    trainer.forward(X)
+    net.weights[0] += 1
+    net.weights[1] = spoil(last)
+    with pytest.raises(ValueError, match=r"weights\[1\]"):
+        trainer.input_gradient(Y)
+    net.weights[1] = last
+    with pytest.raises(ValueError, match="forward"):
+        trainer.input_gradient(Y)
+
+
 def test_an_update_that_overflows_loses_no_earlier_step():
     net, spared = network(dtype=np.float32), network(dtype=np.float32)
     trainer = net.trainer(optim.SGD(0.01))

@@ -81,14 +81,16 @@ class Planes:
             for name, shape in zip(node.parameter_names, node.shapes, strict=True)
         ]
 
-    def load(self, model: Model) -> None:
-        """Copy the model's parameters in, or say what is wrong with them."""
-        if not self.put(PARAMETERS, model.arrays()):
-            self.put(PARAMETERS, model.finite_arrays())
+    def load(self, model: Model) -> bool:
+        """Copy the model's parameters in, or raise what is wrong with them. Says whether any has changed."""
+        status = self._copy_in(self._slots, PARAMETERS, model.arrays())
+        if status > copies.DONE:
+            status = self._copy_in(self._slots, PARAMETERS, model.finite_arrays())
+        return status != copies.UNCHANGED
 
     def put(self, plane: int, arrays: list[Any]) -> bool:
         """Copy in an array for each parameter, and say whether all were plain and finite."""
-        return self._copy_in(self._slots, plane, arrays) == copies.DONE
+        return self._copy_in(self._slots, plane, arrays) <= copies.DONE
 
     def get(self, plane: int, count: int = 1) -> np.ndarray | None:
         """A new (count, parameters) array of planes without padding, or None unless all of it is finite."""

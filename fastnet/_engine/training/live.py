@@ -82,7 +82,7 @@ class Live:
     def load(self) -> None:
         """Copy the model's arrays in, unless the state is ahead of them."""
         if self.shared[r.VERSION] == self.version_given:
-            self.state.planes.load(self._plain)
+            self.shared[r.WEIGHT_CHANGES] += self.state.planes.load(self._plain)
             if self._plain.optimizer_state is not self.state.moments_of:
                 self.updater, self.shared[r.LAST_UPDATER] = None, 0
         for session in list(self.sessions):

@@ -75,7 +75,7 @@ def step(model: Model, X: Any, Y: Any, rate: float) -> bool:
         return False
     with model.claim():
         state, room = _take(model, X, Y, 1)
-        if room.copy_if_finite([np.ascontiguousarray(X), np.ascontiguousarray(Y)]) != copies.DONE:
+        if room.copy_if_finite([np.ascontiguousarray(X), np.ascontiguousarray(Y)]) > copies.DONE:
             return False
         room.program = room.program or stages.training(state, room.work._replace(gradient=PARAMETERS), 1)
         state.job.gradient_scale = -rate

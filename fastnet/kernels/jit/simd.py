@@ -125,6 +125,13 @@ def nonzero_lanes(builder: Any, vector: Vector) -> int:
     return builder.zext(builder.bitcast(flags, ir.IntType(vector_type().count)), INT64)
 
 
+@primitive
+def bits_differ(builder: Any, a: Vector, b: Vector) -> bool:
+    words, flags = _float_format()[0], ir.IntType(vector_type().count)
+    by_lane = builder.icmp_signed("!=", builder.bitcast(a, words), builder.bitcast(b, words))
+    return builder.icmp_signed("!=", builder.bitcast(by_lane, flags), flags(0))
+
+
 def _float_format() -> tuple[Any, int, int]:
     """The integer vector type that holds a vector's bits, the mantissa's width and the exponent's bias."""
     info = np.finfo(REAL.get())

@@ -9,7 +9,6 @@ from ..jit.cpu import (
     KERNEL_FLOAT_MODE,
     as_bytes,
     as_float64s,
-    as_ints,
     atomic_advance,
     atomic_store,
     pause,
@@ -19,7 +18,7 @@ from ..jit.cpu import (
 from ..jit.declare import entry, inline, kernel, primitive
 from ..jit.emit import INT64, VOID
 from ..jit.objects import data_of, dimensions_of, list_item, list_length, shape_of, strides_of, type_code
-from ..jit.simd import at, fma, lanes, real_bytes
+from ..jit.simd import at, fma, lanes
 from ..jit.types import Float64s, Ints, Matrix, PythonObject
 from ..job import Batch
 from ..runtime.ops import new_batch, new_struct, run_ops
@@ -111,15 +110,6 @@ def _clear(M: Matrix) -> None:
 @kernel
 def clear(batch: Batch, M: Matrix) -> None:
     _clear(M)
-
-
-@kernel
-def _digest(M: Matrix) -> int:
-    """Of the bits of one row."""
-    words, digest = as_ints(M.data), 0
-    for j in range(M.columns * real_bytes() // 8):
-        digest += (words[j] ^ (words[j] >> 32)) * (2 * j + 1)
-    return digest
 
 
 @inline
@@ -249,21 +239,13 @@ def _answer(
 
 
 @kernel
-def _load(session: Session, request: int) -> bool:
-    before = _digest(session.parameters)
-    is_loaded = _ask(session, r.LOAD, request, 0)
-    session.shared[r.WEIGHT_CHANGES] += _digest(session.parameters) != before
-    return is_loaded
-
-
-@kernel
 def _served(
     session: Session, request: int, number: Float64s, other: Session, given: Array, y: Array, weights: Array,
     result: Array,
 ) -> int:  # fmt: skip
     if not _claim(session.shared):
         return r.BUSY
-    if session.shared[r.MUST_LOAD] and not _load(session, request):
+    if session.shared[r.MUST_LOAD] and not _ask(session, r.LOAD, request, 0):
         status = r.PYTHON_RAISED
     elif request == r.FOLLOW:
         status = _follow(session, other, number[0])
