@@ -56,7 +56,8 @@ class Monitor:
         self.epochs_left = range(first, first + problem.epochs)  # numbered over the model's whole life
         self.has_stopped = False
         is_open_ended = problem.options.epochs is None and stopper is None and isinstance(problem.optimizer, Stepwise)
-        self._convergence = Convergence(problem.model.settings, problem.batches) if is_open_ended else None
+        settings = problem.model.settings
+        self._convergence = Convergence(settings, problem.count, problem.batches) if is_open_ended else None
 
     def epochs_to_next_look(self) -> range:
         """Those that may run before the loss must be looked at."""
