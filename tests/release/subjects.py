@@ -78,35 +78,35 @@ def _ensemble():
     return ensemble
 
 
-def _flat(weights, biases):
+def flat(weights, biases):
     return np.concatenate([np.ravel(array) for array in (*weights, *biases)]).tolist()
 
 
 def _fit_on(net, **options):
     net.fit(X, LABELS, **FIT_OPTIONS | options)
     curves = {name: getattr(net.history, name) for name in ("loss", "val_loss", "val_accuracy", "lr")}
-    return {"parameters": _flat(net.weights, net.biases), **curves}
+    return {"parameters": flat(net.weights, net.biases), **curves}
 
 
 def _fit_members_on(ensemble):
     ensemble.fit(X, LABELS, **FIT_OPTIONS)
-    return {str(i): _flat(net.weights, net.biases) for i, net in enumerate(ensemble.networks)}
+    return {str(i): flat(net.weights, net.biases) for i, net in enumerate(ensemble.networks)}
 
 
 def _refine_on(net):
     net.fit(X, VALUES, epochs=2)
-    return {"parameters": _flat(net.weights, net.biases), "loss": net.history.loss}
+    return {"parameters": flat(net.weights, net.biases), "loss": net.history.loss}
 
 
 def _descend_on(net):
     net.SGD((X, np.eye(3)[LABELS]), 2, 8, 3.0)
-    return {"parameters": _flat(net.weights, net.biases)}
+    return {"parameters": flat(net.weights, net.biases)}
 
 
 def _estimate_on(model, y):
     model.fit(X, y)
     model.partial_fit(X, y)
-    return {"parameters": _flat(model.coefs_, model.intercepts_), "loss": model.loss_curve_, "rows seen": model.t_}
+    return {"parameters": flat(model.coefs_, model.intercepts_), "loss": model.loss_curve_, "rows seen": model.t_}
 
 
 # How each model is made, and how it trains on.
@@ -161,5 +161,5 @@ def public_attributes(model):
     return sorted(name for name in vars(model) if not name.startswith("_"))
 
 
-def fit_with(argument, setting):
-    return _fit_on(_network(), **{"epochs": 5, argument: setting})
+def fit_with(argument, setting, **options):
+    return _fit_on(_network(), **{"epochs": 5, argument: setting}, **options)

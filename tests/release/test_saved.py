@@ -89,14 +89,26 @@ def test_what_the_command_saved_gives_its_answers_in_python_and_when_saved_again
     assert_allclose(list(columns.values()), list(expected.values()), rtol=1e-11)
 
 
-@each_saved(subjects.SETTINGS)
+@each_saved(subjects.SETTINGS.keys() - {"early_stopping"})
 def test_a_setting_equals_a_new_one_and_trains_as_it_did(path):
     argument, new = subjects.SETTINGS[path.stem]
     assert load(path) == new
-    results, expected = subjects.fit_with(argument, load(path)), dict(released(path))
-    if argument == "early_stopping":  # these releases went back to the weights of one step after the best
-        del results["parameters"], expected["parameters"]
-    assert_within_rounding(path, results, expected)
+    assert_within_rounding(path, subjects.fit_with(argument, load(path)), released(path))
+
+
+@each_saved(["early_stopping"])
+def test_early_stopping_takes_the_same_steps_and_keeps_the_epoch_that_is_really_best(path):
+    """These releases went by `history.loss`, which is taken with dropout and before each step."""
+    parameters, training_losses = [], []
+
+    def note(net, history):
+        parameters.append(subjects.flat(net.weights, net.biases))
+        training_losses.append((4 * net.loss(subjects.X, subjects.LABELS) - history.val_loss[-1]) / 3)  # ¼ is held out
+
+    assert load(path) == subjects.SETTINGS["early_stopping"][1]
+    results = subjects.fit_with("early_stopping", load(path), callbacks=[note])
+    assert results["parameters"] == parameters[np.argmin(training_losses)]
+    assert_within_rounding(path, results | {"parameters": parameters[np.argmin(results["loss"])]}, released(path))
 
 
 @each_saved(["adam", "adamw"])
