@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,24 +15,6 @@ from .full_batch import OVERFLOWED, Accept, Objective
 _UNLIMITED = 2**31 - 1
 
 
-class _Evaluation(NamedTuple):
-    cost: float  # the weighted mean over the rows
-    value: float  # the cost and the penalty
-    gradient: np.ndarray  # of the value
-
-
-def _evaluate(objective: Objective, batch: FullBatch, flat: np.ndarray) -> _Evaluation | None:
-    """None where the value or its gradient overflows."""
-    problem = objective.problem
-    costs = np.zeros(problem.count)  # by position; those of other processes stay zero
-    with np.errstate(all="ignore"):
-        batch.move_to(flat.astype(problem.model.settings.dtype, copy=False))
-        gradient, decay = batch.gradient(costs), problem.optimizer.weight_decay * objective.is_weight * flat
-        cost = problem.ranks.total(float(costs @ objective.row_scales))
-        value = cost + decay @ flat / 2
-    return _Evaluation(cost, value, gradient + decay) if gradient is not None and math.isfinite(value) else None
-
-
 class Lbfgs:
     """Remembers `history` steps. `limits` are SciPy's options; by default it goes on while any step helps."""
 
@@ -42,17 +24,22 @@ class Lbfgs:
         self._options = {"maxcor": history, **(limits or {"maxfun": _UNLIMITED, "ftol": 0.0, "gtol": 0.0})}
 
     def search(self, objective: Objective, start: np.ndarray, iterations: int, accept: Accept) -> None:
+        problem = objective.problem
         cost = math.nan  # at the last point where all was finite
         ceiling: float | None = None  # above the value at the start, and so at every iteration
         raised: list[StopIteration] = []  # SciPy would take a user's for our request to stop
 
         def value_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal cost, ceiling
-            if (found := _evaluate(objective, batch, flat)) is not None:
-                cost = found.cost
-                if ceiling is None:
-                    ceiling = found.value + abs(found.value) + 1
-                return found.value, found.gradient
+            costs = np.zeros(problem.count)  # by position; those of other processes stay zero
+            with np.errstate(all="ignore"):
+                batch.move_to(flat.astype(problem.model.settings.dtype, copy=False))
+                gradient, decay = batch.gradient(costs), problem.optimizer.weight_decay * objective.is_weight * flat
+                mean = problem.ranks.total(float(costs @ objective.row_scales))
+                value = mean + decay @ flat / 2
+            if gradient is not None and math.isfinite(value):
+                cost, ceiling = mean, ceiling or value + abs(value) + 1
+                return value, gradient + decay
             if ceiling is None:
                 raise FloatingPointError(OVERFLOWED)
             # The line search comes back from a point that is merely worse. At an infinite one it would give up.
@@ -68,7 +55,6 @@ class Lbfgs:
                 raise StopIteration
 
         minimize, options = require("scipy.optimize", "scipy").minimize, {**self._options, "maxiter": iterations}
-        problem = objective.problem
         assert problem.examples is not None
         batch = FullBatch(problem.examples, problem.rows, objective.row_scales, problem.ranks, problem.frozen)
         with one_blas_thread(), batch:
