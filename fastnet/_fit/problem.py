@@ -12,6 +12,7 @@ from .. import optim
 from .._engine import ALONE, Examples, Ranks
 from .._history import data_of
 from .._input import columns, targets
+from .._input.arrays import Matrix
 from .._model.initial import scaled_down
 from .._model.model import Model, is_lazy
 from .._model.scaling import Scaling, scaled_targets
@@ -23,10 +24,11 @@ from .interruptible import interruptible
 from .options import Options, allows_bfloat16, checked_frozen
 from .scaling import learn_scaling, require_known_units
 from .slope_check import check_slope
-from .validation import Fold, Validation
+from .validation import Fold, Validation, trained_rows
 from .weights import RowWeights
 
 _MOST_UNKNOWNS = 6000  # for Levenberg–Marquardt. Their matrix takes 288 MB, and seconds to factorise.
+_LONG_EPOCH = 100  # in batches
 
 
 def _require_least_squares(settings: Settings, rows: int) -> None:
@@ -89,10 +91,15 @@ class Problem:
             self.examples = inputs.examples(model, self.y, self.batch_size, self.epochs, self.lazy, self.scaling)
         self.X = self.examples.X if self.examples else inputs.checked(model, self.scaling)
         check_slope(model, self.X, self.y, self.scaling, again=not model.history)
-        is_final = isinstance(options.validation, Fold) and options.validation.is_final
-        self._trained_rows = model.trained_rows
-        if self.validation and not is_final:
-            self._trained_rows = self.validation.trained_rows(inputs.matrix)
+        self._trained_rows = self._rows_to_remember(inputs.matrix)
+
+    def _rows_to_remember(self, X: Matrix) -> tuple[int, ...]:
+        """The later calls of a stream add none, since that would take longer than their steps."""
+        model, validation, held = self.model, self.options.validation, self.validation and self.validation.rows
+        is_stream = held is None and self.epochs == 1 and self.batches < _LONG_EPOCH and model.history
+        if is_stream or not self.epochs or (isinstance(validation, Fold) and validation.is_final):
+            return model.trained_rows
+        return trained_rows(model, X, self.weights.counted(self.rows) if self.weights else self.rows, held)
 
     def _choose_scaling(self, inputs: TrainingInputs, is_shared: bool) -> Scaling | None:
         """The model's, or one learned from the rows that count. The folds of an ensemble learn one from all rows."""
@@ -105,8 +112,10 @@ class Problem:
             rows = self.weights.counted(rows)
         if options.scale == "auto" and model.checks_units and model.history:
             require_known_units(model, inputs.matrix, self.y, rows)
-        is_augmented = options.augment is not None
-        learn = partial(learn_scaling, model, inputs.matrix, self.y, rows, options.scale, self.lazy, is_augmented)
+        is_augmented, is_whole = options.augment is not None, options.epochs is None
+        learn = partial(
+            learn_scaling, model, inputs.matrix, self.y, rows, options.scale, self.lazy, is_augmented, is_whole
+        )
         if not is_shared or model.scaling is not None or not model.is_fresh():
             return learn()
         return inputs.learned((model.settings.outputs, split, self.lazy), learn)
@@ -122,12 +131,9 @@ class Problem:
         if not model.history and model.is_fresh():
             model.checks_units |= self.options.scale is not False and model.scaling is None
             if model.has_textbook_weights:  # which saturate the sigmoids
-                pairs = zip(model.weights, scaled_down(model.weights), strict=True)
-                model.weights, model.has_textbook_weights = (
-                    [old if i in self.frozen else new for i, (old, new) in enumerate(pairs)],
-                    False,
-                )
-                model.initial_checksum = model.checksum()
+                scaled = enumerate(scaled_down(model.weights))
+                model.weights = [model.weights[i] if i in self.frozen else new for i, new in scaled]
+                model.has_textbook_weights, model.initial_checksum = False, model.checksum()
         model.expected, model.scaling, model.trained_rows = self.expected, self.scaling, self._trained_rows
         model.history._data = self._data_since()
 

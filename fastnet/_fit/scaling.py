@@ -7,7 +7,6 @@ are chosen once, so a later call whose data they do not suit is refused.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -28,13 +27,10 @@ TOO_SMALL = TOO_FAR**-2  # a later call's peak, in columns that the first one le
 # A sample decides whether to scale, so that data near unit size costs no pass of its own.
 _SAMPLE_ITEMS, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS = 2**16, 32, 1024
 _FEWEST_ROWS_FOR_A_RANGE = 8  # fewer may lie close together by chance
+_AMPLE_ROWS = 50  # for each column. With fewer, larger inputs only speed the learning of noise.
 _MOST_SPARSE_DENSITY = 0.25  # up to here, skipping the zeros is worth more than centring
 _NOISE_MARGIN = 1e6
 _LEAST_SIZE = 1e-300  # whose reciprocal is finite
-_ONE_ROW = (
-    "this data is far from unit size, and one row is too few to learn a scaling from. Give the first call of "
-    "fit several rows that span the data's range, or scale the data yourself and pass scale=False."
-)
 
 
 def learn_scaling(
@@ -45,55 +41,44 @@ def learn_scaling(
     scale: bool | str = "auto",
     keep_zeros: bool = False,
     is_augmented: bool = False,
+    is_whole: bool = False,
 ) -> Scaling | None:
     """The scaling to train with, for `fit`'s `scale`. A model that has one, or is not fresh, keeps what it has.
 
     A fresh head on trained layers learns the targets' part alone.
     Only `rows` are looked at, if given. If they are not finite, nothing is learned: training will refuse them.
     Augmented inputs are scaled only if they must be, since distortion moves ink into pixels that hardly varied.
+    A long, narrow table that `is_whole`, and so not the start of a stream, is standardised even near unit size.
     """
-    if scale is not False and has_fresh_head(model):
-        return _with_output_units(model, y, rows, scale is True)
-    if scale is False or model.scaling is not None:
-        return model.scaling
-    if scale is True and not model.is_fresh():
+    kept, has_new_head = model.scaling, scale is not False and has_fresh_head(model)
+    if scale is True and kept is None and not (has_new_head or model.is_fresh()):
         raise ValueError(
             "scale=True needs a fresh network, since a scaling would change what its weights mean. "
             "This one was trained, or given weights, without one. Make a new Network, or leave scale out."
         )
-    if model.history:
-        return None
+    if not has_new_head and (scale is False or kept is not None or model.history):
+        return kept
+    count, width, inputs = _count(X, rows), X.shape[1], None
     with np.errstate(all="ignore"):
-        inputs = _input_units(X, rows, scale is True and not is_augmented, keep_zeros, is_augmented)
-        outputs = _output_units(model, y, rows, scale is True)
-    if (inputs is None and outputs is None) or not model.is_fresh():  # asked last, since it reads every weight
-        return None
-    sizes = model.settings.sizes
-    if _count(X, rows) == 1 and scale == "auto" and not _Sample(X, rows).is_image():
-        raise ValueError(_ONE_ROW)
-    scaling = Scaling(*(inputs or _common_factor(sizes[0], 1)), *(outputs or _common_factor(sizes[-1], 1)))
-    return scaling if _is_finite(scaling) else None
-
-
-def _with_output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: bool) -> Scaling | None:
-    """The model's scaling, with the targets' part learned if it has none and they need one."""
-    kept = model.scaling or Scaling.neutral(model.settings.sizes)
-    with np.errstate(all="ignore"):
-        units = None if kept.changes_outputs else _output_units(model, y, rows, always)
-    if units is None:
-        return model.scaling
-    if _count(y, rows) == 1 and not always:
-        raise ValueError(_ONE_ROW)
-    scaling = replace(kept, output_shift=units[0], output_factor=units[1])
-    return scaling if _is_finite(scaling) else model.scaling
+        if not has_new_head:
+            inputs = _input_units(X, rows, scale is True and not is_augmented, keep_zeros, is_augmented)
+            if inputs is None and is_whole and width < pixels.FEWEST and count >= _AMPLE_ROWS * width:
+                inputs = standard_units(X, rows, keep_zeros)
+        outputs = None if kept and kept.changes_outputs else _output_units(model, y, rows, scale is True)
+    if not ((inputs or outputs) and (has_new_head or model.is_fresh())):  # asked last, since it reads every weight
+        return kept
+    if count == 1 and scale == "auto" and (has_new_head or not _Sample(X, rows).is_image()):
+        raise ValueError(
+            "this data is far from unit size, and one row is too few to learn a scaling from. Give the first call of "
+            "fit several rows that span the data's range, or scale the data yourself and pass scale=False."
+        )
+    before = (kept or Scaling.neutral(model.settings.sizes)).vectors
+    vectors = *(inputs or before[:2]), *(outputs or before[2:])
+    return Scaling(*vectors) if all(np.isfinite(vector).all() for vector in vectors) else kept
 
 
 def _count(matrix: Matrix, rows: np.ndarray | None) -> int:
     return matrix.shape[0] if rows is None else len(rows)
-
-
-def _is_finite(scaling: Scaling) -> bool:
-    return all(np.isfinite(vector).all() for vector in scaling.vectors)
 
 
 def require_known_units(model: Model, X: Matrix, y: np.ndarray, rows: np.ndarray | None) -> None:
@@ -136,6 +121,13 @@ def _were_constant(shift: np.ndarray, factor: np.ndarray, peak: float) -> np.nda
 
 def _common_factor(width: int, factor: float) -> Units:
     return np.zeros(width), np.full(width, float(factor))
+
+
+def standard_units(X: Matrix, rows: np.ndarray | None = None, keep_zeros: bool = False) -> Units | None:
+    """The units that `scale=True` gives the inputs, or None if those would change little."""
+    with np.errstate(all="ignore"):
+        shift, factor = _input_units(X, rows, True, keep_zeros, False) or _common_factor(X.shape[1], 1)
+        return (shift, factor) if np.abs([shift * factor, np.log2(factor)]).max() > 1 else None
 
 
 def _input_units(

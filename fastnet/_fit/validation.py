@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,10 +20,11 @@ from .interruptible import interruptible
 from .weights import RowWeights
 
 _ROWS_PER_CALL, _MOST_ROWS = 256, 1024  # whose hashes a model keeps, to notice that they are being held out
+_CURE = "Use the same rows and fraction from the first fit on, or keep rows apart yourself and pass validation=(X, y)."
 
 
-def _shuffled_by_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    shuffled = rng.permutation(len(labels))
+def _shuffled_by_class(labels: np.ndarray, seed: int) -> np.ndarray:
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
     return shuffled[np.argsort(labels[shuffled], kind="stable")]
 
 
@@ -33,7 +35,7 @@ def _strata(answers: np.ndarray | None, count: int) -> np.ndarray:
 
 def deal_folds(answers: np.ndarray | None, count: int, folds: int, seed: int) -> np.ndarray:
     """Each row's fold. The rows of each class are dealt round like cards."""
-    order = interruptible(count, lambda: _shuffled_by_class(_strata(answers, count), np.random.default_rng(seed)))
+    order = interruptible(count, lambda: _shuffled_by_class(_strata(answers, count), seed))
     numbers = np.empty(count, np.int64)
     numbers[order] = np.arange(count) % folds
     return numbers
@@ -47,15 +49,35 @@ class Fold(NamedTuple):
     is_final: bool = False  # whether no later `fit` will hold rows out, so that none need be remembered
 
 
-def stratified_split(labels: np.ndarray, fraction: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _stratified_split(labels: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows to train on, and rows to hold out. Each class keeps at least one row to train on."""
-    by_class, sizes = _shuffled_by_class(labels, rng), np.bincount(labels)
+    if not 0 < fraction < 1:
+        raise ValueError(f"validation must be a fraction between 0 and 1, or a pair (X, y), got {fraction}")
+    by_class, sizes = _shuffled_by_class(labels, seed), np.bincount(labels)
     ends = np.cumsum(sizes)
     # Rounding the running total keeps the whole as near the fraction as each class is.
     shares = np.minimum(np.diff(np.round(ends * fraction).astype(np.int64), prepend=0), sizes - 1)
+    if not shares.any():
+        raise ValueError(f"validation must hold out at least one row, got a fraction {fraction} of {len(labels)} rows")
     held_out = np.zeros(len(labels), bool)
     held_out[by_class] = np.arange(len(labels)) >= np.repeat(ends - shares, sizes)
     return np.flatnonzero(~held_out), np.flatnonzero(held_out)
+
+
+def trained_rows(
+    model: Model, X: Matrix, trained: np.ndarray | None, held: np.ndarray | None, cure: str = _CURE
+) -> tuple[int, ...]:
+    """The hashes that the model should keep after training on these rows of X. It must not know any that are `held`."""
+    order = interruptible(X.shape[0], lambda: np.random.default_rng(model.split_seed).permutation(X.shape[0]))
+    order = order if trained is None else order[np.isin(order, trained)]
+    sample, known = row_hashes(X, order[-_ROWS_PER_CALL:]), model.trained_rows  # a fraction holds these out first
+    if held is not None:
+        hashes = row_hashes(X, held)
+        is_repeated = np.isin(sample, hashes)  # where rows repeat within X, new ones also match old ones by chance
+        if known and np.isin(np.array(known, np.uint64), hashes).mean() > 2 * is_repeated.mean():
+            raise ValueError(f"the rows that would be held out include some that an earlier fit trained on. {cure}")
+        sample = sample[~is_repeated]
+    return tuple(dict.fromkeys([*sample.tolist(), *known]))[:_MOST_ROWS]
 
 
 class Validation:
@@ -71,7 +93,8 @@ class Validation:
             is_held = validation.numbers == validation.number
             self.training_rows, self.rows = np.flatnonzero(~is_held), np.flatnonzero(is_held)
         elif isinstance(validation, Real):
-            self._hold_out(float(validation), len(y))
+            split = partial(_stratified_split, _strata(self.answers, len(y)), float(validation), model.split_seed)
+            self.training_rows, self.rows = interruptible(len(y), split)
         else:
             X, y = arrays.pair("validation", validation, "(X, y), or a fraction,")
             y = expected.targets("validation's y", y, X)
@@ -96,29 +119,6 @@ class Validation:
         else:
             self.X = _engine.checked_inputs(self.model, "validation's X", self.X, scaling)
             self.y = scaled_targets(scaling, self.y, self.model.settings.dtype)
-
-    def trained_rows(self, X: Matrix) -> tuple[int, ...]:
-        """What the model should remember of the rows of X. Refuses to hold out rows that it has been trained on."""
-        known = self.model.trained_rows
-        if self.rows is None or self.training_rows is None:
-            return known
-        held = row_hashes(X, self.rows)
-        if np.isin(np.array(known, np.uint64), held).any():
-            raise ValueError(
-                "the rows that would be held out include some that this network was trained on, since the data or the "
-                "fraction has changed. Keep rows apart yourself and pass validation=(X, y), or start a new network."
-            )
-        sample = row_hashes(X, self.training_rows[:: 1 + len(self.training_rows) // _ROWS_PER_CALL])
-        new = sample[~np.isin(sample, held)].tolist()  # the user's data may have a row twice
-        return tuple(dict.fromkeys([*new, *known]))[:_MOST_ROWS]
-
-    def _hold_out(self, fraction: float, count: int) -> None:
-        if not 0 < fraction < 1:
-            raise ValueError(f"validation must be a fraction between 0 and 1, or a pair (X, y), got {fraction}")
-        labels, rng = _strata(self.answers, count), np.random.default_rng(self.model.split_seed)
-        self.training_rows, self.rows = interruptible(count, lambda: stratified_split(labels, fraction, rng))
-        if not len(self.rows):
-            raise ValueError(f"validation must hold out at least one row, got a fraction {fraction} of {count} rows")
 
     def score(self, training_X: Matrix, ranks: _engine.Ranks) -> tuple[float, float]:
         """The mean cost, weighted as in training, and the plain accuracy. Each rank takes a share of the rows."""

@@ -22,12 +22,13 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._fit.validation import trained_rows
 from .._model.functions import ACTIVATIONS, OUTPUTS
 from ..functions import Activation
 from ..network import Network
 from ._jobs import thread_limit
 from ._lbfgs import fit_lbfgs
-from ._marquardt import MarquardtRun
+from ._marquardt import fit_marquardt
 from ._plain import is_plain_matrix, plain_data
 from ._rows import Rows, checked_weights, hold_out
 from ._run import Run
@@ -50,6 +51,23 @@ def _layout_of(weights: Any) -> tuple[tuple[int, ...], np.dtype]:
         raise ValueError(f"coefs_ must be a list with an (inputs, outputs) matrix for each layer, got {shapes}")
     dtype = np.float32 if all(each.dtype == np.float32 for each in matrices) else np.float64
     return (len(matrices[0]), *(each.shape[1] for each in matrices)), np.dtype(dtype)
+
+
+def _parameter_list(name: str, in_network: str, item: str) -> Any:
+    """A property for one of the network's lists. Until there is a network, the estimator keeps what was set."""
+
+    def get(model: Any) -> list[np.ndarray]:
+        if not hasattr(model, "network_") and name not in vars(model):
+            raise AttributeError(f"{type(model).__name__} has no {name} until it is fitted, or they are set")
+        return getattr(model.network_, in_network) if hasattr(model, "network_") else vars(model)[name]
+
+    def put(model: Any, arrays: list[np.ndarray]) -> None:
+        if hasattr(model, "network_"):
+            setattr(model.network_, in_network, arrays)
+        else:
+            vars(model)[name] = arrays
+
+    return property(get, put, doc=f"`network_.{in_network}`: {item} for each layer. Edit or set them, fitted or not.")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -101,35 +119,8 @@ class BaseMLP(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "network_") or {"coefs_", "intercepts_"} <= vars(self).keys()
 
-    @property
-    def coefs_(self) -> list[np.ndarray]:
-        """`network_.weights`: an (inputs, outputs) array for each layer. Edit or set them, fitted or not."""
-        return self.network_.weights if hasattr(self, "network_") else self._given("coefs_")
-
-    @coefs_.setter
-    def coefs_(self, weights: list[np.ndarray]) -> None:
-        if hasattr(self, "network_"):
-            self.network_.weights = weights
-        else:
-            self.__dict__["coefs_"] = weights
-
-    @property
-    def intercepts_(self) -> list[np.ndarray]:
-        """`network_.biases`: an (outputs,) array for each layer. Edit or set them, fitted or not."""
-        return self.network_.biases if hasattr(self, "network_") else self._given("intercepts_")
-
-    @intercepts_.setter
-    def intercepts_(self, biases: list[np.ndarray]) -> None:
-        if hasattr(self, "network_"):
-            self.network_.biases = biases
-        else:
-            self.__dict__["intercepts_"] = biases
-
-    def _given(self, name: str) -> list[np.ndarray]:
-        """What was set before there was a network. The first call that needs a network makes one of it."""
-        if name not in vars(self):
-            raise AttributeError(f"{type(self).__name__} has no {name} until it is fitted, or they are set")
-        return vars(self)[name]
+    coefs_ = _parameter_list("coefs_", "weights", "an (inputs, outputs) array")
+    intercepts_ = _parameter_list("intercepts_", "biases", "an (outputs,) array")
 
     def _require_network(self, y: Any = None, classes: Any = None) -> None:
         """Make `network_` from the given weights if need be. y and classes are those about to be trained on."""
@@ -192,8 +183,10 @@ class BaseMLP(BaseEstimator, ABC):
             self._forget_progress()
             if self.solver == "lbfgs":
                 fit_lbfgs(self, training)
+            elif self.solver == "lm":
+                fit_marquardt(self, training, validation, is_fresh)
             else:
-                (MarquardtRun if self.solver == "lm" else Run)(self, training, validation).fit(is_fresh)
+                Run(self, training, validation).fit(is_fresh)
         return self
 
     def _is_stochastic(self) -> bool:
@@ -340,7 +333,11 @@ class BaseMLP(BaseEstimator, ABC):
             raise ValueError("a validation set needs both X_val and y_val")
         elif self.early_stopping and self.solver != "lbfgs":
             is_binary = is_classifier(self) and self.n_outputs_ == 1  # all that scikit-learn stratifies
-            training, validation = hold_out(training, self.validation_fraction, self._split_random, is_binary)
+            kept, held = hold_out(training, self.validation_fraction, self._split_random, is_binary)
+            if self.network_.history and self.validation_scores_ is None:  # scikit-learn allows other warm starts
+                cure = "Set early_stopping=True from the first fit on, or pass X_val and y_val."
+                trained_rows(self.network_._model, training.X, kept, held, cure)
+            training, validation = training.take(kept), training.take(held)
         training.require_weight("training")
         if validation is not None:
             validation.require_weight("validation")

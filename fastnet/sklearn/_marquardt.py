@@ -2,18 +2,51 @@
 
 from __future__ import annotations
 
-from sklearn.exceptions import ConvergenceWarning
+from typing import Any
+
+import numpy as np
 
 from .. import optim
 from .._fit.loop import Fit
 from .._fit.marquardt import Marquardt
 from .._fit.options import Options
-from ._problems import warn_as_sklearn
+from .._fit.scaling import standard_units
+from .._model.scaling import Scaling
+from ._rows import Rows
 from ._run import Run
+
+
+def fit_marquardt(model: Any, training: Rows, validation: Rows | None, is_fresh: bool) -> None:
+    """Train on standardised inputs, and fold their units into the first layer. One damping must suit every weight."""
+    net, counted = model.network_, None if training.weights is None else np.flatnonzero(training.weights)
+    if net.num_layers == 2 or (units := standard_units(training.X, counted)) is None:
+        return MarquardtRun(model, training, validation).fit(is_fresh)
+    (shift, factor), given, epochs = units, (net.weights, net.biases), len(net.history)
+    net._model.finite_arrays()  # so that a user's faulty edit is named
+    try:
+        if not is_fresh:
+            _fold(net, -shift * factor, 1 / factor)
+        net.scaling = Scaling(shift, factor, np.zeros(model.n_outputs_), np.ones(model.n_outputs_))
+        MarquardtRun(model, training, validation).fit(is_fresh)
+    finally:
+        net.scaling = None
+        if len(net.history) > epochs:
+            _fold(net, shift, factor)
+        else:
+            net.weights, net.biases = given
+
+
+def _fold(net: Any, shift: np.ndarray, factor: np.ndarray) -> None:
+    """Make the first layer give for X what it gave for `(X - shift) * factor`."""
+    W = (factor[:, None] * net.weights[0]).astype(net.dtype)
+    b = (net.biases[0] - np.einsum("i,ij->j", shift, W)).astype(net.dtype)
+    net.weights, net.biases = [W, *net.weights[1:]], [b, *net.biases[1:]]
 
 
 class MarquardtRun(Run):
     """An epoch is an iteration on all the rows."""
+
+    _UNCONVERGED = "Levenberg-Marquardt: Maximum iterations ({}) reached and the loss is still falling."
 
     def _batch_size(self) -> int:
         return self.training.size
@@ -38,9 +71,3 @@ class MarquardtRun(Run):
 
     def _divergence(self, iteration: int) -> str:
         return f"the loss overflowed in iteration {iteration}. Scale the data."
-
-    def _warn_unconverged(self) -> None:
-        warn_as_sklearn(
-            f"Levenberg-Marquardt: Maximum iterations ({self.model.max_iter}) reached and the loss is still falling.",
-            ConvergenceWarning,
-        )

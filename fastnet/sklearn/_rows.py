@@ -72,8 +72,8 @@ def checked_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
     return _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
 
 
-def hold_out(rows: Rows, fraction: float, random: np.random.RandomState, stratified: bool) -> tuple[Rows, Rows]:
-    """Training rows and validation rows. `random` is not advanced, so a warm start gets the same split."""
+def hold_out(rows: Rows, fraction: float, random: np.random.RandomState, stratified: bool) -> list[np.ndarray]:
+    """Which rows to train on, and to validate on. `random` is not advanced, so a warm start gets the same split."""
     held = math.ceil(fraction * rows.size)
     labels = np.where(rows.targets.ravel(), "True", "False") if stratified else None  # as scikit-learn's error has them
     has_lone_row = labels is not None and rows.targets.sum() in (1, rows.size - 1)  # the split will name its class
@@ -83,10 +83,10 @@ def hold_out(rows: Rows, fraction: float, random: np.random.RandomState, stratif
             f"{rows.size} samples holds out {held}, but early stopping needs 2 to score and 1 to train on"
         )
     split = partial(train_test_split, np.arange(rows.size), test_size=held)
-    training, validation = split(random_state=copy.deepcopy(random), stratify=labels)
-    if rows.targets.ndim == 1 and _needs_stratifying(rows.targets, validation):
-        training, validation = split(random_state=copy.deepcopy(random), stratify=rows.targets)
-    return rows.take(training), rows.take(validation)
+    parts = split(random_state=copy.deepcopy(random), stratify=labels)
+    if rows.targets.ndim == 1 and _needs_stratifying(rows.targets, parts[1]):
+        return split(random_state=copy.deepcopy(random), stratify=rows.targets)
+    return parts
 
 
 def _needs_stratifying(classes: np.ndarray, validation: np.ndarray) -> bool:

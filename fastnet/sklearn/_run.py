@@ -24,6 +24,8 @@ _ADAPTIVE_DIVISOR, _ADAPTIVE_FLOOR = 5, 1e-6
 class Run(Watcher):
     """Trains the estimator's network, and brings its fitted attributes up to date after each epoch."""
 
+    _UNCONVERGED = "Stochastic Optimizer: Maximum iterations ({}) reached and the optimization hasn't converged yet."
+
     def __init__(self, model: Any, training: Rows, validation: Rows | None) -> None:
         self.model, self.training = model, training
         self.validation = None if validation is None else Validation(model, validation)
@@ -63,14 +65,7 @@ class Run(Watcher):
             warn_as_sklearn(f"{self._divergence(self.epochs)} The best epoch is kept.", ConvergenceWarning)
             return
         if not self.converged:
-            self._warn_unconverged()
-
-    def _warn_unconverged(self) -> None:
-        warn_as_sklearn(
-            f"Stochastic Optimizer: Maximum iterations ({self.model.max_iter}) reached and the optimization hasn't "
-            "converged yet.",
-            ConvergenceWarning,
-        )
+            warn_as_sklearn(self._UNCONVERGED.format(model.max_iter), ConvergenceWarning)
 
     def _divergence(self, iteration: int) -> str:
         return (

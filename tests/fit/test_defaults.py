@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_diabetes, load_digits
 from sklearn.metrics import r2_score
 
 from fastnet import EarlyStopping, Ensemble, Network, optim
@@ -26,6 +26,29 @@ def test_it_crosses_a_plateau_and_stops_before_the_limit():
     assert len(xor.fit(*XOR)) < 100_000
     assert wave.score(ANGLES, np.sin(ANGLES)) > 0.99
     assert xor.score(*XOR) == 1
+
+
+def test_rectifiers_wait_out_the_plateau_of_a_wave():
+    net = Network([1, 64, 1], 1, activation="relu", output="identity")
+    net.fit(ANGLES, np.sin(3 * ANGLES))
+    assert net.score(ANGLES, np.sin(3 * ANGLES)) > 0.8
+
+
+def test_it_stops_before_it_has_learned_a_small_tables_noise():
+    X, y = load_diabetes(return_X_y=True)
+    for seed in range(3):
+        net = Network([10, 100, 1], seed, activation="relu", output="identity")
+        net.fit(X[:330], y[:330])
+        assert net.score(X[330:], y[330:]) > 0.45
+
+
+@pytest.mark.parametrize(("activation", "low", "high"), [("sigmoid", 0, 1), ("relu", 4, 5), ("tanh", 0, 0.1)])
+def test_inputs_that_are_off_centre_or_close_together(activation, low, high):
+    U = np.random.default_rng(0).random((300, 2))
+    X, y = low + (high - low) * U, np.sin(3 * U[:, 0]) + U[:, 1]
+    net = Network([2, 16, 1], 0, activation=activation, output="identity")
+    net.fit(X, y)
+    assert net.score(X, y) > 0.98
 
 
 def test_where_it_stops_does_not_depend_on_callbacks():

@@ -44,7 +44,42 @@ def test_rows_that_were_trained_on_are_never_held_out(rows, fraction, tmp_path):
         reloaded(net, tmp_path).fit(rows, rows, epochs=1, validation=fraction)
 
 
-def test_nor_are_they_in_folds():
+@pytest.mark.parametrize("first", [{}, {"validation": (OTHER, OTHER)}, {"optimizer": optim.LBFGS()}])
+@pytest.mark.parametrize("fraction", [0.002, 0.3])
+def test_nor_are_those_of_a_fit_that_held_none_out(first, fraction, tmp_path):
+    net, rows = regressor(), np.random.default_rng(1).uniform(-1, 1, (3000, 2))
+    net.fit(OTHER, OTHER, epochs=1)
+    net.fit(rows, rows, epochs=2, **first)
+    with pytest.raises(ValueError, match=r"earlier fit trained on.*validation=\(X, y\)"):
+        reloaded(net, tmp_path).fit(rows, rows, epochs=1, validation=fraction)
+    with pytest.raises(ValueError, match="held out"):
+        Ensemble([net, regressor(1)]).fit(rows, rows, epochs=1, folds=True)
+
+
+def test_rows_that_were_given_but_not_trained_on_may_be_held_out():
+    net = regressor()
+    net.fit(X, X, epochs=0)
+    net.fit(np.r_[OTHER, X], np.r_[OTHER, X], epochs=2, sample_weight=np.arange(600) < 300)
+    assert np.isfinite(net.fit(X, X, epochs=1, validation=0.2).val_loss).all()
+
+
+def test_rows_of_few_values_may_match_earlier_ones_by_chance():
+    net, (old, new) = regressor(), np.random.default_rng(1).integers(40, size=(2, 1000, 2)) / 40
+    net.fit(old, old, epochs=2)
+    with pytest.raises(ValueError, match="held out"):
+        net.fit(old, old, epochs=1, validation=0.2)
+    assert np.isfinite(net.fit(new, new, epochs=1, validation=0.2).val_loss).all()
+
+
+def test_the_rows_remembered_do_not_grow_with_the_calls():
+    net, sizes = regressor(), []
+    for rows in np.random.default_rng(1).uniform(-1, 1, (12, 300, 2)):
+        net.fit(rows, rows, epochs=2)
+        sizes.append(len(pickle.dumps(net)))
+    assert sizes[-1] - sizes[5] < sizes[1] - sizes[0]
+
+
+def test_folds_never_hold_out_rows_that_were_trained_on():
     ensemble = Ensemble(map(regressor, range(3)))
     ensemble.fit(X, X, folds=True, epochs=1)
     with pytest.raises(ValueError, match="held out"):

@@ -122,6 +122,13 @@ def test_a_warm_start_holds_out_the_same_rows():
     assert len(set(model.fit(X, y).fit(X, y).validation_loss_curve_)) == 1
 
 
+def test_early_stopping_cannot_be_turned_on_for_rows_that_were_trained_on():
+    model = small(MLPRegressor, warm_start=True).fit(X, y).set_params(early_stopping=True)
+    with pytest.raises(ValueError, match=r"earlier fit trained on.*early_stopping=True from the first"):
+        model.fit(X, y)
+    assert model.fit(X + 0.5, y).validation_scores_
+
+
 def test_fit_without_warm_start_begins_again():
     assert_array_equal(parameters(small().fit(X[:, :2], y == 0).fit(X, y)), parameters(small().fit(X, y)))
 

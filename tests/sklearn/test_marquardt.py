@@ -75,3 +75,23 @@ def test_no_seed_leaves_rectifiers_at_a_constant_or_a_plane(activation):
     arch = np.sin(3 * rows[:, 1]) - rows[:, 0]
     models = (regressor(hidden_layer_sizes=6, activation=activation, random_state=seed) for seed in range(12))
     assert min(model.fit(rows, arch).score(rows, arch) for model in models) > 0.9
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize(("centre", "spread"), [(10, 0.5), ([2000, 290], [15, 20]), (0, [0.01, 1000])])
+def test_inputs_may_have_any_centre_and_spread(activation, centre, spread):
+    rows, test_rows = (np.add(centre, each * spread) for each in (X, X_TEST))
+    for seed in range(3):
+        model = regressor(activation=activation, max_iter=30, random_state=seed).fit(rows, y)
+        assert model.score(test_rows, y_test) > 0.95
+    assert model.network_.scaling is None  # so `coefs_` are in the data's units
+
+
+def test_a_warm_start_goes_on_from_uncentred_inputs():
+    in_two = regressor(max_iter=3, warm_start=True).fit(X + 10, y).fit(X + 10, y)
+    np.testing.assert_allclose(in_two.predict(X + 10), regressor(max_iter=6).fit(X + 10, y).predict(X + 10), atol=1e-9)
+
+
+def test_early_stopping_scores_uncentred_inputs():
+    model = regressor(early_stopping=True, max_iter=20).fit(X + 10, y, X_val=X_TEST + 10, y_val=y_test)
+    assert model.score(X_TEST + 10, y_test) == pytest.approx(max(model.validation_scores_))
