@@ -43,15 +43,16 @@ class Objective:
 
 def solving(problem: Problem, monitor: Monitor, solver: Solver) -> Callable[[], None]:
     """A function that runs one search. A callback's edit of the weights ends it, and the next starts there."""
-    model, objective, may_edit = problem.model, Objective(problem), bool(problem.options.callbacks)
+    model, settings, objective = problem.model, problem.model.settings, Objective(problem)
 
     def search() -> None:
         began, is_edited = time.perf_counter(), False
 
         def accept(flat: np.ndarray, cost: float, scalars: tuple[float, ...]) -> bool:
             nonlocal began, is_edited
-            _set_parameters(problem, flat, scalars)
-            before = _flat_parameters(model) if may_edit else None
+            state = OptimizerState(problem.optimizer, 0, np.empty((0, len(flat)), settings.dtype), scalars)
+            model.set_arrays(settings.split(flat.astype(settings.dtype)), optimizer_state=state)
+            before = _flat_parameters(model) if problem.options.callbacks else None
             stop = monitor.end_epochs([cost], math.nan, began, model.finite_arrays)
             if before is not None and not stop:
                 is_edited = problem.ranks.total(not np.array_equal(before, _flat_parameters(model))) > 0
@@ -69,9 +70,3 @@ def _flat_parameters(model: Model) -> np.ndarray:
     for parameter, array in zip(model.settings.parameters, model.finite_arrays(), strict=True):
         flat[parameter.span] = array.ravel()
     return flat
-
-
-def _set_parameters(problem: Problem, flat: np.ndarray, scalars: tuple[float, ...]) -> None:
-    model, settings = problem.model, problem.model.settings
-    state = OptimizerState(problem.optimizer, 0, np.empty((0, len(flat)), settings.dtype), scalars)
-    model.set_arrays(settings.split(flat.astype(settings.dtype)), optimizer_state=state)

@@ -28,7 +28,7 @@ from .validation import Fold, Validation, trained_rows
 from .weights import RowWeights
 
 _MOST_UNKNOWNS = 6000  # for Levenberg–Marquardt. Their matrix takes 288 MB, and seconds to factorise.
-_LONG_EPOCH = 100  # in batches
+_FEW_STEPS = 100  # in a call of a stream
 
 
 def _require_least_squares(settings: Settings, rows: int) -> None:
@@ -96,8 +96,9 @@ class Problem:
     def _rows_to_remember(self, X: Matrix) -> tuple[int, ...]:
         """The later calls of a stream add none, since that would take longer than their steps."""
         model, validation, held = self.model, self.options.validation, self.validation and self.validation.rows
-        is_stream = held is None and self.epochs == 1 and self.batches < _LONG_EPOCH and model.history
-        if is_stream or not self.epochs or (isinstance(validation, Fold) and validation.is_final):
+        is_short = self.epochs * self.batches < _FEW_STEPS
+        is_stream = is_short and held is None and (self.epochs == 1 or self.count <= self.options.batch_size)
+        if (is_stream and model.history) or not self.epochs or (isinstance(validation, Fold) and validation.is_final):
             return model.trained_rows
         return trained_rows(model, X, self.weights.counted(self.rows) if self.weights else self.rows, held)
 

@@ -150,10 +150,11 @@ def _input_units(
         return shift, factor
     low, high, mean, deviation = _moments(X, rows)
     # A constant says nothing of its spread, so its own size stands in. A rare flag's deviation would make it huge.
-    stand_in = np.maximum(np.abs(mean), sample.peak if is_image else 1)
-    size = np.where(sample.vary(high - low), sample.without_tails(deviation), stand_in)
-    size[(low == 0) & (high == 1) & (deviation < 1 / FAR)] = 1
-    return mean, 1 / size
+    vary, stand_in = sample.vary(high - low), np.maximum(np.abs(mean), sample.peak if is_image else 1)
+    size = np.where(vary, sample.without_tails(deviation), stand_in)
+    has_two_values = np.isclose(deviation**2, (mean - low) * (high - mean), atol=0)
+    is_rare_flag = vary & has_two_values & (deviation * FAR < high - low)
+    return mean, 1 / np.where(is_rare_flag, np.maximum(high - low, size), size)
 
 
 def _output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: bool) -> Units | None:
@@ -171,6 +172,10 @@ def _output_units(model: Model, y: np.ndarray, rows: np.ndarray | None, always: 
     low, high, mean, deviation = _moments(y, rows)
     if outputs.activation.name == "exp":  # it can take back a factor, but not a shift
         return np.zeros_like(mean), 1 / np.where(mean > _LEAST_SIZE, mean, 1)
+    if outputs.cost.name in ("huber", "absolute"):  # they are chosen for outliers, which must not set the units
+        lower, median, upper = np.quantile(sample.values.astype(np.float64), [0.1, 0.5, 0.9], axis=0)
+        has_outliers = (ROUNDING * sample.peaks < upper - lower) & (upper - lower < deviation)
+        mean, deviation = np.where(has_outliers, [median, upper - lower], [mean, deviation])
     vary, size = sample.vary(high - low), sample.without_tails(deviation)
     # A constant is learned as finely as the finest other output, but not so finely that its rounding shows.
     finest = np.minimum(np.where(np.abs(mean) > high - low, np.abs(mean), 1), size[vary].min(initial=1))

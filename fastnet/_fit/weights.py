@@ -35,7 +35,7 @@ class RowWeights:
         samples = np.ones(len(y)) if sample_weight is None else _sample_weights(sample_weight, len(y))
         if len(y) == 1 and samples[0] not in (0, 1) and not self._is_within_batch:
             raise ValueError("sample_weight is relative to its mean, so for a single row it would do nothing")
-        self._samples, self._factors = _at_most_one(samples), np.ones(len(y))
+        self._samples, self._factors = samples / (samples.max() or 1), np.ones(len(y))  # so that no sum overflows
         self.by_class: np.ndarray | None = None
         if class_weight is not None:
             labels = classes(outputs, y)
@@ -66,11 +66,6 @@ class RowWeights:
             samples = np.broadcast_to(samples.mean(axis=1, keepdims=True), samples.shape)
         totals = np.add.reduceat(samples, np.arange(0, count, batch_size), axis=1).repeat(batch_size, axis=1)[:, :count]
         return weights, np.divide(weights, totals, out=np.zeros_like(weights), where=totals > 0)
-
-
-def _at_most_one(weights: np.ndarray) -> np.ndarray:
-    """The same ratios, with sums that cannot overflow."""
-    return weights / (weights.max() or 1)
 
 
 def _sample_weights(sample_weight: Any, rows: int) -> np.ndarray:

@@ -91,3 +91,17 @@ def test_a_regressions_score_is_scikit_learns(make):
 def test_regression_targets_for_a_classifier(outputs, settings, y):
     with pytest.raises(ValueError, match="output='identity'"):
         Network([1, outputs], 0, **settings).fit(ANGLES, y)
+
+
+@pytest.mark.parametrize("cost", ["huber", "absolute"])
+def test_outliers_do_not_set_the_units_of_a_robust_cost(cost):
+    net, y = Network([1, 16, 1], 0, activation="tanh", output="identity", cost=cost), np.sin(ANGLES)
+    net.fit(ANGLES, np.where(np.arange(500)[:, None] % 50, y, 1e5))
+    assert net.score(ANGLES, y) > 0.98
+
+
+@pytest.mark.parametrize(("usual", "rare"), [(0, 1), (0, 0.5), (1, 2), (300, -100)])
+def test_a_rare_flag_is_not_magnified_however_it_is_coded(usual, rare):
+    net = Network([2, 4, 1], 0, output="identity")
+    net.fit(np.c_[100 * ANGLES, np.where(np.arange(500), usual, rare)], ANGLES, epochs=1)
+    assert net.scaling.input_factor[1] == 1 / abs(rare - usual)
