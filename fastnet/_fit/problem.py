@@ -95,7 +95,8 @@ class Problem:
 
     def _rows_to_remember(self, X: Matrix) -> tuple[int, ...]:
         """The later calls of a stream add none, since that would take longer than their steps."""
-        model, validation, held = self.model, self.options.validation, self.validation and self.validation.rows
+        model, validation = self.model, self.options.validation
+        held = self.validation.rows if self.validation else None
         is_short = self.epochs * self.batches < _FEW_STEPS
         is_stream = is_short and held is None and (self.epochs == 1 or self.count <= self.options.batch_size)
         if (is_stream and model.history) or not self.epochs or (isinstance(validation, Fold) and validation.is_final):
