@@ -50,14 +50,13 @@ class Monitor:
 
     def __init__(self, problem: Problem, owner: object, history: History, stopper: Stopper | None, show: Show) -> None:
         self._problem, self._owner, self.history, self._stopper, self._show = problem, owner, history, stopper, show
-        callbacks, first = problem.options.callbacks, len(problem.model.history)
+        model, callbacks, first = problem.model, problem.options.callbacks, len(problem.model.history)
         self.watcher = lone_watcher(problem.options)
         self.needs_each_epoch = bool(problem.validation or stopper or (callbacks and self.watcher is None))
         self.epochs_left = range(first, first + problem.epochs)  # numbered over the model's whole life
         self.has_stopped = False
         is_open_ended = problem.options.epochs is None and stopper is None and isinstance(problem.optimizer, Stepwise)
-        settings = problem.model.settings
-        self._convergence = Convergence(settings, problem.count, problem.batches) if is_open_ended else None
+        self._convergence = Convergence(model.settings, problem.count, problem.batches) if is_open_ended else None
 
     def epochs_to_next_look(self) -> range:
         """Those that may run before the loss must be looked at."""

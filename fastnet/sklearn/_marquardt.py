@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import optim
+from .._fit.hashes import row_hashes
 from .._fit.loop import Fit
 from .._fit.marquardt import Marquardt
 from .._fit.options import Options
@@ -18,8 +19,9 @@ from ._run import Run
 
 def fit_marquardt(model: Any, training: Rows, validation: Rows | None, is_fresh: bool) -> None:
     """Train on standardised inputs, and fold their units into the first layer. One damping must suit every weight."""
-    net, counted = model.network_, None if training.weights is None else np.flatnonzero(training.weights)
-    if net.num_layers == 2 or (units := standard_units(training.X, counted)) is None:
+    net, rows = model.network_, np.arange(training.size) if training.weights is None else training.weights.nonzero()[0]
+    distinct = rows[np.unique(row_hashes(training.X, rows), return_index=True)[1]]  # so a weight is as good as repeats
+    if net.num_layers == 2 or (units := standard_units(training.X, distinct)) is None:
         return MarquardtRun(model, training, validation).fit(is_fresh)
     (shift, factor), given, epochs = units, (net.weights, net.biases), len(net.history)
     net._model.finite_arrays()  # so that a user's faulty edit is named

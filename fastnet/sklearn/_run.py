@@ -74,14 +74,13 @@ class Run(Watcher):
         )
 
     def train(self, epochs: int) -> None:
-        net = self.model.network_
         try:
             self._fit_network(epochs)
         except FloatingPointError as error:
             raise DivergenceError(f"{self._divergence(self.epochs + 1)} {DIVERGED}") from error
         finally:
             if self.early:
-                net.weights, net.biases = self.early.best_parameters
+                self.model.network_.weights, self.model.network_.biases = self.early.best_parameters
 
     def _fit_network(self, epochs: int) -> None:
         model, net = self.model, self.model.network_
