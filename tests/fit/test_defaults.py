@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_diabetes, load_digits
 from sklearn.metrics import r2_score
 
 from fastnet import EarlyStopping, Ensemble, Network, optim
@@ -26,6 +26,29 @@ def test_it_crosses_a_plateau_and_stops_before_the_limit():
     assert len(xor.fit(*XOR)) < 100_000
     assert wave.score(ANGLES, np.sin(ANGLES)) > 0.99
     assert xor.score(*XOR) == 1
+
+
+def test_rectifiers_wait_out_the_plateau_of_a_wave():
+    net = Network([1, 64, 1], 1, activation="relu", output="identity")
+    net.fit(ANGLES, np.sin(3 * ANGLES))
+    assert net.score(ANGLES, np.sin(3 * ANGLES)) > 0.8
+
+
+def test_it_stops_before_it_has_learned_a_small_tables_noise():
+    X, y = load_diabetes(return_X_y=True)
+    for seed in range(3):
+        net = Network([10, 100, 1], seed, activation="relu", output="identity")
+        net.fit(X[:330], y[:330])
+        assert net.score(X[330:], y[330:]) > 0.45
+
+
+@pytest.mark.parametrize(("activation", "low", "high"), [("sigmoid", 0, 1), ("relu", 4, 5), ("tanh", 0, 0.1)])
+def test_inputs_that_are_off_centre_or_close_together(activation, low, high):
+    U = np.random.default_rng(0).random((300, 2))
+    X, y = low + (high - low) * U, np.sin(3 * U[:, 0]) + U[:, 1]
+    net = Network([2, 16, 1], 0, activation=activation, output="identity")
+    net.fit(X, y)
+    assert net.score(X, y) > 0.98
 
 
 def test_where_it_stops_does_not_depend_on_callbacks():
@@ -68,3 +91,17 @@ def test_a_regressions_score_is_scikit_learns(make):
 def test_regression_targets_for_a_classifier(outputs, settings, y):
     with pytest.raises(ValueError, match="output='identity'"):
         Network([1, outputs], 0, **settings).fit(ANGLES, y)
+
+
+@pytest.mark.parametrize("cost", ["huber", "absolute"])
+def test_outliers_do_not_set_the_units_of_a_robust_cost(cost):
+    net, y = Network([1, 16, 1], 0, activation="tanh", output="identity", cost=cost), np.sin(ANGLES)
+    net.fit(ANGLES, np.where(np.arange(500)[:, None] % 50, y, 1e5))
+    assert net.score(ANGLES, y) > 0.98
+
+
+@pytest.mark.parametrize(("usual", "rare"), [(0, 1), (0, 0.5), (1, 2), (300, -100)])
+def test_a_rare_flag_is_not_magnified_however_it_is_coded(usual, rare):
+    net = Network([2, 4, 1], 0, output="identity")
+    net.fit(np.c_[100 * ANGLES, np.where(np.arange(500), usual, rare)], ANGLES, epochs=1)
+    assert net.scaling.input_factor[1] == 1 / abs(rare - usual)
