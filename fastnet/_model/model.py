@@ -68,7 +68,7 @@ class Model:
     initial_checksum: int | None = None  # of the parameters that the constructor drew
     has_textbook_weights: bool = False  # whether it drew standard normal ones unasked, which `fit` scales down
     checks_units: bool = False  # whether `fit` chose its units, and so compares later data with them
-    trained_rows: tuple[int, ...] = ()  # hashes of some rows that were trained on while others were held out
+    trained_rows: tuple[int, ...] = ()  # hashes of some rows that were trained on, which must never be held out
     task: str | None = None  # what `fastnet train` trained it for: "classification" or "regression"
 
     @staticmethod
