@@ -109,14 +109,14 @@ class Cells:
     def present(self) -> pa.Array:
         """The text without spaces around it, and null for a missing value or a word that means one."""
         text = pc.utf8_trim(self.values, _SPACES)
-        return _with_nulls(text, pc.and_not(text.is_valid(), pc.is_in(text, _NO_VALUE_SPELLINGS)))
+        return pc.if_else(pc.is_in(text, _NO_VALUE_SPELLINGS), None, text)
 
     @cached_property
     def plain(self) -> np.ndarray | None:
         """The text as float64 if it is all written like -1234.5 or missing, which is the quick way to read it."""
         if len(self) > _SAMPLE and self.sample.plain is None:
             return None
-        numbers = try_cast(_with_nulls(self.values, pc.binary_length(self.values).cast(pa.bool_())), pa.float64())
+        numbers = try_cast(pc.if_else(pc.binary_length(self.values).cast(pa.bool_()), self.values, None), pa.float64())
         return try_cast(self.present, pa.float64()) if numbers is None else numbers
 
     @cached_property
@@ -174,15 +174,6 @@ def seconds(times: Any) -> Any:
     """The length of NumPy's durations, or the time from 1970 to its dates. NaT gives NaN."""
     spans = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
     return spans / np.timedelta64(1, "s")
-
-
-def _with_nulls(text: pa.Array, are_kept: pa.Array) -> pa.Array:
-    """The same text, without a copy, but null wherever `are_kept` is not true."""
-    if pc.all(are_kept).as_py():
-        return text
-    _, offsets, data = text.buffers()
-    validity = np.packbits(as_numpy(are_kept.fill_null(False)), bitorder="little")
-    return pa.Array.from_buffers(text.type, len(text), [pa.py_buffer(validity), offsets[8 * text.offset :], data])
 
 
 def _from_numpy(blank: Cells, column: Any) -> Cells:

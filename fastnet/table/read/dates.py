@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from .amounts import MONTH, MONTHS
 from .cells import Cells, as_numpy, encode, seconds, try_cast
 from .clocks import read_clocks
 from .numbers import NumberFormat
-from .shapes import DROP, Shapes
+from .shapes import Shapes
 
 _DAY = 86_400
 _ORDERS = ("dmy", "mdy", "ymd")
@@ -39,16 +39,19 @@ _DAYS = {
     f"{_MONTH}[-/ ]{_NTH}[-/, ]+1111": ("mdY",),
     f"{_MONTH}[-/ ]{_NTH}[-/, ]+11": ("mdy",),
     f"{_MONTH}-11$": ("my",),
+    f"{_MONTH} +11?(?= 11:11.* 1111$)": ("mdY",),  # the year follows the time, as `ctime` and `date` write it
 }
+_HALF = r" ?[ap]\.?m\.?"
+_CLOCK = (  # It must show that it is one, since a day may be followed by some other number.
+    rf"(?:(?<=t)|(?=.*:|11(?!1)|1+{_HALF}))11?(?::?11(?::?11(?:[.,]1+)?)?)?(?:{_HALF})?"
+)
+_ZONE = r"(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<offset>11?(?::?11)?)(?: utc| \([a-z ]+\)|\[[a-z/_]+\])?)?"
 _DATE = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-    f"(?P<day>{'|'.join(f'({shape})' for shape in _DAYS)})(?:$|(?:[t:]|,? +|,? at )(?=1))"
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},? )?(?P<day>{'|'.join(f'({shape})' for shape in _DAYS)})"
+    rf"(?P<time>(?:t|(?<! 11):|,? +|,? at )(?:(?P<clock>{_CLOCK})(?: uhr)? ?(?P<zone>{_ZONE})|1.*?:.*?))?"
+    rf"(?({len(_DAYS) + 1})(?P<year> 1111))",  # only after the last of the days
+    re.IGNORECASE | re.ASCII,
 )
-_TIME = re.compile(
-    r"(?P<clock>11?(?::?11(?::?11(?:[.,]1+)?)?)?(?P<half> ?[ap]\.?m\.?)?)(?: uhr)? ?"
-    r"(?P<zone>(?:z|utc|gmt)? ?(?:(?P<offset>[-+]11?(?::?11)?)(?: utc| \([a-z ]+\)|\[[a-z/_]+\])?)?)"
-)
-_YEAR_LAST = re.compile(f"[a-z]{{3}} (?P<day>{_MONTH} +11? )(?P<time>11:11.*) 1111")  # as `ctime` and `date` write
 _ISO = pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")
 _FIELD = re.compile(rf"(?<!\d)\d{{4}}|\d\d?|{MONTH}")
 _FIRST_YEAR = 1969  # of those that `strptime` takes two digits for
@@ -57,28 +60,64 @@ _SERIAL_OF_1970 = 25_569  # spreadsheets count days from 30 December 1899
 _SERIALS = (10_000, 80_000)  # 1927 to 2119, which leaves out years, small counts and Unix times
 
 
-class _Form(NamedTuple):
-    """What the cells of one shape mean. The default is no date."""
+class _Day(NamedTuple):
+    text: str
+    fields: list[str]
+    formats: tuple[str, ...]  # as in `_DAYS`
 
-    day: str = ""  # a template, as `clock` and `offset` are
-    formats: tuple[str, ...] = ("",)
-    clock: str = ""
-    offset: str = ""
+    def start(self, order: str, first_year: int = _FIRST_YEAR) -> float:
+        """The seconds since 1970, or NaN if it is no day. `strptime` would take the months' names from the locale."""
+        fields = dict(zip(self.formats[_ORDERS.index(order) % len(self.formats)], self.fields, strict=False))
+        if not fields:
+            return np.nan
+        part = {name: int(text) if text.isdigit() else MONTHS.index(text) + 1 for name, text in fields.items()}
+        year = part["Y"] if "Y" in part else first_year + (part["y"] - first_year) % 100
+        if part.keys() == {"Y", "m"} and fields["m"].isdigit() and year not in _MONTHLY_YEARS:
+            return np.nan
+        try:
+            if "w" in part:
+                day = dt.date.fromisocalendar(year, part["w"], part.get("u", 1))
+            else:
+                day = dt.date(year, part["m"] if "m" in part else 3 * part["q"] - 2, part.get("d", 1))
+        except ValueError:
+            return np.nan
+        return (day - dt.date(1970, 1, 1)).total_seconds()
 
 
-class _Parts(NamedTuple):
-    """The different days that a column has, and each cell's day and time."""
+class _Parts:
+    """A column of text, cut into its different days and each cell's time and zone."""
 
-    days: list[tuple[str, tuple[str, ...]]]  # the text and its formats
-    starts: dict[str, np.ndarray]  # their seconds since 1970 under each order, or NaN
-    day_codes: np.ndarray  # each cell's position among them
-    time: np.ndarray  # seconds to add to the day, or NaN if the cell's time is unreadable
-    offset: np.ndarray  # seconds east of UTC, or NaN if the cell has no zone
-    have_time: np.ndarray
+    def __init__(self, cells: Cells) -> None:
+        shapes = Shapes(cells.present)
+        found = list(map(_DATE.fullmatch, shapes.texts))
 
-    @property
-    def are_dotted(self) -> bool:
-        return any("." in day for day, formats in self.days if len(formats) > 1)
+        def have(group: str) -> np.ndarray:
+            return shapes.by_cell([bool(date and date[group]) for date in found])
+
+        def cut(group: str) -> pa.Array:
+            return shapes.cut([date.span(group) if date else (0, 0) for date in found])
+
+        text = cut("day")
+        if have("year").any():
+            text = pc.binary_join_element_wise(text, cut("year"), pa.scalar("", text.type))
+        texts, self.day_codes = encode(text)  # each cell's position among the days
+        examples = np.empty(len(texts), np.intp)
+        examples[self.day_codes] = shapes.by_cell(np.arange(len(found)))
+        formats = [next(compress(_DAYS.values(), date.groups()[1:])) if date else ("",) for date in found]
+        self.days = [
+            _Day(day, _FIELD.findall(day.lower()), formats[i])
+            for day, i in zip(texts.to_pylist(), examples, strict=True)
+        ]
+        self.unordered = [day for day in self.days if len(day.formats) > 1]
+        self.are_dotted = any("." in day.text for day in self.unordered)
+        self.have_time, self.have_zone = have("time"), have("zone")
+        self.time, self.offset = np.zeros((2, len(cells)))  # seconds, or NaN if unreadable. The offset is east of UTC.
+        if self.have_time.any():
+            self.time[self.have_time] = _read_compact(cut("clock"))[self.have_time]
+        if (have_offset := have("offset")).any():
+            signs = shapes.by_cell([-1 if date and date["sign"] == "-" else 1 for date in found])
+            self.offset[have_offset] = (signs * _read_compact(cut("offset")))[have_offset]
+        self.time[(self.time > _DAY) | ~(np.abs(self.offset) < _DAY)] = np.nan
 
 
 @dataclass(frozen=True)
@@ -103,12 +142,9 @@ class DateFormat:
             return cls(zone=cells.zone or ("+00:00" if "%z" in pattern.lower() else None), pattern=pattern)
         if not cells.is_text:
             return cls(zone=cells.zone)
-        if cells.parsed(_as_times) is not None:
-            cells = cells.take(np.flatnonzero(~cells.gaps)[:1])  # which has all that there is to learn
-        parts, zone = cells.parsed(_split), None
-        if len(offsets := parts.offset[~np.isnan(parts.offset)]):
-            minutes = int(offsets[0]) // 60
-            zone = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+        parts, zone = cells.parsed(_Parts), None
+        if len(offsets := parts.offset[parts.have_zone & ~np.isnan(parts.offset)]):
+            zone = "{}{:02}:{:02}".format("-" if offsets[0] < 0 else "+", *divmod(int(abs(offsets[0])) // 60, 60))
         orders = cls()._likely_orders(parts)
         order = orders[0] if len(orders) == 1 else None
         return cls(order, parts.are_dotted, zone, _first_year(parts, orders[0] if orders else "dmy"))
@@ -118,7 +154,7 @@ class DateFormat:
 
         `setting` is the advice for dates whose order is in doubt.
         """
-        cast = cells.parsed(_as_times) or cells
+        cast = _as_times(cells)
         if self.pattern and (cells.is_text or cells.values.dtype.kind != "M"):
             times = _read_pattern(cells, self.pattern)
             if cast is cells or not np.isnan(times).all():  # else they are ISO dates, which need no format
@@ -145,25 +181,20 @@ class DateFormat:
 
     def _read_text(self, cells: Cells, setting: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The seconds, which cells have a zone, and which have a time of day."""
-        parts = cells.parsed(_split)
-        days, *rivals = (self._starts(parts, order) for order in self._likely_orders(parts) or ["dmy"])
+        parts = cells.parsed(_Parts)
+        orders = self._likely_orders(parts) or ["dmy"]
+        days, *rivals = np.array([[day.start(order, self.first_year) for day in parts.days] for order in orders])
         for rival in rivals:
             are_doubtful = ((days != rival) & ~(np.isnan(days) & np.isnan(rival)))[parts.day_codes]
             remedy = f"Write dates as 2024-01-31, or {setting}"
             cells.reject(are_doubtful, "which may start with the day or with the month", remedy)
-        times = days[parts.day_codes] + parts.time - np.nan_to_num(parts.offset)
-        return times, ~np.isnan(parts.offset), parts.have_time
-
-    def _starts(self, parts: _Parts, order: str) -> np.ndarray:
-        is_usual = self.first_year == _FIRST_YEAR
-        return parts.starts[order] if is_usual else _read_days(parts.days, self.first_year)[order]
+        return days[parts.day_codes] + parts.time - parts.offset, parts.have_zone, parts.have_time
 
     def _likely_orders(self, parts: _Parts) -> list[str]:
         """The orders that make dates of the most days. Training's order settles a tie, and outweighs a few slips."""
-        need_order = np.array([len(formats) > 1 for _, formats in parts.days], bool)
-        if not need_order.any():
+        if not parts.unordered:
             return []
-        counts = {order: np.count_nonzero(~np.isnan(parts.starts[order][need_order])) for order in _ORDERS}
+        counts = {order: np.isfinite([day.start(order) for day in parts.unordered]).sum() for order in _ORDERS}
         most, are_dotted = max(counts.values()), parts.are_dotted
         if self.order and are_dotted == self.is_dotted and counts[self.order] >= 0.8 * most:
             return [self.order]
@@ -171,40 +202,16 @@ class DateFormat:
         if are_dotted and "dmy" in orders and self.order != "mdy":  # dots put the day first
             orders = [order for order in orders if order != "mdy"]
         # Most days like 24/01/31 are valid from either end. The year is at the end that changes less.
-        fields = [_FIELD.findall(day) for day, formats in parts.days if len(formats) > 1]
-        firsts, lasts = (len({each[end] for each in fields}) for end in (0, -1))
+        firsts, lasts = (len({day.fields[end] for day in parts.unordered}) for end in (0, -1))
         return [order for order in orders if order != "ymd" or firsts < lasts] or orders
 
 
 def are_dates(cells: Cells) -> np.ndarray:
     """Which cells are dates in some format. Numbers are not."""
-    if not (cast := cells.parsed(_as_times) or cells).is_text:
-        return ~cast.gaps & (cast.values.dtype.kind == "M")
-    if cells.plain is not None:
-        return np.zeros(len(cells), bool)
-    parts = cells.parsed(_split)
-    return ~np.isnan(np.fmax.reduce(list(parts.starts.values())))[parts.day_codes]
-
-
-def _split(cells: Cells) -> _Parts:
-    """Cut each cell of text into its day, its time and its zone."""
-    shapes = Shapes(cells.present)
-    forms, codes = [_read_shape(shape.lower()) for shape in shapes.texts], shapes.codes
-    texts, day_codes = encode(shapes.cut([form.day for form in forms]))
-    form_codes = np.empty(len(texts), np.intp)
-    form_codes[day_codes] = codes
-    days = [(text, forms[i].formats) for text, i in zip(texts.to_pylist(), form_codes.tolist(), strict=True)]
-    time, offset = np.zeros(len(cells)), np.full(len(cells), np.nan)
-    have_time = np.array([bool(form.clock) for form in forms])[codes]
-    if have_time.any():
-        time[have_time] = _read_compact(shapes.cut([form.clock for form in forms]).drop_null())
-        time[time > _DAY] = np.nan
-    if (have_zone := np.array([bool(form.offset) for form in forms])[codes]).any():
-        offsets, positions = encode(shapes.cut([form.offset for form in forms]).drop_null())
-        signs = np.where(as_numpy(pc.starts_with(offsets, "-")), -1, 1)
-        offset[have_zone] = (signs * _read_compact(pc.ascii_ltrim(offsets, "+-")))[positions]
-        time[have_zone & ~(np.abs(offset) < _DAY)] = np.nan
-    return _Parts(days, _read_days(days), day_codes, time, offset, have_time)
+    if not cells.is_text:
+        return ~cells.gaps & (cells.values.dtype.kind == "M")
+    parts = cells.parsed(_Parts)
+    return np.array([any(np.isfinite(day.start(order)) for order in _ORDERS) for day in parts.days])[parts.day_codes]
 
 
 def _read_compact(text: pa.Array) -> np.ndarray:
@@ -212,63 +219,15 @@ def _read_compact(text: pa.Array) -> np.ndarray:
     words, codes = encode(text)
     for pattern in r"^(\d\d?)(\d\d)", r"^(\d\d:\d\d)(\d\d)":
         words = pc.replace_substring_regex(words, pattern, r"\1:\2")
-    return read_clocks(words)[codes]
+    return read_clocks(pc.replace_substring(words, ",", "."))[codes]
 
 
-def _as_times(cells: Cells) -> Cells | None:
-    """The cells as NumPy's dates if they are ISO text of one form, which a cast reads much faster than `_split`."""
+def _as_times(cells: Cells) -> Cells:
+    """With NumPy's dates in place of ISO text of one form, which a cast reads much faster than `_Parts`."""
     for form in _ISO if cells.is_text else ():
         if (times := try_cast(cells.present, form)) is not None:
             return replace(cells, values=times, zone=getattr(form, "tz", None))
-    return None
-
-
-@lru_cache(4096)
-def _read_shape(shape: str) -> _Form:
-    if date := _YEAR_LAST.fullmatch(shape):
-        day = DROP * date.start("day") + date["day"] + DROP * len(date["time"]) + " 1111"
-        return _with_time(_Form(day, ("mdY",)), shape[: date.end("time")], date.start("time"))
-    if not (date := _DATE.match(shape)):
-        return _Form()
-    formats = next(formats for formats, found in zip(_DAYS.values(), date.groups()[1:], strict=True) if found)
-    form = _Form(DROP * date.start("day") + re.sub("[^ -~]", " ", date["day"]), formats)
-    return form if date.end() == len(shape) else _with_time(form, shape, date.end())
-
-
-def _with_time(day: _Form, shape: str, start: int) -> _Form:
-    if not (time := _TIME.fullmatch(shape, start)):
-        return day._replace(clock="?") if ":" in shape else _Form()
-    if not (":" in shape or time["half"] or shape[start - 1] == "t" or time["clock"] == "11"):
-        return _Form()  # a day and then some other number
-    offset = DROP * time.start("offset") + time["offset"] if time["offset"] else "0" * bool(time["zone"])
-    return day._replace(clock=DROP * start + time["clock"].replace(",", "."), offset=offset)
-
-
-def _read_days(days: list[tuple[str, tuple[str, ...]]], first_year: int = _FIRST_YEAR) -> dict[str, np.ndarray]:
-    """Under each order, the seconds from 1970 to the start of each day, or NaN if it is none."""
-    starts = np.full((len(days), len(_ORDERS)), np.nan)
-    for i, (day, formats) in enumerate(days):
-        fields = _FIELD.findall(day)
-        starts[i] = [_read_day(dict(zip(form, fields, strict=False)), first_year) for form in formats]
-    return dict(zip(_ORDERS, starts.T, strict=True))
-
-
-def _read_day(fields: dict[str, str], first_year: int = _FIRST_YEAR) -> float:
-    """The fields are named as in `_DAYS`. `strptime` would take the names of months from the locale."""
-    if not fields:
-        return np.nan
-    part = {name: int(text) if text.isdigit() else MONTHS.index(text) + 1 for name, text in fields.items()}
-    year = part["Y"] if "Y" in part else first_year + (part["y"] - first_year) % 100
-    if part.keys() == {"Y", "m"} and fields["m"].isdigit() and year not in _MONTHLY_YEARS:
-        return np.nan
-    try:
-        if "w" in part:
-            day = dt.date.fromisocalendar(year, part["w"], part.get("u", 1))
-        else:
-            day = dt.date(year, part["m"] if "m" in part else 3 * part["q"] - 2, part.get("d", 1))
-    except ValueError:
-        return np.nan
-    return (day - dt.date(1970, 1, 1)).total_seconds()
+    return cells
 
 
 def _read_pattern(cells: Cells, pattern: str) -> np.ndarray:
@@ -284,7 +243,7 @@ def _read_pattern(cells: Cells, pattern: str) -> np.ndarray:
 
 def _first_year(parts: _Parts, order: str) -> int:
     """Where the century of two-digit years starts: in 1969, or earlier if the column's run of years does."""
-    starts = parts.starts[order][np.array(["y" in formats[0] for _, formats in parts.days], bool)]
+    starts = np.array([day.start(order) for day in parts.days if "y" in day.formats[0]])
     years = np.unique((starts[~np.isnan(starts)].astype("M8[s]").astype("M8[Y]").astype(int) + 70) % 100)
     if not len(years):
         return _FIRST_YEAR

@@ -18,7 +18,7 @@ from sklearn.utils import check_array
 
 from ..._cached import cached_property
 from ..._input.columns import _plain
-from .cells import Cells, matches
+from .cells import Cells
 from .numbers import Hints, NumberFormat, shown_decimal
 from .sheet import Sheet
 
@@ -113,8 +113,7 @@ class Table:
         given, separator = (self.sheet.decimal, self.sheet.separator) if self.sheet else (None, None)
         if given:
             return Hints(given)
-        with_digits = (cells for cells in self.readable_columns() if cells.is_text and count_with_digits(cells.sample))
-        return Hints(shown=shown_decimal(with_digits), usual="comma" if separator == ";" else "point")
+        return Hints(shown=shown_decimal(self.readable_columns()), usual="comma" if separator == ";" else "point")
 
 
 def _keys_of_records(rows: Sequence[Any]) -> list[Any]:
@@ -129,11 +128,6 @@ def _keys_of_records(rows: Sequence[Any]) -> list[Any]:
             if other is not key and not any(key in row and other in row for row in rows):
                 raise ValueError(f"some rows of X have the key {other!r} and others {key!r}. Spell it in one way.")
     return keys
-
-
-def count_with_digits(cells: Cells) -> int:
-    """How many cells could be numbers or dates. It spares columns of words the slower patterns."""
-    return int(matches(cells.values, "(?s).*[0-9０-９].*").sum()) if cells.is_text else len(cells)
 
 
 def is_frame(X: Any) -> bool:

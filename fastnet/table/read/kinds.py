@@ -11,7 +11,6 @@ from .categories import Vocabulary, count_spellings
 from .cells import Cells, matches
 from .columns import Column, setting
 from .dates import DateFormat, are_dates
-from .frames import count_with_digits
 from .numbers import Hints, NumberFormat, are_booleans, are_codes
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]I[dD]")
@@ -68,8 +67,6 @@ def _as_quantities(name: str, cells: Cells, hints: Hints, least_rows: int) -> Co
     if are_booleans(cells):
         return Column(name, "boolean")
     filled = np.count_nonzero(~cells.gaps)
-    if filled and not (count_with_digits(cells.sample) or count_with_digits(cells)):
-        return None
     fits = are_dates(cells)
     if 2 * fits.sum() <= filled:
         number_format = NumberFormat.learn(cells, hints)
@@ -96,6 +93,8 @@ def _with_words(column: Column, cells: Cells, fits: np.ndarray, least_rows: int)
     are_others = ~(fits | cells.gaps)
     if not are_others.any():
         return column
+    if not fits.any():
+        return None
     assert column.format is not None
     others = cells.take(are_others)
     counts = count_spellings(others)

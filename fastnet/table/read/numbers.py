@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .amounts import CLOCK, MARKS, Amounts
-from .cells import LARGEST_EXACT, Cells, encode, matches, seconds
+from .categories import Vocabulary
+from .cells import LARGEST_EXACT, Cells, matches, seconds
 
 _MULTIPLIER = re.compile(r"\b(k|M|MM|b|bn|mn|thousand|[mb]illion|lakh|crore|tsd|mio|mrd)(\b|eur)|^\S+ m$")
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
 _SPANS = {CLOCK: 1, "day": 86_400}  # seconds in each. pandas writes durations either way, as their values allow.
 _SHORT_CLOCK = r"\d+:\d\d"
 _MANY_GROUPED = 10  # cells, among which typed fractions would not all have three decimals
-_BOOLEANS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "1,0": 1.0, "0,0": 0.0}
+_BOOLEANS = Vocabulary(["0", "1"])  # which false and true match
 
 
 class Hints(NamedTuple):
@@ -61,13 +63,13 @@ class NumberFormat:
         unit = amounts.usual_unit()
         own = amounts.have_unit(unit, "")
         if unit == CLOCK:
-            are_short = matches(cells.present, _SHORT_CLOCK)
-            sizes = amounts.under("point", amounts.have_unit(CLOCK)) if real is None else real
-            largest = _largest(sizes[~are_short])
+            largest = _largest(
+                amounts.numbers["point"][amounts.have_unit(CLOCK) & ~matches(cells.present, _SHORT_CLOCK)]
+            )
             return cls(None, unit, largest=largest, has_seconds=largest > 0)
         decimal = hints.given or amounts.shown(own) or _presumed_mark(amounts, own, unit, hints) or unshown
         mark = "comma" if decimal == "comma" else "point"
-        largest = _largest(amounts.under(mark, own)) if unit == "%" else 0.0
+        largest = _largest(amounts.numbers[mark][own]) if unit == "%" else 0.0
         return cls(decimal, unit, bool((amounts.grouped(mark) & own).any()), largest)
 
     @property
@@ -86,9 +88,7 @@ class NumberFormat:
             return ~np.isnan(_real_numbers(cells))
         if cells.plain is not None and self._takes_bare:
             return ~cells.gaps
-        amounts = cells.parsed(Amounts)
-        fits = self._own(amounts)[amounts.codes]
-        return fits if cells.real is None else fits | ~np.isnan(cells.real)
+        return self._own(cells)
 
     def read(self, cells: Cells, hints: Hints = Hints()) -> tuple[np.ndarray, np.ndarray]:  # noqa: B008
         """The cells as float64, with NaN where there is no number, and which of those cells are not missing either."""
@@ -116,26 +116,26 @@ class NumberFormat:
             are_doubtful = matches(cells.present, _SHORT_CLOCK) & (numbers > 2 * self.largest)
             cells.reject(are_doubtful, "which may start with hours or with minutes", remedy)
 
-    def _own(self, amounts: Amounts) -> np.ndarray:
-        """Which forms are numbers in this format's unit."""
+    def _own(self, cells: Cells) -> np.ndarray:
+        """Which cells of text are numbers in this format's unit, or were numbers already."""
         units = _SPANS if self.unit in _SPANS else [self.unit]
-        return amounts.have_unit(*units, *[""] * self._takes_bare)
+        own = cells.parsed(Amounts).have_unit(*units, *[""] * self._takes_bare)
+        return own if cells.real is None else own | ~np.isnan(cells.real)
 
     def _read_text(self, cells: Cells, hints: Hints) -> np.ndarray:
         plain = cells.parsed(_plain_kind) if self._takes_bare else None
         if plain == "whole" or (plain and (hints.given or self.decimal) != "comma"):
             return np.array(cells.plain)
         amounts = cells.parsed(Amounts)
-        own = self._own(amounts)
+        own = self._own(cells)
         if mark := self._mark(amounts, own, hints):
             are_contrary = amounts.need["comma" if mark == "point" else "point"] & own
-            cells.refuse(are_contrary[amounts.codes], f"a number with a decimal {mark}")
+            cells.refuse(are_contrary, f"a number with a decimal {mark}")
         else:
             fault = "whose mark may be for decimals or for thousands"
             remedy = "Give --decimal point or --decimal comma, or convert the column to numbers"
-            cells.reject((amounts.are_doubtful & own)[amounts.codes], fault, remedy)
-        numbers = amounts.under(mark or "point", own)
-        return numbers if cells.real is None else np.where(np.isnan(cells.real), numbers, cells.real)
+            cells.reject(amounts.are_doubtful & own, fault, remedy)
+        return np.where(own, amounts.numbers[mark or "point"], np.nan)
 
     def _mark(self, amounts: Amounts, own: np.ndarray, hints: Hints) -> str | None:
         """The decimal mark of these cells, or None if it is not known."""
@@ -144,8 +144,7 @@ class NumberFormat:
             may_presume = self.decimal or hints.shown
             return hints.given or shown or (may_presume and _presumed_mark(amounts, own, self.unit, hints))
         if shown:  # but one slip must not change how all the other cells are read
-            proofs, doubts = (amounts.counts[each & own].sum() for each in (amounts.need[shown], amounts.are_doubtful))
-            return shown if proofs >= doubts else self.decimal
+            return shown if (amounts.need[shown] & own).sum() >= (amounts.are_doubtful & own).sum() else self.decimal
         is_newly_grouped = not self.is_grouped and (amounts.grouped(str(self.decimal)) & own).any()
         suggested = hints.shown or (hints.usual if is_newly_grouped else self.decimal)
         return self.decimal if self.decimal in (suggested, _presumed_mark(amounts, own, self.unit, hints)) else None
@@ -155,12 +154,10 @@ def shown_decimal(columns: Iterable[Cells]) -> str | None:
     """The decimal mark that the first rows show, if the columns of numbers agree on one."""
     shown: set[str | None] = set()
     for sample in (cells.sample for cells in columns if cells.is_text):
-        if sample.parsed(_plain_kind) == "fractions":
-            shown.add("point")
-        elif _may_have(sample.values, ".") or _may_have(sample.values, ","):
-            amounts = sample.parsed(Amounts)
-            if (amounts.are_numbers[amounts.unit_codes] | sample.gaps).all():
-                shown.add(amounts.shown(amounts.are_numbers))
+        if plain := sample.parsed(_plain_kind):
+            shown.add("point" if plain == "fractions" else None)
+        elif ((amounts := sample.parsed(Amounts)).are_numbers | sample.gaps).all():
+            shown.add(amounts.shown(amounts.are_numbers))
     shown.discard(None)
     return shown.pop() if len(shown) == 1 else None
 
@@ -172,8 +169,7 @@ def are_codes(cells: Cells) -> bool:
     candidates = cells.present.filter(pa.array(matches(cells.present, r"0\d+|-?\d{16,}")))
     if not any(text[0] == "0" or abs(float(text)) >= LARGEST_EXACT for text in candidates.unique().to_pylist()):
         return False
-    amounts = cells.parsed(Amounts)
-    return bool(matches(cells.present, r"-?\d+")[amounts.are_numbers[amounts.unit_codes]].all())
+    return bool(matches(cells.present, r"-?\d+")[cells.parsed(Amounts).are_numbers].all())
 
 
 def are_booleans(cells: Cells) -> bool:
@@ -186,35 +182,24 @@ def are_booleans(cells: Cells) -> bool:
 
 def read_booleans(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """The cells as 0, 1 or NaN, and which of them are neither booleans nor missing."""
-    if cells.is_text:
-        words, codes = encode(cells.present)
-        numbers = np.array([_BOOLEANS.get(word.lower(), np.nan) for word in words.to_pylist()])[codes]
-    else:
-        numbers = _real_numbers(cells)
-        numbers = np.where((numbers == 0) | (numbers == 1), numbers, np.nan)
+    numbers = np.array([0, 1, np.nan])[_BOOLEANS.read(cells)]
     return numbers, np.isnan(numbers) & ~cells.gaps
 
 
 def _have_unit(cells: Cells, unit: str) -> np.ndarray:
     if not cells.is_text:
         return np.full(len(cells), unit == CLOCK and cells.values.dtype.kind == "m")
-    amounts = cells.parsed(Amounts)
-    return amounts.have_unit(unit)[amounts.unit_codes]
+    return cells.parsed(Amounts).have_unit(unit)
 
 
 def _plain_kind(cells: Cells) -> str | None:
     """For text that needs no more than a cast: "whole", or "fractions" if the first rows show a decimal point."""
     if cells.plain is None or cells.real is not None:
         return None
-    if not _may_have(cells.values, "."):
-        return "whole"
     sample = cells.sample.present
-    return "fractions" if (matches(sample, r".*\..*") & ~matches(sample, r"[-+]?[1-9]\d{0,2}\.\d{3}")).any() else None
-
-
-def _may_have(text: pa.Array, mark: str) -> bool:
-    """Searches the array's bytes as one run, which is much quicker than cell by cell. A slice has its parent's."""
-    return ord(mark) in np.frombuffer(text.buffers()[2] or b"", np.uint8)
+    if (matches(sample, r".*\..*") & ~matches(sample, r"[-+]?[1-9]\d{0,2}\.\d{3}")).any():
+        return "fractions"
+    return None if pc.any(pc.match_substring(cells.values, ".")).as_py() else "whole"
 
 
 def _real_numbers(cells: Cells) -> np.ndarray:
@@ -235,12 +220,13 @@ def _presumed_mark(amounts: Amounts, own: np.ndarray, unit: str, hints: Hints) -
     are_doubtful = amounts.are_doubtful & own
     if not are_doubtful.any():
         return hints.agreed
-    doubtful, unmarked = (amounts.sizes[each[amounts.codes]] for each in (are_doubtful, amounts.are_unmarked & own))
+    sizes = np.fmax(*map(np.abs, amounts.numbers.values()))  # 1.234 as 1234
+    doubtful, unmarked = sizes[are_doubtful], sizes[amounts.are_unmarked & own]
     if_grouped = [mark for mark in MARKS if (amounts.grouped(mark) & are_doubtful).any()]
     if unit in _POINT_CURRENCIES and if_grouped == [hints.usual] == ["point"]:  # $1,200
         return "point"
     # No program writes both 900 and 2.500 unless that mark is between thousands, whatever other columns have.
-    if unmarked.any() and (np.rint(1000 * doubtful) % 10 == 0).any():
+    if unmarked.any() and (doubtful % 10 == 0).any():
         is_plain = len(doubtful) >= _MANY_GROUPED and unmarked.max() < 1000
         return if_grouped[0] if len(if_grouped) == 1 and (is_plain or hints.shown in if_grouped) else None
     if hints.shown:

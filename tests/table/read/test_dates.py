@@ -51,6 +51,7 @@ FORMS = {
         *("2024-01-31T14:00Z", "2024-01-31 14:00:00 UTC", "2024-01-31T16:00+02", "2024-01-31T08:30:00-05:30"),
         *("31 Jan 2024 16:00 GMT+0200", "Wed, 31 Jan 2024 14:00:00 GMT", "20240131T140000Z", "2024-01-31T1400"),
         *("Wed Jan 31 14:00:00 2024", "Wed Jan 31 15:00:00 +0100 2024", "31/Jan/2024:12:00:00 -0200"),
+        *("31JAN24:14:00:00", "WED JAN 31 14:00:00 2024", "2024-01-31 1600+02:00"),
         *("31.01.2024, 14:00 Uhr", "2024-01-31T15:00+01:00[Europe/Paris]", "31 Jan 2024 19:30 GMT+530"),
         *(dt.datetime(2024, 1, 31, 14), pd.Timestamp("2024-01-31 23:00", tz="Asia/Tokyo")),
     ],
@@ -67,6 +68,11 @@ def test_forms_of_dates(cell, expected):
 @pytest.mark.parametrize("cell", ["20240131", "45322", "1.2.10", "10:30", "2024-25", "31/02/2024", "May", "555-12-34"])
 def test_what_is_no_date(cell):
     assert not are_dates(cells([cell, "word"])).any()
+
+
+@pytest.mark.parametrize("cell", ["Dec 24 19:23:58", "24 Dec 19:23", "2024 Dec 19:23"])
+def test_an_hour_does_not_stand_in_for_a_missing_year_or_day(cell):
+    assert not are_dates(cells([cell])).any()
 
 
 @pytest.mark.parametrize(
