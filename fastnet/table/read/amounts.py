@@ -64,6 +64,7 @@ class Amounts:
         self._forms, self._by_cell = list(map(_read_shape, shapes.texts)), shapes.by_cell
         digits = shapes.cut([form.span for form in self._forms])
         numbers = np.array([self._read(digits, mark) for mark in MARKS])
+        numbers *= self._by_cell([form.sign for form in self._forms])
         if (are_clocks := self._by_cell([form.unit == CLOCK for form in self._forms])).any():
             numbers[:, are_clocks] = read_clocks(cells.present.filter(are_clocks))
         self.are_unmarked = (numbers[0] == numbers[1]) & (cells.real is None or np.isnan(cells.real))  # as 900 is
@@ -94,16 +95,16 @@ class Amounts:
         return None if not points + commas else "point" if points >= commas else "comma"
 
     def _read(self, digits: pa.Array, mark: str) -> np.ndarray:
+        """Each cell's number without its sign, or NaN if its digits do not go with this decimal mark."""
         decimal, group = MARKS[mark]
         are_valid = self._by_cell([bool(_DIGITS[mark].fullmatch(form.digits)) for form in self._forms])
         separators = [set(form.digits) & {group, " ", "'"} for form in self._forms]
         are_valid &= ~(self._by_cell(list(map(bool, separators))) & as_numpy(pc.starts_with(digits, "0")))  # as 0,123
-        if not are_valid.any():
-            return np.full(len(digits), np.nan)
-        digits = pc.if_else(are_valid, digits, None)
-        for old, new in (dict.fromkeys(set().union(*separators), "") | {decimal: "."}).items():
-            digits = pc.replace_substring(digits, old, new)
-        return self._by_cell([form.sign for form in self._forms]) * as_numpy(digits.cast(pa.float64()))
+        digits, numbers = digits.filter(are_valid), np.full(len(digits), np.nan)
+        for separator in set().union(*separators):
+            digits = pc.replace_substring(digits, separator, "")
+        numbers[are_valid] = (digits if decimal == "." else pc.replace_substring(digits, decimal, ".")).cast("float64")
+        return numbers
 
 
 @lru_cache(4096)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +57,8 @@ class NumberFormat:
             unit = CLOCK * (cells.values.dtype.kind == "m")
             largest = _largest(seconds(cells.values)) if unit else 0.0
             return cls(hints.given or hints.agreed or unshown, unit, largest=largest)
-        if plain := cells.parsed(_plain_kind):
-            return cls(hints.given or ("point" if plain == "fractions" else hints.agreed))
+        if plain := cells.parsed(_read_plain):
+            return cls(hints.given or plain[1] or hints.agreed)
         amounts = cells.parsed(Amounts)
         unit = amounts.usual_unit()
         own = amounts.have_unit(unit, "")
@@ -123,9 +123,9 @@ class NumberFormat:
         return own if cells.real is None else own | ~np.isnan(cells.real)
 
     def _read_text(self, cells: Cells, hints: Hints) -> np.ndarray:
-        plain = cells.parsed(_plain_kind) if self._takes_bare else None
-        if plain == "whole" or (plain and (hints.given or self.decimal) != "comma"):
-            return np.array(cells.plain)
+        if self._takes_bare and (plain := cells.parsed(_read_plain)):
+            if {plain[1], hints.given or self.decimal} != MARKS.keys():  # unless the two marks differ
+                return np.array(plain[0])
         amounts = cells.parsed(Amounts)
         own = self._own(cells)
         if mark := self._mark(amounts, own, hints):
@@ -154,8 +154,8 @@ def shown_decimal(columns: Iterable[Cells]) -> str | None:
     """The decimal mark that the first rows show, if the columns of numbers agree on one."""
     shown: set[str | None] = set()
     for sample in (cells.sample for cells in columns if cells.is_text):
-        if plain := sample.parsed(_plain_kind):
-            shown.add("point" if plain == "fractions" else None)
+        if plain := sample.parsed(_read_plain):
+            shown.add(plain[1])
         elif ((amounts := sample.parsed(Amounts)).are_numbers | sample.gaps).all():
             shown.add(amounts.shown(amounts.are_numbers))
     shown.discard(None)
@@ -192,14 +192,19 @@ def _have_unit(cells: Cells, unit: str) -> np.ndarray:
     return cells.parsed(Amounts).have_unit(unit)
 
 
-def _plain_kind(cells: Cells) -> str | None:
-    """For text that needs no more than a cast: "whole", or "fractions" if the first rows show a decimal point."""
-    if cells.plain is None or cells.real is not None:
-        return None
+def _read_plain(cells: Cells) -> tuple[np.ndarray, str | None] | None:
+    """The numbers, and the decimal mark that the first rows show, if the text needs no more than a cast."""
     sample = cells.sample.present
-    if (matches(sample, r".*\..*") & ~matches(sample, r"[-+]?[1-9]\d{0,2}\.\d{3}")).any():
-        return "fractions"
-    return None if pc.any(pc.match_substring(cells.values, ".")).as_py() else "whole"
+    proofs = sample.filter(~matches(sample, r"[-+]?[1-9]\d{0,2}[.,]\d{3}"))
+    mark = next((mark for mark, (decimal, _) in MARKS.items() if _have(proofs, decimal)), None)
+    if cells.real is not None or (mark != "point" and _have(cells.values, ".")):
+        return None
+    numbers = (replace(cells, values=pc.replace_substring(cells.values, ",", ".")) if mark == "comma" else cells).plain
+    return None if numbers is None else (numbers, mark)
+
+
+def _have(text: pa.Array, character: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, character)).as_py())
 
 
 def _real_numbers(cells: Cells) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Cutting the same part out of many cells at once.
 
 A cell's shape is its text with 1 for each digit, such as "$1,111.11". A column has few shapes, so Python can study
-each of them, and NumPy can then apply what it found to all the cells. That is several times as fast as Arrow's patterns.
+each of them, and NumPy can then apply what it found to all the cells. Arrow's patterns are much slower.
 """
 
 from __future__ import annotations

@@ -36,14 +36,16 @@ _SEPARATORS = "\t;,|"  # the first wins a tie: 1,5;2,5 is two cells
 _DECLARATION = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)  # Excel's first line
 _FENCE = re.compile(rb"\s*(```|~~~)[^\r\n]*")
 _MARKDOWN_RULE = re.compile(r"\|? ?:?-+:? ?\|[-:| ]*\s*")
+_TAIL = 4096  # bytes in which to find the end of the text, since `rstrip` would copy the whole file
 _LONGEST_CELL = 2**31 - 1
 _LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for each column in each block
 
 
 def read_text(request: Request, encoding: str) -> Sheet:
     path = request.path
-    data = _as_utf8(path, encoding).rstrip(b" \r\n")
-    lines = list(islice(_lines(data, path), HEAD_ROWS))
+    data = _as_utf8(path, encoding)
+    text = pa.py_buffer(data)[: len(data) - len(data[-_TAIL:]) + len(data[-_TAIL:].rstrip(b" \r\n"))]
+    lines = list(islice(_lines(text, path), HEAD_ROWS))
     csv.field_size_limit(_LONGEST_CELL)
     separator = _choose_separator(lines, request)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -57,17 +59,17 @@ def read_text(request: Request, encoding: str) -> Sheet:
     header, start = split_head(head, request)
     if start < len(head) and _MARKDOWN_RULE.fullmatch(lines[first_lines[start]]):
         start += 1
-    data = data[len("".join(lines[: first_lines[start]]).encode()) :]
+    body = text[len("".join(lines[: first_lines[start]]).encode()) :]
 
     # Either the header or the rows may end in separators that the other lacks.
     first = next(filter(count_filled, head[start:]), [])
     header = header or numbered(len(first))
     width = len(header if count_filled(header[len(first) :] + first[len(header) :]) else first)
-    if regular := _read_regular(data, separator, width, len(header)):
+    if regular := _read_regular(body, separator, width, len(header), b'"' in data):
         table, are_rows = regular
         columns, rows = table.combine_chunks().columns, start + 1 + np.flatnonzero(are_rows)
     else:
-        by_number = _read_rows(data, separator, width, len(header), start + 1, path)
+        by_number = _read_rows(body, separator, width, len(header), start + 1, path)
         cells = list(zip(*by_number.values(), strict=True)) or [()] * width
         columns, rows = [pa.chunked_array([each], pa.string()) for each in cells], np.array(list(by_number), int)
     nameless = (i for i, name in enumerate(header[:width]) if not (name.strip() or _are_blank([columns[i]]).all()))
@@ -101,8 +103,8 @@ def _as_utf8(path: Path, encoding: str) -> bytes:
     return data
 
 
-def _lines(data: bytes, path: Path) -> Iterator[str]:
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+def _lines(data: pa.Buffer, path: Path) -> Iterator[str]:
+    text = io.TextIOWrapper(pa.BufferReader(data), "utf-8", newline="")
     while line := text.readline(_LONGEST_LINE + 1):
         if len(line) > _LONGEST_LINE:
             raise ValueError(f"{path} has a line of over {_LONGEST_LINE:,} characters. Has it lost its line breaks?")
@@ -125,31 +127,34 @@ def _choose_separator(lines: list[str], request: Request) -> str:
     return max(present, key=rank) if len(present) > 1 else ","
 
 
-def _quotes_pair_up(body: bytes, separator: str, indent: str = "") -> bool:
+def _quotes_pair_up(body: pa.Buffer, separator: str, indent: str = "") -> bool:
     """Whether each cell that starts with a quote ends with one. `indent` is a pattern for the spaces before it."""
     ends = rf"{separator}\r\n"
     cell = rf'(?:{indent}"(?:[^"]|"")*" *| *(?:[^" {ends}][^{ends}]*)?)'
     pattern = rf"\A{cell}(?:[{ends}]{cell})*\z"  # for Arrow, whose regular expressions take linear time
-    return b'"' not in body or pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py()
+    return pc.match_substring_regex(pa.scalar(memoryview(body), pa.large_binary()), pattern).as_py()
 
 
-def _read_regular(body: bytes, separator: str, width: int, named: int) -> tuple[pa.Table, np.ndarray] | None:
+def _read_regular(
+    body: pa.Buffer, separator: str, width: int, named: int, has_quotes: bool
+) -> tuple[pa.Table, np.ndarray] | None:
     """The cells, and which rows are not empty lines, if all have that width and nothing past the `named` columns."""
-    if not _quotes_pair_up(body, separator):
+    if has_quotes and not _quotes_pair_up(body, separator):
         return None
     names = numbered(width)
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=names, block_size=_LEAST_BLOCK_BYTES + _BLOCK_BYTES_PER_COLUMN * width),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
     if width > named and not _are_blank(table.columns[named:]).all():
         return None
-    are_rows = _are_filled_lines(body)
+    is_plain = not (has_quotes or _are_blank(table.columns).any())  # so each line is a row
+    are_rows = np.ones(table.num_rows, bool) if is_plain else _are_filled_lines(body)
     if len(are_rows) > table.num_rows:  # some cells have several lines
         joined = pc.binary_join_element_wise(*table.columns, pa.scalar(separator, pa.large_string()))
         lf, cr, crlf, separators = (pc.count_substring(joined, s).to_numpy() for s in ("\n", "\r", "\r\n", separator))
@@ -161,8 +166,8 @@ def _read_regular(body: bytes, separator: str, width: int, named: int) -> tuple[
     return table if are_rows.all() else table.filter(pa.array(are_rows)), are_rows
 
 
-def _are_filled_lines(body: bytes) -> np.ndarray:
-    """For each line, whether it has any character. The text must not end in a line break."""
+def _are_filled_lines(body: pa.Buffer) -> np.ndarray:
+    """For each line, whether it has any character."""
     text, lf, cr = np.frombuffer(body, np.uint8), ord("\n"), ord("\r")
     controls = np.flatnonzero(text[:-1] <= cr)  # so that there is only one pass over the text
     breaks = controls[(text[controls] == lf) | ((text[controls] == cr) & (text[controls + 1] != lf))]  # CR LF is one
@@ -170,7 +175,7 @@ def _are_filled_lines(body: bytes) -> np.ndarray:
     return (firsts != lf) & (firsts != cr)
 
 
-def _read_rows(body: bytes, separator: str, width: int, named: int, first_row: int, path: Path) -> dict[int, Row]:
+def _read_rows(body: pa.Buffer, separator: str, width: int, named: int, first_row: int, path: Path) -> dict[int, Row]:
     """The rows by their numbers, without the empty lines."""
     # `strict` names the row of a stray quote, but would also refuse a space after a closing one.
     strict = not _quotes_pair_up(body, separator, " *")
