@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-_GAP = 10  # how many times as far from the median as any other target an outlier is
+# How many times as far from the median as the next target an outlier is. Honest tails are seldom long on the low side.
+_GAP_ABOVE, _GAP_BELOW = 10, 4
 _ROWS_PER_OUTLIER = 10  # at least, not counting the rows at the median
 
 
@@ -17,8 +18,8 @@ def find_outliers(y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarra
 
 
 def _are_beyond_a_gap(y: np.ndarray) -> np.ndarray:
-    distances = abs(y / 2 - np.median(y / 2))  # halved, so that no difference overflows
-    falling = np.sort(distances[distances > 0])[::-1]
-    farthest = falling[: 1 + len(falling) // _ROWS_PER_OUTLIER]
-    beyond = farthest[:-1][farthest[:-1] / _GAP > farthest[1:]]
-    return distances >= beyond.min(initial=np.inf)
+    offsets = y / 2 - np.median(y / 2)  # halved, so that no difference overflows
+    farthest = np.argsort(-abs(offsets))[: 1 + np.count_nonzero(offsets) // _ROWS_PER_OUTLIER]
+    distances, gaps = abs(offsets[farthest]), np.where(offsets[farthest] > 0, _GAP_ABOVE, _GAP_BELOW)
+    beyond = distances[:-1][(distances / gaps)[:-1] > distances[1:]]
+    return abs(offsets) >= beyond.min(initial=np.inf)

@@ -88,6 +88,12 @@ def test_an_honest_tail_has_no_outlier_but_a_slip_beyond_it_is_one():
         assert np.flatnonzero(find_outliers(np.r_[1e10, -9999999, y])).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("y", [np.linspace(30, 380, 400), np.geomspace(30, 380, 400)])
+def test_a_code_below_the_targets_needs_less_of_a_gap_than_a_value_above(y):
+    assert np.flatnonzero(find_outliers(np.r_[-999, -999, y])).tolist() == [0, 1]
+    assert not find_outliers(np.r_[1400, y]).any()
+
+
 def test_a_rate_from_a_short_exposure_is_no_outlier():
     years = np.r_[1e-4, np.ones(ROWS - 1)]
     rates = np.r_[1, COUNTS[1:]] / years
