@@ -81,6 +81,15 @@ def test_a_counter_of_time_is_kept(time):
     assert kind(FLATS.assign(z=COUNT, time=time, price=COUNT / 100 + NOISE)) == "number"
 
 
+@pytest.mark.parametrize("name", ["t", "Time", "months"])
+def test_a_counter_that_is_named_for_time_is_kept(name):
+    assert kind(FLATS.sort_values("area").assign(**{name: COUNT}), name) == "number"
+
+
+def test_years_with_a_gap_are_kept():
+    assert kind(FLATS.sort_values("price").assign(z=np.r_[np.nan, 1721 + COUNT[1:]])) == "number"
+
+
 def test_the_only_column_is_kept():
     assert kind(pd.DataFrame({"z": COUNT, "price": np.sort(NOISE)})) == "number"
 
@@ -103,6 +112,22 @@ def test_the_only_column_is_kept():
 )
 def test_a_function_of_the_target_is_asked_about(disguise):
     assert_is_asked_about(FLATS.assign(z=disguise(FLATS["price"])), "exact order")
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [("lprice", np.log), ("Log_Price", np.log10), ("log1p(price)", np.log1p), ("pricesq", np.square)],
+)
+def test_a_function_that_is_named_after_the_target_is_left_out_unless_it_is_asked_for(name, function):
+    X, y = FLATS.drop(columns="price").assign(**{name: function(FLATS["price"])}), FLATS["price"]
+    assert (kinds_of(X, y)[name], kinds_of(X, y, **{name: "number"})[name]) == ("target", "number")
+    assert kinds_of(X.assign(**{name: function(y * (1 + np.roll(NOISE, 1) / 100))}), y)[name] == "number"
+
+
+@pytest.mark.parametrize(("name", "target"), [("price", "log_price"), ("income_before_tax", "tax")])
+def test_a_column_that_the_target_may_come_from_is_asked_about(name, target):
+    with pytest.raises(ValueError, match=f"'{name}' .* exact order"):
+        kinds_of(FLATS.rename(columns={"price": name}), np.log(FLATS["price"]).rename(target))
 
 
 def test_a_good_predictor_is_kept_whatever_its_name():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,6 @@ from .columns import Column, setting
 from .dates import DateFormat, are_dates
 from .numbers import Hints, NumberFormat, are_booleans, are_codes
 
-_IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]I[dD]")
 _CODE = (
     r"\p{Lu}( \p{Lu})*|"  # C, C D
     r"\pL*\p{Lu}[\pL\d./#_ -]*\d[\pL\d./#_-]*|\pL+[-_]?\d+|\d+[-/]?[A-JL]|\d+[-/\p{Lu}][\p{Lu}\d/-]*\d"  # A/5 21, 12B
@@ -30,10 +28,7 @@ _MOST_WORDS = 10  # that recur among numbers or dates
 def learn_column(
     name: str, cells: Cells, hints: Hints, most_categories: int, least_rows: int, kind: str | None = None
 ) -> Column:
-    """A column that is read as numbers may still turn out to be of no use: `kind_of_numbers` tells.
-
-    `kind` is the user's "number", "category" or format of dates. `Column.read` refuses a cell that is not of it.
-    """
+    """`kind` is the user's "number", "category" or format of dates. `Column.read` refuses a cell that is not of it."""
     if kind == "number":
         return Column(name, "boolean") if are_booleans(cells) else Column(name, kind, NumberFormat.learn(cells, hints))
     if kind not in (None, "category"):
@@ -47,19 +42,6 @@ def learn_column(
     if not kind and not vocabulary.categories:  # every row would get the same code
         return Column(name, "identifier")
     return Column(name, "category", vocabulary=vocabulary)
-
-
-def kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
-    """The column's own kind, or the reason to leave it out."""
-    are_missing = np.isnan(numbers)
-    if are_missing.all():
-        return "empty"
-    if (numbers == numbers[0]).all():
-        return "constant"
-    # Whole numbers that all differ may as well be years or prices, so the name has to agree. `leaks` finds the rest.
-    may_identify = column.kind == "number" and _IDENTIFIER_NAME.fullmatch(column.name) and not are_missing.any()
-    is_identifier = may_identify and not (numbers % 1).any() and len(np.unique(numbers)) == len(numbers)
-    return "identifier" if is_identifier else column.kind
 
 
 def _as_quantities(name: str, cells: Cells, hints: Hints, least_rows: int) -> Column | None:

@@ -16,7 +16,10 @@ from .cells import LARGEST_EXACT, Cells
 from .columns import Column
 from .targets import Target
 
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]I[dD]")
 _COUNTER_NAME = re.compile(r"(?i)(.*[ _.-])?(no|nr|seq(no)?|serial|idx|key)\.?|line|record|case|counter|obs|row.?n.*|#")
+_DERIVED_NAME = r"(?i)(l|ln|log\d*p?)[ _.(]?{0}\)?|{0}[ _.]?(ln|log\d*|sq|squared)"  # after the target's
+_TIME_NAME = re.compile(r"(?i)t|(time|trend|period|year|quarter|month|week|day|hour)s?")
 _YEARS = (1500, 2100)
 _LEAST_ROWS_OF_COPY = 10  # fewer may equal the target by chance
 _LEAST_ROWS = 20  # in fewer, any order may be chance
@@ -30,13 +33,22 @@ _PROBED_ROWS = 32  # which rule out most columns at little cost
 _NEARLY_ALL = 0.9
 
 
-def is_named_counter(name: str, x: np.ndarray) -> bool:
-    """Whether both a column's name and its numbers are those of a row counter."""
-    return bool(_COUNTER_NAME.fullmatch(name)) and _could_count_rows(x)
+def reason_to_leave_out(column: Column, cells: Cells, x: np.ndarray | None, target: Target) -> str | None:
+    """The kind "identifier" or "target", on exact evidence. `x` is the column's numbers, if it has any."""
+    if column.kind == "number" and x is not None:
+        # Whole numbers that all differ may as well be years or prices, so the name has to agree.
+        if _IDENTIFIER_NAME.fullmatch(column.name) and not (x % 1).any() and len(np.unique(x)) == len(x):
+            return "identifier"
+        if _COUNTER_NAME.fullmatch(column.name) and _could_count_rows(x):
+            return "identifier"
+        is_derived = target.name and re.fullmatch(_DERIVED_NAME.format(re.escape(target.name)), column.name)
+        if is_derived and target.numbers is not None and _gives_order(x, target.numbers):
+            return "target"
+    return "target" if _equals_target(column.name, cells, x, target) else None
 
 
-def equals_target(name: str, cells: Cells, numbers: np.ndarray | None, target: Target) -> bool:
-    """Whether a column has the target's values, but for a few gaps. `numbers` are the column's, if it has any."""
+def _equals_target(name: str, cells: Cells, numbers: np.ndarray | None, target: Target) -> bool:
+    """Whether a column has the target's values, but for a few gaps."""
     if len(cells) < _LEAST_ROWS_OF_COPY and name != target.name:
         return False
     for rows in slice(_PROBED_ROWS), slice(None):
@@ -44,7 +56,7 @@ def equals_target(name: str, cells: Cells, numbers: np.ndarray | None, target: T
         if numbers is not None and target.numbers is not None:
             y = target.numbers[rows]
             with np.errstate(over="ignore"):  # a copy in float32 agrees, but the start of a meeting and its end do not
-                agree = abs(numbers[rows] - y) <= np.minimum(1e-6 * abs(y), 1e-4 * target.span)
+                agree = abs(numbers[rows] - y) <= np.minimum(1e-6 * abs(y), 1e-4 * np.ptp(target.numbers))
         else:
             agree = _meanings(own) == _meanings(target.cells.take(rows))
         if not (agree | own.gaps).all():
@@ -70,7 +82,7 @@ def find_suspects(
     for name, x in values.items():
         if name in settled or columns[name].kind != "number" or _are_years(x):
             continue
-        if _could_count_rows(x):
+        if _could_count_rows(x) and not _TIME_NAME.fullmatch(name):
             order = x.argsort()
             in_order = [other for other, each in values.items() if other != name and _is_sorted(each[order])]
             is_time = any(columns[each].kind == "date" or _are_years(values[each]) for each in in_order)
@@ -85,7 +97,7 @@ def find_suspects(
 
 
 def _are_years(x: np.ndarray) -> bool:
-    return bool(_YEARS[0] <= x.min() and x.max() <= _YEARS[1] and not (x % 1).any())
+    return not ((x < _YEARS[0]) | (x > _YEARS[1]) | (x % 1 > 0)).any()
 
 
 def _could_count_rows(x: np.ndarray) -> bool:

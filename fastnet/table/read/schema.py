@@ -18,8 +18,8 @@ from .categories import count_spellings
 from .cells import Cells
 from .columns import USED, Column, setting
 from .frames import Table
-from .kinds import kind_of_numbers, learn_column
-from .leaks import equals_target, find_suspects, is_named_counter
+from .kinds import learn_column
+from .leaks import find_suspects, reason_to_leave_out
 from .numbers import Hints, NumberFormat
 from .targets import Target
 
@@ -59,13 +59,11 @@ class Schema:
             hints = kept.hints_for(cells)
             column = learn_column(name, cells, hints, most_categories, least_rows, asked.get(name))
             numbers, codes = column.read(cells, hints) if column.kind in USED else (None, None)
-            kind = column.kind if numbers is None else kind_of_numbers(column, numbers)
-            if name in asked:
-                kind = column.kind if kind == "identifier" else kind
-            elif kind in USED and equals_target(name, cells, numbers, target):
-                kind = "target"
-            elif kind == "number" and numbers is not None and is_named_counter(name, numbers):
-                kind = "identifier"
+            kind = column.kind
+            if numbers is not None and (np.isnan(numbers).all() or (numbers == numbers[0]).all()):
+                kind = "empty" if np.isnan(numbers[0]) else "constant"
+            elif kind in USED and name not in asked:
+                kind = reason_to_leave_out(column, cells, numbers, target) or kind
             if numbers is not None and not np.isnan(numbers).any():
                 column = replace(column, has_gaps=False)
             columns[name] = column if kind in USED else Column(name, kind)
