@@ -52,8 +52,8 @@ class Cells:
         blank = cls(title, None, range(len(column)) if rows is None else rows)
         if isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
             return _from_pandas(blank, column)
-        if hasattr(column, "to_arrow"):
-            return _from_polars(blank, column)
+        if hasattr(column, "to_arrow"):  # Polars, some of whose types Arrow lacks
+            column = column.to_list() if str(column.dtype) in ("Int128", "UInt128", "Object") else column.to_arrow()
         if isinstance(column, pa.Array | pa.ChunkedArray):
             return _from_arrow(blank, column)
         if isinstance(column, list | tuple):
@@ -203,12 +203,6 @@ def _from_pandas(blank: Cells, column: Any) -> Cells:
     return _from_arrow(blank, array.__arrow_array__() if hasattr(array, "__arrow_array__") else pa.array(array))
 
 
-def _from_polars(blank: Cells, column: Any) -> Cells:
-    if str(column.dtype) in ("Int128", "UInt128", "Object"):  # Arrow has no such types
-        return _from_objects(blank, column.to_list())
-    return _from_arrow(blank, column.to_arrow())
-
-
 def _from_arrow(blank: Cells, column: Any) -> Cells:
     kind, types = column.type, pa.types
     if getattr(kind, "extension_name", "").startswith("pandas."):  # periods and intervals, stored as plain numbers
@@ -285,11 +279,9 @@ def _real(value: Any) -> float:
         return value.total_seconds()
     if isinstance(value, dt.time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
-    return (
-        float(Decimal(value) if type(value) is int else value)
-        if isinstance(value, Real | Decimal | np.bool_)
-        else np.nan
-    )
+    if isinstance(value, Real | Decimal | np.bool_):
+        return float(Decimal(value) if type(value) is int else value)  # a huge one then gives infinity
+    return np.nan
 
 
 def _category(value: Any) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._cached import cached_property
 from .categories import Vocabulary, meaning
 from .cells import BLANKS, LARGEST_EXACT, Cells
 from .dates import DateFormat
@@ -46,14 +45,12 @@ class Column:
         """Each cell's number, or NaN, and its code in the vocabulary. Either is None if the column has none."""
         if self.kind == "category":
             return None, self._categories(cells)
-        if self._is_plain and _are_usable_numbers(cells):
+        if self._takes_as_they_are(cells):
             return cells.values, None
         if isinstance(self.format, DateFormat):
             numbers, strays = self.format.read(cells, f"give {setting(self.name, '%d/%m/%Y')} or the like to training")
         else:
             numbers, strays = self.format.read(cells, hints) if self.format else read_booleans(cells)
-            if not cells.is_text and cells.values.dtype.kind in "biuf":
-                numbers = cells.values  # the same numbers, without a copy of the table
         codes = None
         if self.vocabulary:
             codes = np.full(len(cells), other := len(self.vocabulary.categories), np.int32)
@@ -62,10 +59,12 @@ class Column:
         cells.refuse(strays, self.format.expected if self.format else "true or false")
         return numbers, codes
 
-    @cached_property
-    def _is_plain(self) -> bool:
-        """Whether it holds nothing but numbers without a unit."""
-        return isinstance(self.format, NumberFormat) and not (self.format.unit or self.vocabulary)
+    def _takes_as_they_are(self, cells: Cells) -> bool:
+        """Whether the cells are this column's numbers already, which spares time and a copy of the table."""
+        kind = "" if cells.is_text else cells.values.dtype.kind
+        if not isinstance(self.format, NumberFormat) or self.format.unit or self.vocabulary:
+            return (self.kind, kind) == ("boolean", "b")
+        return kind in ("b", "i", "u") or (kind == "f" and not np.count_nonzero(np.isinf(cells.values)))
 
     def _categories(self, cells: Cells) -> np.ndarray:
         assert self.vocabulary is not None
@@ -93,11 +92,6 @@ def _in_other_types(cells: Cells, vocabulary: Vocabulary) -> np.ndarray:
             cast = Cells(cells.title, values.astype(dtype), cells.rows)
         codes = np.where(cast.values == values, np.minimum(codes, vocabulary.read(cast)), codes)
     return codes
-
-
-def _are_usable_numbers(cells: Cells) -> bool:
-    kind = "" if cells.is_text else cells.values.dtype.kind
-    return kind in ("b", "i", "u") or (kind == "f" and not np.count_nonzero(np.isinf(cells.values)))
 
 
 def _refuse_rounded_codes(cells: Cells, vocabulary: Vocabulary) -> None:

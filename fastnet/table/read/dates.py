@@ -113,10 +113,10 @@ class _Parts:
         self.have_time, self.have_zone = have("time"), have("zone")
         self.time, self.offset = np.zeros((2, len(cells)))  # seconds, or NaN if unreadable. The offset is east of UTC.
         if self.have_time.any():
-            self.time[self.have_time] = _read_compact(cut("clock"))[self.have_time]
+            self.time[self.have_time] = read_clocks(cut("clock"))[self.have_time]
         if (have_offset := have("offset")).any():
             signs = shapes.by_cell([-1 if date and date["sign"] == "-" else 1 for date in found])
-            self.offset[have_offset] = (signs * _read_compact(cut("offset")))[have_offset]
+            self.offset[have_offset] = (signs * read_clocks(cut("offset")))[have_offset]
         self.time[(self.time > _DAY) | ~(np.abs(self.offset) < _DAY)] = np.nan
 
 
@@ -212,14 +212,6 @@ def are_dates(cells: Cells) -> np.ndarray:
         return ~cells.gaps & (cells.values.dtype.kind == "M")
     parts = cells.parsed(_Parts)
     return np.array([any(np.isfinite(day.start(order)) for order in _ORDERS) for day in parts.days])[parts.day_codes]
-
-
-def _read_compact(text: pa.Array) -> np.ndarray:
-    """The seconds of clocks that may lack their colons, as 0930 does."""
-    words, codes = encode(text)
-    for pattern in r"^(\d\d?)(\d\d)", r"^(\d\d:\d\d)(\d\d)":
-        words = pc.replace_substring_regex(words, pattern, r"\1:\2")
-    return read_clocks(pc.replace_substring(words, ",", "."))[codes]
 
 
 def _as_times(cells: Cells) -> Cells:

@@ -57,15 +57,15 @@ class NumberFormat:
             unit = CLOCK * (cells.values.dtype.kind == "m")
             largest = _largest(seconds(cells.values)) if unit else 0.0
             return cls(hints.given or hints.agreed or unshown, unit, largest=largest)
-        if plain := cells.parsed(_read_plain):
-            return cls(hints.given or plain[1] or hints.agreed)
+        numbers, mark = cells.parsed(_read_plain)
+        if numbers is not None:
+            return cls(hints.given or mark or hints.agreed)
         amounts = cells.parsed(Amounts)
         unit = amounts.usual_unit()
         own = amounts.have_unit(unit, "")
         if unit == CLOCK:
-            largest = _largest(
-                amounts.numbers["point"][amounts.have_unit(CLOCK) & ~matches(cells.present, _SHORT_CLOCK)]
-            )
+            are_full = amounts.have_unit(CLOCK) & ~matches(cells.present, _SHORT_CLOCK)
+            largest = _largest(amounts.numbers["point"][are_full])
             return cls(None, unit, largest=largest, has_seconds=largest > 0)
         decimal = hints.given or amounts.shown(own) or _presumed_mark(amounts, own, unit, hints) or unshown
         mark = "comma" if decimal == "comma" else "point"
@@ -88,7 +88,9 @@ class NumberFormat:
             return ~np.isnan(_real_numbers(cells))
         if cells.plain is not None and self._takes_bare:
             return ~cells.gaps
-        return self._own(cells)
+        units = _SPANS if self.unit in _SPANS else [self.unit]
+        fits = cells.parsed(Amounts).have_unit(*units, *[""] * self._takes_bare)
+        return fits if cells.real is None else fits | ~np.isnan(cells.real)
 
     def read(self, cells: Cells, hints: Hints = Hints()) -> tuple[np.ndarray, np.ndarray]:  # noqa: B008
         """The cells as float64, with NaN where there is no number, and which of those cells are not missing either."""
@@ -116,18 +118,12 @@ class NumberFormat:
             are_doubtful = matches(cells.present, _SHORT_CLOCK) & (numbers > 2 * self.largest)
             cells.reject(are_doubtful, "which may start with hours or with minutes", remedy)
 
-    def _own(self, cells: Cells) -> np.ndarray:
-        """Which cells of text are numbers in this format's unit, or were numbers already."""
-        units = _SPANS if self.unit in _SPANS else [self.unit]
-        own = cells.parsed(Amounts).have_unit(*units, *[""] * self._takes_bare)
-        return own if cells.real is None else own | ~np.isnan(cells.real)
-
     def _read_text(self, cells: Cells, hints: Hints) -> np.ndarray:
-        if self._takes_bare and (plain := cells.parsed(_read_plain)):
-            if {plain[1], hints.given or self.decimal} != MARKS.keys():  # unless the two marks differ
-                return np.array(plain[0])
-        amounts = cells.parsed(Amounts)
-        own = self._own(cells)
+        numbers, mark = cells.parsed(_read_plain)
+        is_other_mark = {mark, hints.given or self.decimal} == MARKS.keys()
+        if numbers is not None and self._takes_bare and not is_other_mark:
+            return np.array(numbers)
+        amounts, own = cells.parsed(Amounts), self.fits(cells)
         if mark := self._mark(amounts, own, hints):
             are_contrary = amounts.need["comma" if mark == "point" else "point"] & own
             cells.refuse(are_contrary, f"a number with a decimal {mark}")
@@ -154,8 +150,9 @@ def shown_decimal(columns: Iterable[Cells]) -> str | None:
     """The decimal mark that the first rows show, if the columns of numbers agree on one."""
     shown: set[str | None] = set()
     for sample in (cells.sample for cells in columns if cells.is_text):
-        if plain := sample.parsed(_read_plain):
-            shown.add(plain[1])
+        numbers, mark = sample.parsed(_read_plain)
+        if numbers is not None:
+            shown.add(mark)
         elif ((amounts := sample.parsed(Amounts)).are_numbers | sample.gaps).all():
             shown.add(amounts.shown(amounts.are_numbers))
     shown.discard(None)
@@ -192,15 +189,15 @@ def _have_unit(cells: Cells, unit: str) -> np.ndarray:
     return cells.parsed(Amounts).have_unit(unit)
 
 
-def _read_plain(cells: Cells) -> tuple[np.ndarray, str | None] | None:
-    """The numbers, and the decimal mark that the first rows show, if the text needs no more than a cast."""
+def _read_plain(cells: Cells) -> tuple[np.ndarray | None, str | None]:
+    """The numbers, if the text needs no more than a cast, and the decimal mark that its first rows show."""
     sample = cells.sample.present
     proofs = sample.filter(~matches(sample, r"[-+]?[1-9]\d{0,2}[.,]\d{3}"))
     mark = next((mark for mark, (decimal, _) in MARKS.items() if _have(proofs, decimal)), None)
     if cells.real is not None or (mark != "point" and _have(cells.values, ".")):
-        return None
-    numbers = (replace(cells, values=pc.replace_substring(cells.values, ",", ".")) if mark == "comma" else cells).plain
-    return None if numbers is None else (numbers, mark)
+        return None, mark
+    with_points = replace(cells, values=pc.replace_substring(cells.values, ",", ".")) if mark == "comma" else cells
+    return with_points.plain, mark
 
 
 def _have(text: pa.Array, character: str) -> bool:

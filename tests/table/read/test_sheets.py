@@ -54,6 +54,8 @@ def workbook(**sheets):
     "content",
     [
         CLEAN.rstrip(),
+        CLEAN + "\x1a",
+        CLEAN + "\n" * 5000,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         *(CLEAN.replace(",", separator) for separator in "\t;|"),

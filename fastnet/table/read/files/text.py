@@ -36,6 +36,7 @@ _SEPARATORS = "\t;,|"  # the first wins a tie: 1,5;2,5 is two cells
 _DECLARATION = re.compile(r'"?sep=([\t;,|])"?\s*', re.IGNORECASE)  # Excel's first line
 _FENCE = re.compile(rb"\s*(```|~~~)[^\r\n]*")
 _MARKDOWN_RULE = re.compile(r"\|? ?:?-+:? ?\|[-:| ]*\s*")
+_ENDINGS = b" \r\n\x1a"  # DOS ends a file with Ctrl-Z
 _TAIL = 4096  # bytes in which to find the end of the text, since `rstrip` would copy the whole file
 _LONGEST_CELL = 2**31 - 1
 _LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for each column in each block
@@ -44,7 +45,7 @@ _LEAST_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**22, 2**13  # Arrow pays for eac
 def read_text(request: Request, encoding: str) -> Sheet:
     path = request.path
     data = _as_utf8(path, encoding)
-    text = pa.py_buffer(data)[: len(data) - len(data[-_TAIL:]) + len(data[-_TAIL:].rstrip(b" \r\n"))]
+    text = pa.py_buffer(data)[: len(data) - len(data[-_TAIL:]) + len(data[-_TAIL:].rstrip(_ENDINGS))]
     lines = list(islice(_lines(text, path), HEAD_ROWS))
     csv.field_size_limit(_LONGEST_CELL)
     separator = _choose_separator(lines, request)
