@@ -66,7 +66,7 @@ class Amounts:
         numbers = np.array([self._read(digits, mark) for mark in MARKS])
         numbers *= self._by_cell([form.sign for form in self._forms])
         if (are_clocks := self._by_cell([form.unit == CLOCK for form in self._forms])).any():
-            numbers[:, are_clocks] = read_clocks(cells.present.filter(are_clocks))
+            numbers[:, are_clocks] = read_clocks(cells.present.filter(pa.array(are_clocks)))
         self.are_unmarked = (numbers[0] == numbers[1]) & (cells.real is None or np.isnan(cells.real))  # as 900 is
         if cells.real is not None:
             np.copyto(numbers, cells.real, where=~np.isnan(cells.real))
@@ -100,7 +100,7 @@ class Amounts:
         are_valid = self._by_cell([bool(_DIGITS[mark].fullmatch(form.digits)) for form in self._forms])
         separators = [set(form.digits) & {group, " ", "'"} for form in self._forms]
         are_valid &= ~(self._by_cell(list(map(bool, separators))) & as_numpy(pc.starts_with(digits, "0")))  # as 0,123
-        digits, numbers = digits.filter(are_valid), np.full(len(digits), np.nan)
+        digits, numbers = digits.filter(pa.array(are_valid)), np.full(len(digits), np.nan)
         for separator in set().union(*separators):
             digits = pc.replace_substring(digits, separator, "")
         numbers[are_valid] = (digits if decimal == "." else pc.replace_substring(digits, decimal, ".")).cast("float64")

@@ -192,7 +192,7 @@ def _have_unit(cells: Cells, unit: str) -> np.ndarray:
 def _read_plain(cells: Cells) -> tuple[np.ndarray | None, str | None]:
     """The numbers, if the text needs no more than a cast, and the decimal mark that its first rows show."""
     sample = cells.sample.present
-    proofs = sample.filter(~matches(sample, r"[-+]?[1-9]\d{0,2}[.,]\d{3}"))
+    proofs = sample.filter(pa.array(~matches(sample, r"[-+]?[1-9]\d{0,2}[.,]\d{3}")))
     mark = next((mark for mark, (decimal, _) in MARKS.items() if _have(proofs, decimal)), None)
     if cells.real is not None or (mark != "point" and _have(cells.values, ".")):
         return None, mark
