@@ -131,7 +131,8 @@ def _keys_of_records(rows: Sequence[Any]) -> list[Any]:
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "shape") and len(X.shape) == 2
+    is_batch = isinstance(X, pa.RecordBatch)  # which has no shape in pyarrow 15
+    return is_batch or (hasattr(X, "columns") and hasattr(X, "shape") and len(X.shape) == 2)
 
 
 def _as_matrix(X: Any) -> np.ndarray:
