@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import INVISIBLE, encode, matches
+from .cells import INVISIBLE, as_numpy, encode, matches
 
 _LONGEST = 120  # characters of a number or a date, which bounds the time that a pattern takes
 _LOOKALIKES = {"\u2212": "-", "\u2013": "-", "\u2019": "'"} | dict.fromkeys(INVISIBLE + "\u202a\u202c", " ")
@@ -33,7 +33,7 @@ class Shapes:
         self._offsets, self._bytes = _buffers(text)
         digits = self._bytes - np.uint8(ord("0"))
         shapes, codes = encode(_strings(self._offsets, self._bytes + (digits < 10) * (np.uint8(1) - digits)))
-        may_count = matches(shapes, "(?i).*1.*|.*inf.*") & matches(shapes, f".{{0,{_LONGEST}}}")
+        may_count = matches(shapes, "(?i).*1.*|.*inf.*") & (as_numpy(pc.utf8_length(shapes)) <= _LONGEST)
         shapes, positions = encode(pc.if_else(may_count, shapes, ""))  # which spares Python a column of words
         self.texts, self._codes = shapes.to_pylist(), positions.astype(np.intp)[codes]
 
