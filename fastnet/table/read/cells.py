@@ -52,8 +52,8 @@ class Cells:
         blank = cls(title, None, range(len(column)) if rows is None else rows)
         if isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
             return _from_pandas(blank, column)
-        if hasattr(column, "to_arrow"):
-            return _from_polars(blank, column)
+        if hasattr(column, "to_arrow"):  # Polars, some of whose types Arrow lacks
+            column = column.to_list() if str(column.dtype) in ("Int128", "UInt128", "Object") else column.to_arrow()
         if isinstance(column, pa.Array | pa.ChunkedArray):
             return _from_arrow(blank, column)
         if isinstance(column, list | tuple):
@@ -109,14 +109,14 @@ class Cells:
     def present(self) -> pa.Array:
         """The text without spaces around it, and null for a missing value or a word that means one."""
         text = pc.utf8_trim(self.values, _SPACES)
-        return _with_nulls(text, pc.and_not(text.is_valid(), pc.is_in(text, _NO_VALUE_SPELLINGS)))
+        return pc.if_else(pc.is_in(text, _NO_VALUE_SPELLINGS), None, text)
 
     @cached_property
     def plain(self) -> np.ndarray | None:
         """The text as float64 if it is all written like -1234.5 or missing, which is the quick way to read it."""
         if len(self) > _SAMPLE and self.sample.plain is None:
             return None
-        numbers = try_cast(_with_nulls(self.values, pc.binary_length(self.values).cast(pa.bool_())), pa.float64())
+        numbers = try_cast(pc.if_else(pc.binary_length(self.values).cast(pa.bool_()), self.values, None), pa.float64())
         return try_cast(self.present, pa.float64()) if numbers is None else numbers
 
     @cached_property
@@ -176,15 +176,6 @@ def seconds(times: Any) -> Any:
     return spans / np.timedelta64(1, "s")
 
 
-def _with_nulls(text: pa.Array, are_kept: pa.Array) -> pa.Array:
-    """The same text, without a copy, but null wherever `are_kept` is not true."""
-    if pc.all(are_kept).as_py():
-        return text
-    _, offsets, data = text.buffers()
-    validity = np.packbits(as_numpy(are_kept.fill_null(False)), bitorder="little")
-    return pa.Array.from_buffers(text.type, len(text), [pa.py_buffer(validity), offsets[8 * text.offset :], data])
-
-
 def _from_numpy(blank: Cells, column: Any) -> Cells:
     if np.ma.is_masked(column):
         return _from_objects(blank, [None if value is np.ma.masked else value for value in column])
@@ -210,12 +201,6 @@ def _from_pandas(blank: Cells, column: Any) -> Cells:
     if isinstance(dtype, pd.IntervalDtype | pd.SparseDtype):
         return _from_numpy(blank, np.asarray(array))
     return _from_arrow(blank, array.__arrow_array__() if hasattr(array, "__arrow_array__") else pa.array(array))
-
-
-def _from_polars(blank: Cells, column: Any) -> Cells:
-    if str(column.dtype) in ("Int128", "UInt128", "Object"):  # Arrow has no such types
-        return _from_objects(blank, column.to_list())
-    return _from_arrow(blank, column.to_arrow())
 
 
 def _from_arrow(blank: Cells, column: Any) -> Cells:
@@ -294,11 +279,9 @@ def _real(value: Any) -> float:
         return value.total_seconds()
     if isinstance(value, dt.time):
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
-    return (
-        float(Decimal(value) if type(value) is int else value)
-        if isinstance(value, Real | Decimal | np.bool_)
-        else np.nan
-    )
+    if isinstance(value, Real | Decimal | np.bool_):
+        return float(Decimal(value) if type(value) is int else value)  # a huge one then gives infinity
+    return np.nan
 
 
 def _category(value: Any) -> str:
