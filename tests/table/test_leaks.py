@@ -114,18 +114,8 @@ def test_a_function_of_the_target_is_asked_about(disguise):
     assert_is_asked_about(FLATS.assign(z=disguise(FLATS["price"])), "exact order")
 
 
-@pytest.mark.parametrize(
-    ("name", "function"),
-    [("lprice", np.log), ("Log_Price", np.log10), ("log1p(price)", np.log1p), ("pricesq", np.square)],
-)
-def test_a_function_that_is_named_after_the_target_is_left_out_unless_it_is_asked_for(name, function):
-    X, y = FLATS.drop(columns="price").assign(**{name: function(FLATS["price"])}), FLATS["price"]
-    assert (kinds_of(X, y)[name], kinds_of(X, y, **{name: "number"})[name]) == ("target", "number")
-    assert kinds_of(X.assign(**{name: function(y * (1 + np.roll(NOISE, 1) / 100))}), y)[name] == "number"
-
-
-@pytest.mark.parametrize(("name", "target"), [("price", "log_price"), ("income_before_tax", "tax")])
-def test_a_column_that_the_target_may_come_from_is_asked_about(name, target):
+@pytest.mark.parametrize(("name", "target"), [("price", "log_price"), ("log_price", "price"), ("income_before_tax", "tax")])
+def test_no_name_settles_a_column_in_the_targets_order(name, target):
     with pytest.raises(ValueError, match=f"'{name}' .* exact order"):
         kinds_of(FLATS.rename(columns={"price": name}), np.log(FLATS["price"]).rename(target))
 

@@ -18,7 +18,6 @@ from .targets import Target
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|unnamed: 0|)|.*[a-z]I[dD]")
 _COUNTER_NAME = re.compile(r"(?i)(.*[ _.-])?(no|nr|seq(no)?|serial|idx|key)\.?|line|record|case|counter|obs|row.?n.*|#")
-_DERIVED_NAME = r"(?i)(l|ln|log\d*p?)[ _.(]?{0}\)?|{0}[ _.]?(ln|log\d*|sq|squared)"  # after the target's
 _TIME_NAME = re.compile(r"(?i)t|(time|trend|period|year|quarter|month|week|day|hour)s?")
 _YEARS = (1500, 2100)
 _LEAST_ROWS_OF_COPY = 10  # fewer may equal the target by chance
@@ -41,9 +40,6 @@ def reason_to_leave_out(column: Column, cells: Cells, x: np.ndarray | None, targ
             return "identifier"
         if _COUNTER_NAME.fullmatch(column.name) and _could_count_rows(x):
             return "identifier"
-        is_derived = target.name and re.fullmatch(_DERIVED_NAME.format(re.escape(target.name)), column.name)
-        if is_derived and target.numbers is not None and _gives_order(x, target.numbers):
-            return "target"
     return "target" if _equals_target(column.name, cells, x, target) else None
 
 
