@@ -114,7 +114,9 @@ def test_a_function_of_the_target_is_asked_about(disguise):
     assert_is_asked_about(FLATS.assign(z=disguise(FLATS["price"])), "exact order")
 
 
-@pytest.mark.parametrize(("name", "target"), [("price", "log_price"), ("log_price", "price"), ("income_before_tax", "tax")])
+@pytest.mark.parametrize(
+    ("name", "target"), [("price", "log_price"), ("log_price", "price"), ("income_before_tax", "tax")]
+)
 def test_no_name_settles_a_column_in_the_targets_order(name, target):
     with pytest.raises(ValueError, match=f"'{name}' .* exact order"):
         kinds_of(FLATS.rename(columns={"price": name}), np.log(FLATS["price"]).rename(target))
