@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -16,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _engine
 from .._ensemble import Ensemble
-from .._export import graph
 from .._fit.weights import _sample_weights
 from .._input.columns import require_same_order
 from .._model import storage
@@ -26,22 +24,19 @@ from ._background import Background
 from ._committee import Committee, Member
 from ._copies import find_copies
 from ._encoding import windows
-from ._explain import Explanations
-from ._folds import Folds, Split, choose_folds, given_splits, read_groups
+from ._folds import Folds, choose_folds, given_splits, read_groups
 from ._forecast import Forecast, backtest
-from ._graph import graph_of
 from ._recipe import recipe_for
 from ._scores import Latest, Scores, scores_from_header, scores_to_header
-from ._training import Training, train
+from ._screening import Screen
+from ._summaries import SUMMARY_ROWS
+from ._training import Task, Training
 from .read.frames import Table
 from .read.margins import ends_in_totals
 from .read.schema import Schema, Values, asked_kinds, without_dropped
 from .read.targets import Target
 
 _Self = TypeVar("_Self", bound="TableEstimator")
-
-# From some rows' positions, the outputs for them, and the positions that a constant guess may learn from
-Scorer = Callable[[np.ndarray, np.ndarray, np.ndarray], Scores]
 
 _SAVED_OBJECTS = (
     *("_schema", "_committee", "_background", "oof_scores_", "latest_"),
@@ -64,21 +59,11 @@ class Data(NamedTuple):
         rows, weights = self.rows[are_kept], None if self.weights is None else self.weights[are_kept]
         return self._replace(table=Table.of(self.X).take(rows), rows=rows, weights=weights)
 
-    def weights_of(self, positions: np.ndarray) -> np.ndarray | None:
-        return None if self.weights is None else self.weights[positions]
 
-
-class Fitted(NamedTuple):
-    scored: Training  # on `folds.splits`
-    committee: Committee  # the one to keep, which is `scored`'s unless that missed some rows
-    folds: Folds
-    forecasts: list[Forecast]
-    background: Background
-
-
-class TableEstimator(Explanations, BaseEstimator):
+class TableEstimator(BaseEstimator):
     _KIND: ClassVar[str]  # of its files
     _guess: list[float] | None = None  # the constant that scores stand beside. Format 2 saved none.
+    _background: Background | None = None  # likewise
 
     def __init__(
         self,
@@ -103,6 +88,30 @@ class TableEstimator(Explanations, BaseEstimator):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, got {self.n_jobs!r}")
         return thread_limit(self.n_jobs)
 
+    def fit(self: _Self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> _Self:
+        """Learn the encodings, the networks and a regression's intervals afresh. A fit that fails changes nothing.
+
+        Args:
+            sample_weight: a weight for each row. Rows of weight zero are left out.
+            groups: a label for each row, such as its patient. Each group is held out whole, so that scores and
+                intervals are for new groups.
+        """
+        before = dict(vars(self))
+        try:
+            with _engine.limit_threads(self._threads()):
+                self._fit(self._read(X, y, sample_weight), groups)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, data: Data, groups: Any) -> None:
+        raise NotImplementedError
+
+    def _answers(self, outputs: np.ndarray) -> np.ndarray:
+        """The predictions, (rows,), or the probabilities, (rows, classes), for the committee's outputs."""
+        raise NotImplementedError
+
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -119,60 +128,47 @@ class TableEstimator(Explanations, BaseEstimator):
         return Data(X, table, target, rows, weights, kinds)
 
     def _train(
-        self, data: Data, groups: Any, y: np.ndarray, outputs: int, output: str, cost: str, tries_line: bool = False
-    ) -> Fitted:
-        """y has a label or a standardised float for each of `data.rows`."""
-        threads, count = self._threads(), len(data.y.cells)
-        columns = len(without_dropped(data.table, data.kinds).names)
+        self, data: Data, groups: Any, y: np.ndarray, tries_line: bool = False, **last_layer: Any
+    ) -> tuple[Training, Folds, list[Forecast]]:
+        """Set the committee, and return what scores it. y has a label or a float for each of `data.rows`."""
         require_same_order("groups", groups, data.X)
-        recipe, labels = recipe_for(len(y), columns), None if y.dtype.kind == "f" else y
+        count, labels = len(data.y.cells), None if y.dtype.kind == "f" else y
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         groups = None if groups is None else read_groups(groups, count, data.rows)
         given = given_splits(self.cv, data.X, y, groups, count, data.rows)
+        recipe = recipe_for(len(y), len(without_dropped(data.table, data.kinds).names))
         schema, values = Schema.learn(
-            data.table, data.y.take(data.rows), recipe.most_categories, recipe.least_category_rows, data.kinds
+            data.table, data.y.take(data.rows), recipe.most_categories, SUMMARY_ROWS, data.kinds
         )
         folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, recipe.networks, rng)
+        task = Task(schema, values, y, data.weights, rng, self._threads(), Screen.of(schema, values), **last_layer)
+        scored = task.train_trying_line(folds.splits) if tries_line else task.train(folds.splits)
+        self._set(schema, (scored.task.train(folds.final) if folds.final else scored).committee, data.y.name)
+        self._background = Background.learn(self._committee.columns, values, y, data.weights)
+        return scored, folds, list(backtest(scored.task, folds.units, labels))
 
-        def fit(splits: list[Split], line_columns: Sequence[str] | None) -> Training:
-            own = recipe_for(max(len(trained) + len(held) for trained, held in splits), columns)
-            return train(
-                schema,
-                values,
-                y,
-                data.weights,
-                splits,
-                output,
-                cost,
-                outputs=outputs,
-                recipe=own,
-                rng=rng,
-                threads=threads,
-                line_columns=line_columns,
-            )
+    def _set_scores(
+        self, truth: np.ndarray, scored: Training, forecasts: list[Forecast], guess: Callable, measure: Callable
+    ) -> None:
+        """`guess` finds the best constant answer for some of `truth`, and `measure` scores answers beside it."""
+        weights_of = scored.task.weights_of
 
-        with _engine.limit_threads(threads):
-            scored = fit(folds.splits, None if tries_line else ())
-            refit = partial(fit, line_columns=scored.line_columns)
-            committee = (refit(folds.final) if folds.final else scored).committee
-            forecasts = list(backtest(scored, folds.units, labels, refit))
-        return Fitted(scored, committee, folds, forecasts, Background.learn(committee.columns, values, y, data.weights))
+        def scores(training: Training, rows: np.ndarray, outputs: np.ndarray) -> Scores:
+            seen = np.unique(np.concatenate([train for train, _ in training.splits]))
+            return measure(truth[rows], self._answers(outputs), guess(truth[seen], weights_of(seen)), weights_of(rows))
 
-    def _keep(self, data: Data, fitted: Fitted, score: Scorer) -> None:
-        """Called last, so that a fit which fails leaves the estimator as it was."""
-        scored, latest = fitted.scored, None
-        scores = score(scored.held, scored.out_of_fold, _trained_rows(scored))
-        if fitted.forecasts:
-            first = fitted.forecasts[0]
-            own = score(first.rows, first.outputs, _trained_rows(first.earlier))
-            latest = Latest(first.column, first.start, len(first.rows), own)
-        self._set(scored.schema, fitted.committee, data.y.name, next(iter(scores.values())).model)
-        self.oof_scores_, self.latest_, self._background = scores, latest, fitted.background
+        self._guess, self.latest_ = guess(truth, scored.task.weights), None
+        self.oof_scores_ = scores(scored, scored.held, scored.out_of_fold)
+        self.oof_score_ = next(iter(self.oof_scores_.values())).model
+        if forecasts:
+            first = forecasts[0]
+            own = scores(first.earlier, first.rows, first.outputs)
+            self.latest_ = Latest(first.column, first.start, len(first.rows), own)
 
-    def _set(self, schema: Schema, committee: Committee, target_name: str | None, score: float) -> None:
+    def _set(self, schema: Schema, committee: Committee, target_name: str | None) -> None:
         self._schema, self._committee = schema, committee
         self.column_kinds_ = {name: column.kind for name, column in schema.columns.items()}
-        self.n_features_in_, self.target_name_, self.oof_score_ = len(schema.columns), target_name, float(score)
+        self.n_features_in_, self.target_name_ = len(schema.columns), target_name
         self.__dict__.pop("feature_names_in_", None)
         if schema.has_names:
             self.feature_names_in_ = np.array(list(schema.columns), object)
@@ -183,16 +179,22 @@ class TableEstimator(Explanations, BaseEstimator):
         check_is_fitted(self)
         return self._committee.ensemble
 
+    def _values(self, X: Any, also: Sequence[str] = ()) -> tuple[Values, np.ndarray]:
+        """X's cells in the committee's columns, and `also` in these, and the positions of its rows."""
+        check_is_fitted(self)
+        table, names = Table.of(X), self._committee.columns.union(also)
+        return self._schema.read(table, type(self).__name__, self._threads(), names), np.arange(len(table))
+
     def _by_window(
         self, X: Any, compute: Callable[[Values, np.ndarray], np.ndarray], also: Sequence[str] = ()
     ) -> np.ndarray:
-        """`compute(values, rows)` for all of X's rows. `values` has the committee's columns, and `also` these."""
-        check_is_fitted(self)
-        table, threads = Table.of(X), self._threads()
-        values = self._schema.read(table, type(self).__name__, threads, self._committee.columns.union(also))
-        rows = np.arange(len(table))
-        with _engine.limit_threads(threads):
+        """`compute(values, rows)` for all of X's rows."""
+        values, rows = self._values(X, also)
+        with _engine.limit_threads(self._threads()):
             return np.concatenate([compute(values, rows[part]) for part in windows(len(rows), self._committee.width)])
+
+    def _predict(self, values: Values, rows: np.ndarray) -> np.ndarray:
+        return self._answers(self._committee.mean(values, rows))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the schema, the encoding and the networks into one .npz file without pickles, whole or not at all."""
@@ -223,11 +225,10 @@ class TableEstimator(Explanations, BaseEstimator):
     def _restore(self: _Self, header: dict[str, Any], arrays: Any) -> _Self:
         """Set the fitted attributes from what `_to_arrays` returned."""
         schema, members = _saved.from_header(header, storage.members_from_arrays(arrays))
-        committee = Committee(self._take_own_parts(header, schema, members, arrays))
+        self._set(schema, Committee(self._take_own_parts(header, schema, members, arrays)), header["target_name"])
         self.oof_scores_, self.latest_ = scores_from_header(header)
-        self._background = Background.from_arrays(arrays, schema, committee.columns)
-        self._guess = header.get("constant_guess")
-        self._set(schema, committee, header["target_name"], header["oof_score"])
+        self._background = Background.from_arrays(arrays, schema, self._committee.columns)
+        self._guess, self.oof_score_ = header.get("constant_guess"), float(header["oof_score"])
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -243,10 +244,6 @@ class TableEstimator(Explanations, BaseEstimator):
             _saved.upgrade_format_2_pickle(self.__dict__)
             self.oof_scores_, self.latest_ = {}, None
 
-    def _graph(self) -> graph.Table:
-        check_is_fitted(self)
-        return graph_of(self._schema, self._committee, self._graph_answer())
-
     def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         """The keys, members and arrays that this kind of estimator adds to its file."""
         raise NotImplementedError
@@ -255,10 +252,6 @@ class TableEstimator(Explanations, BaseEstimator):
         self, header: dict[str, Any], schema: Schema, members: list[Member], arrays: Any
     ) -> list[Member]:
         """Restore the attributes that `_own_parts` gave, and return the committee's members."""
-        raise NotImplementedError
-
-    def _graph_answer(self) -> graph.Amount | graph.Classes:
-        """How an exported model turns the committee's outputs into its answer."""
         raise NotImplementedError
 
 
@@ -279,8 +272,3 @@ def checked_weights(X: Any, y: Any, sample_weight: Any, targets: int, rows: int)
     if weights is not None and not weights.any():
         raise ValueError("sample_weight must have some weight above zero, got all zero")
     return weights
-
-
-def _trained_rows(training: Training) -> np.ndarray:
-    """The positions of the rows that some member trained on."""
-    return np.unique(np.concatenate([trained for trained, _ in training.splits]))

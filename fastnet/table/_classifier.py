@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._export.graph import Classes
-from ._base import TableEstimator, checked_weights
+from .._export.graph import Classes, Table
+from ._base import Data, checked_weights
 from ._committee import Member
+from ._explain import ExplainedEstimator
+from ._graph import graph_of
 from ._scores import Scores, class_scores, class_shares
-from .read.schema import Schema, Values
+from .read.schema import Schema
 from .read.targets import Target
 
 _MOST_PADDED = 2**20  # characters in an array of labels, which NumPy pads to the longest
 
 
-class TableClassifier(ClassifierMixin, TableEstimator):
+class TableClassifier(ClassifierMixin, ExplainedEstimator):
     """Predicts a class from a raw table: a pandas, Polars or Arrow frame, or an array.
 
     Columns may hold numbers, booleans, words, categories, dates and missing values. It encodes them, trains a few
@@ -52,40 +55,23 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     _KIND = "table_classifier"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> TableClassifier:
-        """Learn the encodings and the networks afresh.
-
-        Args:
-            sample_weight: a weight for each row. Rows of weight zero are left out.
-            groups: a label for each row, such as its patient. Each group is held out whole, so that scores
-                are for new groups.
-        """
-        data = self._read(X, y, sample_weight)
+    def _fit(self, data: Data, groups: Any) -> None:
         classes, labels = data.y.learn_classes()
         labels = labels[data.rows]
         if not np.ptp(labels):
             raise ValueError(f"{data.y.cells.title} must have at least 2 classes, got one class: {classes[labels[0]]}")
         outputs, output = (1, "sigmoid") if len(classes) == 2 else (len(classes), "softmax")
-        fitted = self._train(data, groups, labels, outputs, output, "cross_entropy")
-
-        def score(rows: np.ndarray, outputs: np.ndarray, trained: np.ndarray) -> Scores:
-            guess = class_shares(labels[trained], len(classes), data.weights_of(trained))
-            return class_scores(labels[rows], self._answers(outputs), guess, data.weights_of(rows), classes)
-
-        self._keep(data, fitted, score)
-        self.classes_, self._guess = classes, class_shares(labels, len(classes), data.weights)
-        return self
+        scored, _, forecasts = self._train(data, groups, labels, outputs=outputs, output=output, cost="cross_entropy")
+        self._set_scores(labels, scored, forecasts, *(partial(each, classes) for each in (class_shares, class_scores)))
+        self.classes_ = classes
 
     def _answers(self, outputs: np.ndarray) -> np.ndarray:
         outputs = outputs.astype(np.float64)
         return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs / outputs.sum(axis=1)[:, None]
 
-    def _probabilities(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        return self._answers(self._committee.mean(values, rows))
-
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of `classes_`: (rows, classes)."""
-        return self._by_window(X, self._probabilities)
+        return self._by_window(X, self._predict)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class."""
@@ -93,7 +79,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         return self.classes_[positions]
 
     def _likeliest(self, X: Any) -> np.ndarray:
-        return self._by_window(X, lambda values, rows: self._probabilities(values, rows).argmax(axis=1))
+        return self._by_window(X, lambda values, rows: self._predict(values, rows).argmax(axis=1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels match in any letter case or spacing, and one that is no class counts as wrong."""
@@ -108,7 +94,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         """
         truth, probabilities = self._read_target(y), self.predict_proba(X)
         weights = checked_weights(X, y, sample_weight, len(truth), len(probabilities))
-        return class_scores(truth, probabilities, self._guess or [np.nan] * len(self.classes_), weights, self.classes_)
+        return class_scores(self.classes_, truth, probabilities, self._guess or [np.nan] * len(self.classes_), weights)
 
     def _read_target(self, y: Any) -> np.ndarray:
         """Each label's position in `classes_`, or −1."""
@@ -126,8 +112,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             raise ValueError("its classes and its networks' outputs disagree")
         return members
 
-    def _graph_answer(self) -> Classes:
-        return Classes(self.classes_)
+    def _graph(self) -> Table:
+        check_is_fitted(self)
+        return graph_of(self._schema, self._committee, Classes(self.classes_))
 
 
 def _saved_classes(classes: list[Any], dtype: np.dtype) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -18,25 +18,13 @@ from ._encoding import Encoding, Source, source_of, windows
 from .read.schema import Values
 
 
-class _Parts(NamedTuple):
+class Member(NamedTuple):
     encoding: Encoding  # of any of the schema's used columns
     network: Network
 
 
-class Member(_Parts):
-    """An encoding and its network. Neither may change once it has answered, since their copies are kept."""
-
-    def outputs(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        """(rows, outputs), in float32."""
-        return self._alone.each(values, rows)[0]
-
-    @cached_property
-    def _alone(self) -> Committee:
-        return Committee([Member(*self)])  # not itself, which would make a cycle
-
-
 class Committee:
-    """Members that answer together. They must not change once they are in it."""
+    """Members that answer together. They must not change once they are in it, since their copies are kept."""
 
     def __init__(self, members: Sequence[Member]) -> None:
         self.members = tuple(members)
@@ -53,25 +41,20 @@ class Committee:
         sources = dict.fromkeys(source_of(column) for member in self.members for column in member.encoding.columns)
         return {source: i for i, source in enumerate(sources)}
 
-    def each(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        """Each member's outputs for these rows of `values`: (members, rows, outputs), in float32."""
-        return np.concatenate(list(self._by_window(values, rows)), axis=1)
-
     def mean(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        """The committee's outputs: (rows, outputs), in float32."""
-        return np.concatenate([self.combine(each) for each in self._by_window(values, rows)])
-
-    def combine(self, each: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
-        """The committee's outputs, from each member's. They are added in order, whatever their shape."""
-        return reduce(np.add, each) / len(self.members)
-
-    def _by_window(self, values: Values, rows: np.ndarray) -> Iterator[np.ndarray]:
-        for window in windows(max(len(rows), 1), len(self.sources) + len(self.members) * self.width):
+        """The committee's outputs for these rows of `values`: (rows, outputs), in float32."""
+        outputs = np.empty((len(rows), self.width), np.float32)
+        for window in windows(len(rows), len(self.sources) + len(self.members) * self.width):
             taken = rows[window]
             cells = np.empty((len(self.sources), len(taken)))
             for (name, are_codes), position in self.sources.items():
                 cells[position] = (values.codes if are_codes else values.numbers)[name][taken]
-            yield self._networks.predict_each(cells)
+            outputs[window] = self.combine(self._networks.predict_each(cells))
+        return outputs
+
+    def combine(self, each: np.ndarray | Sequence[np.ndarray]) -> np.ndarray:
+        """The committee's outputs, from each member's. They are added in order, whatever their shape."""
+        return reduce(np.add, each) / len(self.members)
 
     @cached_property
     def _networks(self) -> CodedNetworks:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -120,6 +121,12 @@ class Encoding:
         return sum(column.width for column in self.columns)
 
     @cached_property
+    def spans(self) -> list[tuple[Encoded, slice]]:
+        """Each column, and where its features lie."""
+        ends = accumulate(column.width for column in self.columns)
+        return [(column, slice(end - column.width, end)) for column, end in zip(self.columns, ends, strict=True)]
+
+    @cached_property
     def most_nonzeros(self) -> int:
         """The most features that one row can set."""
         return sum(column.width if isinstance(column, Numeric) else 1 for column in self.columns)
@@ -149,15 +156,14 @@ class Encoding:
     def dense(self, values: Values, rows: np.ndarray) -> np.ndarray:
         matrix = np.zeros((len(rows), self.width), np.float32)
         for window in windows(len(rows), self.most_nonzeros):
-            part, taken, start = matrix[window], rows[window], 0
-            for column in self.columns:
+            part, taken = matrix[window], rows[window]
+            for column, own in self.spans:
                 if isinstance(column, Numeric):
-                    part[:, start : start + column.width] = column.features(values.numbers[column.name][taken]).T
+                    part[:, own] = column.features(values.numbers[column.name][taken]).T
                 else:
                     positions = values.codes[column.name][taken]
                     hot = np.flatnonzero(positions < column.width)
-                    part[hot, start + positions[hot]] = column.factor
-                start += column.width
+                    part[hot, own.start + positions[hot]] = column.factor
         return matrix
 
     def _sparse(self, values: Values, rows: np.ndarray) -> Any:
@@ -174,16 +180,15 @@ class Encoding:
 
     def _entries(self, values: Values, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The features that may be nonzero, and their columns in the matrix. Both are (rows, most_nonzeros)."""
-        items, places, start = [], [], 0
-        for column in self.columns:
+        items, places = [], []
+        for column, own in self.spans:
             if isinstance(column, Numeric):
                 items.append(column.features(values.numbers[column.name][rows]))
-                places.append(np.arange(start, start + column.width, dtype=np.int32)[:, None].repeat(len(rows), axis=1))
+                places.append(np.arange(own.start, own.stop, dtype=np.int32)[:, None].repeat(len(rows), axis=1))
             else:
                 positions = values.codes[column.name][None, rows]
                 items.append((positions < column.width) * np.float32(column.factor))
-                places.append((start + positions).astype(np.int32))
-            start += column.width
+                places.append((own.start + positions).astype(np.int32))
         return np.concatenate(items).T, np.concatenate(places).T
 
 

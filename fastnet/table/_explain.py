@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,26 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _engine
 from ._background import Background
-from ._committee import Committee
+from ._base import TableEstimator
 from ._shapley import Shapley
 from .read.columns import Column
 from .read.frames import Table
-from .read.schema import Schema, Values
+from .read.schema import Values
 
 _MISSING, _RARE = "(missing)", "(rare or new)"
 
 
-class Explanations:
-    """A mixin for `TableEstimator`. `fastnet.plots` calls its `_count_rows` and `_explain_rows`."""
-
-    _schema: Schema
-    _committee: Committee
-    _background: Background | None = None
-    _threads: Callable[[], int | None]
-
-    def _answers(self, outputs: np.ndarray) -> np.ndarray:
-        """The predictions, (rows,), or the probabilities, (rows, classes), for the committee's outputs."""
-        raise NotImplementedError
+class ExplainedEstimator(TableEstimator):
+    """`fastnet.plots` calls `_count_rows` and `_explain_rows`."""
 
     def explain(self, X: Any) -> np.ndarray:
         """Each training column's share of each row's answer, and last the baseline: (rows, columns + 1).
@@ -39,9 +29,7 @@ class Explanations:
         have a last axis of classes. They are estimates of Shapley values, against synthetic rows like the training
         rows, and the baseline is the mean answer for those. A column that the model does not use gets zero.
         """
-        self._require_background()
-        table = Table.of(X)
-        return self._shares(self._read_for_shares(table), np.arange(len(table)))
+        return self._shares(*self._values(X))
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -65,9 +53,6 @@ class Explanations:
             )
         return self._background
 
-    def _read_for_shares(self, table: Table) -> Values:
-        return self._schema.read(table, type(self).__name__, self._threads(), self._committee.columns)
-
     def _shares(self, values: Values, rows: np.ndarray) -> np.ndarray:
         places = {name: place for place, name in enumerate(self._schema.columns) if name in self._committee.columns}
         with _engine.limit_threads(self._threads()):
@@ -83,8 +68,7 @@ class Explanations:
 
     def _explain_rows(self, X: Any, rows: np.ndarray, names: list[str]) -> tuple[np.ndarray, dict[str, list[Any]]]:
         """`explain(X)[rows]`, and those rows' cells in each named column that the model uses."""
-        self._require_background()
-        values = self._read_for_shares(Table.of(X))
+        values, _ = self._values(X)
         used = [self._schema.columns[name] for name in names if name in self._committee.columns]
         return self._shares(values, rows), {each.name: [_cell(each, values, row) for row in rows] for each in used}
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ._folds import Split, deal
 from ._summaries import summarise
-from ._training import Training
+from ._training import Task, Training
 
 _EARLIER_SHARE = 0.8
 _DAY = 86400
@@ -29,7 +29,7 @@ class Forecast(NamedTuple):
     @property
     def start(self) -> str:
         """When the latest rows begin, with the time unless that is midnight. It is a mean of the dates around it."""
-        dates = self.earlier.values.numbers[self.column]
+        dates = self.earlier.task.values.numbers[self.column]
         ordered = np.sort(dates[~np.isnan(dates)])
         [seconds] = summarise(ordered, [dates[self.rows].min()])
         if not (ordered % _DAY).any():
@@ -37,11 +37,9 @@ class Forecast(NamedTuple):
         return str(np.datetime64(round(seconds), "s")).removesuffix("T00:00:00")
 
 
-def backtest(
-    training: Training, units: np.ndarray, labels: np.ndarray | None, fit: Callable[[list[Split]], Training]
-) -> Iterator[Forecast]:
+def backtest(task: Task, units: np.ndarray, labels: np.ndarray | None) -> Iterator[Forecast]:
     """A forecast for each date column. The most recent comes first, as an order's date does before a birth's."""
-    schema, values, rng = training.schema, training.values, training.rng
+    schema, values, rng = task.schema, task.values, task.rng
     names = [name for name in schema.used if schema.columns[name].kind == "date"]
     names.sort(key=lambda name: -np.nanmedian(values.numbers[name]))
     cuts = ((name, cut) for name in names if (cut := _cut(values.numbers[name], units)))
@@ -52,7 +50,7 @@ def backtest(
             earlier = np.sort(rng.choice(earlier, _MOST_EARLIER, replace=False))
         splits = deal(units[earlier], None if labels is None else labels[earlier], _FOLDS, rng)[:networks]
         if len(splits[0][0]):  # or else all the earlier rows are one group
-            fitted = fit([(earlier[train], earlier[held]) for train, held in splits])
+            fitted = task.train([(earlier[train], earlier[held]) for train, held in splits])
             yield Forecast(name, fitted, latest, fitted.committee.mean(values, latest), distances)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import optim
 from ..network import Network
-from ._committee import Member
+from ._committee import Committee, Member
 from ._folds import Folds
 from ._summaries import ends, smoothed
 from ._training import Training
@@ -28,11 +28,11 @@ _MOST_BANDS, _LEAST_BAND_ROWS = 10, 150
 
 @dataclass
 class Spread:
-    member: Member  # gives its logarithm
+    network: Committee  # of one member, which gives its logarithm
     bounds: tuple[float, float]  # of that: the range that it was trained on
 
     def __call__(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        return np.exp(self.member.outputs(values, rows)[:, 0].astype(np.float64).clip(*self.bounds))
+        return np.exp(self.network.mean(values, rows)[:, 0].astype(np.float64).clip(*self.bounds))
 
 
 @dataclass
@@ -61,10 +61,10 @@ class Intervals:
         )
 
 
-def fit_intervals(training: Training, folds: Folds, y: np.ndarray) -> Intervals:
+def fit_intervals(training: Training, folds: Folds) -> Intervals:
     """Learn from the rows that `training` held out."""
-    values = training.values
-    chosen, count = _training_then_calibrating(folds.units[training.held], training.rng)
+    values, y = training.task.values, training.task.y
+    chosen, count = _training_then_calibrating(folds.units[training.held], training.task.rng)
     rows, predicted = training.held[chosen], training.out_of_fold[chosen, 0].astype(np.float64)
     train, held = np.split(np.arange(len(rows)), [count])
     bands = min(max(len(np.unique(folds.units[rows[held]])) // _LEAST_BAND_ROWS, 1), _MOST_BANDS)
@@ -111,10 +111,10 @@ def _centred_on_ensemble(own: np.ndarray, together: np.ndarray, folds: np.ndarra
 
 def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spread:
     encoding = training.committee.members[0].encoding
-    features = encoding.encode(training.values, rows)
+    features = encoding.encode(training.task.values, rows)
     logs = np.log(errors / errors.mean() + _FLOOR)
     logs -= logs.mean()
-    sizes, seed = [features.shape[1], 32, 1], training.rng.integers(2**32)
+    sizes, seed = [features.shape[1], 32, 1], training.task.rng.integers(2**32)
     network = Network(sizes, seed, activation="relu", output="identity", dtype="float32", threads=1)
     network.weights[-1][:] = 0  # all spreads start equal, so that a brief training leaves no random ones
     network.biases[-1][:] = 0
@@ -130,5 +130,5 @@ def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spr
     )
     network._model.optimizer_state = None
     member = Member(encoding, network)
-    average_unseen(member, training.schema, training.values, rows)
-    return Spread(member, ends(logs))
+    average_unseen(member, training.task.schema, training.task.values, rows)
+    return Spread(Committee([member]), ends(logs))

@@ -49,11 +49,10 @@ class Line(NamedTuple):
         """Its columns, but for those whose effect levels off, as a logarithm's does."""
         residuals, names = y[rows] - self(values, rows), []
         features = self.encoding.dense(values, rows)
-        starts = np.cumsum([0, *(column.width for column in self.encoding.columns)])
-        for column, start in zip(self.encoding.columns, starts, strict=False):
-            x = features[:, start]
+        for column, own in self.encoding.spans:
+            x = features[:, own.start]
             if np.ptp(x):
-                partial, ranks = residuals + self.slopes[start] * x, rankdata(x)
+                partial, ranks = residuals + self.slopes[own.start] * x, rankdata(x)
                 by_value, by_rank = (abs(partial @ (each - each.mean())) / each.std() for each in (x, ranks))
                 if by_rank <= _CURVED * by_value:
                     names.append(column.name)
@@ -72,6 +71,7 @@ class Line(NamedTuple):
         sizes = [*map(len, weights), 1]
         joined = Network(sizes, 0, activation="silu", output="identity", cost=network.cost, dtype="float32", threads=1)
         joined.weights, joined.biases = weights, [*biases, scale * network.biases[-1] + self.intercept]
+        joined.history = network.history
         return Member(Encoding(member.encoding.columns + self.encoding.columns), joined)
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from .. import optim
 from .._history import History
-from ._summaries import SUMMARY_ROWS
 
 _USUAL_ROWS = 3000  # the size at which epochs and batches are stated
 _TINY_ROWS = 200  # up to here, a fit's time is mostly the fixed cost of its epochs
@@ -27,7 +26,6 @@ class Style(NamedTuple):
     dropout: float = 0.0
 
 
-TRIAL_STYLES = (Style(), Style())  # of the first members, whose best epochs show how soon the table is overfitted
 _FOR_NOISE = (
     Style(quantiles=3, leaves=0, code_scale=0.75, dropout=0.2),
     Style(quantiles=3, leaves=0.4, code_scale=0.75, epochs=0.7, weight_decay=2, dropout=0.15),
@@ -53,7 +51,6 @@ class Recipe:
     most_bins: int  # of both kinds together. With none, a number is only scaled.
     least_leaf_rows: int = 8
     most_categories: int  # of a column; the rest are pooled
-    least_category_rows: int = SUMMARY_ROWS
     sample_rows: int = 50_000  # that the encoding is fitted on
     number_scale: float = 1.5  # a scaled number's interquartile range
     clip: float = 4.5  # its bound

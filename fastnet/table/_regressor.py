@@ -10,11 +10,12 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _engine
-from .._export.graph import Amount
+from .._export.graph import Amount, Table
 from .._input.values import choice, finite_number
-from ._base import Data, TableEstimator, checked_weights
-from ._committee import Member
+from ._base import Data, checked_weights
+from ._committee import Committee, Member
+from ._explain import ExplainedEstimator
+from ._graph import graph_of
 from ._intervals import Intervals, Spread, fit_intervals
 from ._losses import Loss
 from ._outliers import find_outliers
@@ -25,7 +26,7 @@ from .read.schema import Schema, Values, without_dropped
 from .read.targets import Target
 
 
-class TableRegressor(RegressorMixin, TableEstimator):
+class TableRegressor(RegressorMixin, ExplainedEstimator):
     """Predicts a number from a raw table, with an interval if asked. It reads columns as `TableClassifier` does.
 
     Args:
@@ -70,41 +71,36 @@ class TableRegressor(RegressorMixin, TableEstimator):
         self.outliers = outliers
         self.loss = loss
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> TableRegressor:
-        """Learn the encodings, the networks and the intervals afresh.
-
-        Args:
-            sample_weight: a weight for each row. Rows of weight zero are left out.
-            groups: a label for each row, such as its patient. Each group is held out whole, so that scores and
-                intervals are for new groups.
-        """
-        data = self._read(X, y, sample_weight)
+    def _fit(self, data: Data, groups: Any) -> None:
         target = replace(data.y, hints=without_dropped(data.table, data.kinds).hints_for(data.y.cells))
-        target_format = NumberFormat.learn(target.take(data.rows).cells, target.hints)
-        numbers = target.read_numbers(target_format, data.rows)
-        data, wild_rows = _settle_outliers(data._replace(y=replace(target, numbers=numbers)), numbers, self.outliers)
+        self._target_format = NumberFormat.learn(target.take(data.rows).cells, target.hints)
+        numbers = target.read_numbers(self._target_format, data.rows)
+        data = self._settle_outliers(data._replace(y=replace(target, numbers=numbers)), numbers[data.rows])
         numbers = numbers[data.rows]
         loss = Loss.learn(self.loss, numbers, data.weights)
-        standard = loss.standardise(numbers)
         tries_line = loss.output == "identity" or self.loss == "auto"
-        fitted = self._train(data, groups, standard, 1, loss.output, loss.cost, tries_line)
-        if fitted.scored.line_columns and loss.output != "identity":
+        scored, folds, forecasts = self._train(
+            data, groups, loss.standardise(numbers), tries_line, output=loss.output, cost=loss.cost
+        )
+        if scored.task.output != loss.output:
             loss = replace(loss, name="squared", reason="since the target is linear in its numbers", most=None)
-        with _engine.limit_threads(self._threads()):
-            intervals = fit_intervals(fitted.scored, fitted.folds, standard)
-        later = fitted.scored if fitted.folds.final else None
-        drifts = [Drift.learn(forecast, standard, later) for forecast in fitted.forecasts]
-
-        def score(rows: np.ndarray, outputs: np.ndarray, trained: np.ndarray) -> Scores:
-            guess = mean_and_median(numbers[trained], data.weights_of(trained))
-            return number_scores(numbers[rows], loss.answers(outputs[:, 0]), guess, data.weights_of(rows))
-
-        self._keep(data, fitted, score)
         self._set_loss(loss)
-        self._intervals, self._drifts, self._target_format = intervals, drifts, target_format
-        self._often_new, self._ranges = find_often_new(fitted.scored), find_ranges(fitted.scored)
-        self._guess, self.wild_rows_ = mean_and_median(numbers, data.weights), wild_rows
-        return self
+        self._set_scores(numbers, scored, forecasts, mean_and_median, number_scores)
+        self._intervals = fit_intervals(scored, folds)
+        self._drifts = [Drift.learn(forecast, scored if folds.final else None) for forecast in forecasts]
+        self._often_new, self._ranges = find_often_new(scored), find_ranges(scored)
+
+    def _settle_outliers(self, data: Data, numbers: np.ndarray) -> Data:
+        """The data as the setting `outliers` leaves it. `numbers` are the targets of its rows."""
+        setting = choice("outliers", self.outliers, ("error", "keep", "drop"))
+        are_outliers = find_outliers(numbers, data.weights) & (setting != "keep")
+        self.wild_rows_ = data.rows[are_outliers]
+        if setting == "drop":
+            return data.only(~are_outliers)
+        keep, drop = (f"--outliers {each}" if data.table.sheet else f"outliers={each!r}" for each in ("keep", "drop"))
+        remedy = f"If such targets are real, give {keep}. If not, correct them, or give {drop} to leave their rows out"
+        data.y.take(data.rows).cells.reject(are_outliers, "which is far from the other targets", remedy)
+        return data
 
     def _set_loss(self, loss: Loss) -> None:
         self._loss, self.loss_, self.loss_reason_ = loss, loss.name, loss.reason
@@ -114,7 +110,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's number."""
-        return self._by_window(X, lambda values, rows: self._answers(self._committee.mean(values, rows)))
+        return self._by_window(X, self._predict)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """A lower and an upper bound for each row, (rows, 2), that hold the target for about this share of rows.
@@ -140,7 +136,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             return self._loss.answers(np.column_stack([predicted - halves, predicted + halves]))
 
         spread = self._intervals.spread
-        also = [column.name for column in spread.member.encoding.columns] if spread else []
+        also = spread.network.columns if spread else ()
         return self._by_window(X, bounds, [*also, *(drift.column for drift in self._drifts)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -170,7 +166,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             "ranges": self._ranges,
         }
         arrays = {"interval_edges": self._intervals.edges, "interval_scores": self._intervals.scores}
-        return keys, [spread.member] if spread else [], arrays
+        return keys, [*spread.network.members] if spread else [], arrays
 
     def _take_own_parts(
         self, header: dict[str, Any], schema: Schema, members: list[Member], arrays: Any
@@ -182,7 +178,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:
             low, high = (finite_number("spread_bounds", bound) for bound in header["spread_bounds"])
-            spread, members = Spread(members[-1], (low, high)), members[:-1]
+            spread, members = Spread(Committee(members[-1:]), (low, high)), members[:-1]
         self._intervals = Intervals(spread, arrays["interval_edges"], arrays["interval_scores"])
         self.__dict__.setdefault("wild_rows_", np.arange(0))
         return members
@@ -194,18 +190,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             self._set_loss(Loss.from_header(saved))
             self._drifts, self._often_new, self._ranges, self.wild_rows_ = [], [], {}, np.arange(0)
 
-    def _graph_answer(self) -> Amount:
-        return Amount(self._loss.scale, self._loss.offset, self._loss.least, self._loss.most)
-
-
-def _settle_outliers(data: Data, numbers: np.ndarray, outliers: Any) -> tuple[Data, np.ndarray]:
-    """The data as the setting `outliers` leaves it, and the positions in X of the rows that it drops."""
-    if choice("outliers", outliers, ("error", "keep", "drop")) == "keep":
-        return data, np.arange(0)
-    are_outliers = find_outliers(numbers[data.rows], data.weights)
-    if outliers == "drop":
-        return data.only(~are_outliers), data.rows[are_outliers]
-    keep, drop = (f"--outliers {each}" if data.table.sheet else f"outliers={each!r}" for each in ("keep", "drop"))
-    remedy = f"If such targets are real, give {keep}. If not, correct them, or give {drop} to leave their rows out"
-    data.y.take(data.rows).cells.reject(are_outliers, "which is far from the other targets", remedy)
-    return data, np.arange(0)
+    def _graph(self) -> Table:
+        check_is_fitted(self)
+        loss = self._loss
+        return graph_of(self._schema, self._committee, Amount(loss.scale, loss.offset, loss.least, loss.most))

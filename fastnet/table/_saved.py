@@ -81,4 +81,4 @@ def upgrade_format_2_pickle(state: dict[str, Any]) -> None:
     state["_schema"], members = from_header(header, [network._model for network in state.pop("ensemble_").networks])
     state["_committee"] = Committee(members)
     if "_intervals" in state and (spread := state["_intervals"].spread):
-        spread.member = Member(members[0].encoding, vars(spread).pop("network"))
+        spread.network = Committee([Member(members[0].encoding, spread.network)])

@@ -40,9 +40,9 @@ def mean_and_median(y: np.ndarray, weights: np.ndarray | None) -> list[float]:
     return [float(unit * np.average(y / unit, weights=weights)), float(median)]
 
 
-def class_shares(labels: np.ndarray, classes: int, weights: np.ndarray | None) -> list[float]:
+def class_shares(classes: Any, labels: np.ndarray, weights: np.ndarray | None) -> list[float]:
     """The best constant guess of the probabilities."""
-    totals = np.bincount(labels, weights, classes)
+    totals = np.bincount(labels, weights, len(classes))
     return (totals / totals.sum()).tolist()
 
 
@@ -66,7 +66,7 @@ def number_scores(y: np.ndarray, predicted: np.ndarray, guess: Sequence[float], 
 
 
 def class_scores(
-    labels: np.ndarray, probabilities: np.ndarray, guess: Sequence[float], weights: np.ndarray | None, classes: Any
+    classes: Any, labels: np.ndarray, probabilities: np.ndarray, guess: Sequence[float], weights: np.ndarray | None
 ) -> Scores:
     """`guess` is from `class_shares`, or is NaN where those are unknown. A label of −1 is no class, and so is wrong."""
     weights = np.ones(len(labels)) if weights is None else weights

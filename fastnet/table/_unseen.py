@@ -16,12 +16,10 @@ def average_unseen(member: Member, schema: Schema, values: Values, train: np.nda
 
     Rare rows have a feature of their own in training, so what is learned from them does not reach that average.
     """
-    weights, start = member.network.weights[0], 0
-    for column in member.encoding.columns:
+    for column, span in member.encoding.spans:
         if isinstance(column, Categories) and schema.columns[column.name].kind == "category":
-            own, counts = weights[start : start + column.width], np.bincount(values.codes[column.name][train])
-            counts = np.pad(counts, (0, column.width - len(counts)))
+            own = member.network.weights[0][span]
+            counts = np.bincount(values.codes[column.name][train], minlength=column.width)
             if counts[-1] < _LEAST_POOLED_ROWS and counts[:-1].any():
                 counts[-1] = 0
             own[counts == 0] = counts @ own / counts.sum()
-        start += column.width

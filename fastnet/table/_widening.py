@@ -43,13 +43,14 @@ class Drift:
     included: float  # the part of it that the intervals have already, if they were calibrated on later rows
 
     @classmethod
-    def learn(cls, forecast: Forecast, y: np.ndarray, later: Training | None) -> Drift:
+    def learn(cls, forecast: Forecast, later: Training | None) -> Drift:
         """`later` is the training that calibrated the intervals, if its splits may have run forward in time."""
-        dates, horizon = forecast.earlier.values.numbers[forecast.column], ends(forecast.distances)[1]
-        usual, errors = _usual_error(forecast.earlier, y), y[forecast.rows] - forecast.outputs[:, 0]
+        task, usual = forecast.earlier.task, _usual_error(forecast.earlier)
+        dates, horizon = task.values.numbers[forecast.column], ends(forecast.distances)[1]
+        errors = task.y[forecast.rows] - forecast.outputs[:, 0]
         needed = np.sqrt(np.maximum(errors**2 - usual**2, 0) / _growth(forecast.distances / horizon))
         size = max(_CAUTION * np.quantile(needed, _LEVEL), _LEAST_DRIFT * usual)
-        included = np.sqrt(max(_usual_error(later, y) ** 2 - usual**2, 0)) if later else 0
+        included = np.sqrt(max(_usual_error(later) ** 2 - usual**2, 0)) if later else 0
         deviations = (float(each / _normal_bound(_LEVEL)) for each in (size, included))
         return cls(forecast.column, *ends(dates), horizon, *deviations)
 
@@ -67,8 +68,8 @@ class Drift:
         return np.where(distances > 0, np.maximum(self.size**2 * _growth(distances) - self.included**2, 0), 0)
 
 
-def _usual_error(training: Training, y: np.ndarray) -> float:
-    return float(np.quantile(abs(y[training.held] - training.out_of_fold[:, 0]), _LEVEL))
+def _usual_error(training: Training) -> float:
+    return float(np.quantile(training.errors, _LEVEL))
 
 
 def _growth(distances: np.ndarray) -> np.ndarray:
@@ -83,8 +84,8 @@ def _normal_bound(coverage: float) -> float:
 def find_often_new(training: Training) -> list[str]:
     """The columns whose category was new for most held-out rows, as the groups' own is. Intervals allow for those."""
     names = []
-    for name, codes in training.values.codes.items():
-        column = training.schema.columns[name]
+    for name, codes in training.task.values.codes.items():
+        column = training.task.schema.columns[name]
         if column.kind == "category" and column.vocabulary:
             rare = len(column.vocabulary.categories)
             are_new = [(codes[held] == rare) | ~np.isin(codes[held], codes[train]) for train, held in training.splits]
@@ -95,7 +96,7 @@ def find_often_new(training: Training) -> list[str]:
 
 def find_ranges(training: Training) -> dict[str, tuple[float, float]]:
     """The training range of each column of numbers that has one."""
-    schema, numbers = training.schema, training.values.numbers
+    schema, numbers = training.task.schema, training.task.values.numbers
     ranges = {name: ends(numbers[name]) for name in schema.used if schema.columns[name].kind == "number"}
     return {name: (low, high) for name, (low, high) in ranges.items() if low < high}
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastnet.table import TableRegressor
 from tests.support.inside.margins import poisoned_margins
-from tests.support.inside.tables import committee_and_values, random_committee, surprises
+from tests.support.inside.tables import committee_and_values, outputs_of, random_committee, surprises
 from tests.support.tables import houses
 from tests.table.test_files import run
 
@@ -26,8 +26,8 @@ def test_the_kernel_agrees_with_the_networks_on_their_features(hidden, outputs, 
     rows = np.arange(131)[::-1]
     expected = [network.predict(encoding.encode(values, rows)) for encoding, network in committee.members]
     with poisoned_margins():
-        assert_allclose(committee.each(values, rows), expected, rtol=2e-5, atol=2e-6)
-    assert_allclose(committee.mean(values, rows), np.mean(expected, axis=0), rtol=2e-5, atol=2e-6)
+        assert_allclose([outputs_of(each, values, rows) for each in committee.members], expected, rtol=2e-5, atol=2e-6)
+        assert_allclose(committee.mean(values, rows), np.mean(expected, axis=0), rtol=2e-5, atol=2e-6)
     assert_array_equal(committee.mean(values, rows[50:51]), committee.mean(values, rows)[50:51])
     assert committee.mean(values, rows[:0]).shape == (0, outputs)
 
@@ -38,7 +38,7 @@ def test_the_ensemble_takes_features_that_are_padded_with_zeros():
     assert len({member.encoding.width for member in committee.members}) > 1
     for member, network in zip(committee.members, committee.ensemble.networks, strict=True):
         padded = np.pad(member.encoding.encode(values, rows), [(0, 0), (0, width - member.encoding.width)])
-        assert_allclose(network.predict(padded), member.outputs(values, rows), atol=1e-5)
+        assert_allclose(network.predict(padded), outputs_of(member, values, rows), atol=1e-5)
 
 
 def test_each_member_has_its_own_edges(regressor):

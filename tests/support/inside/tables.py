@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from fastnet import Network
-from fastnet.table import _base, _recipe
+from fastnet.table import _base, _recipe, _training
 from fastnet.table._committee import Committee, Member
 from fastnet.table._encoding import Categories, Encoding, Number, Numeric
 from fastnet.table._learning import learn_encoding
 from fastnet.table._outliers import find_outliers as find_outliers
 from fastnet.table._screening import Screen
-from fastnet.table._training import train
+from fastnet.table._summaries import SUMMARY_ROWS
+from fastnet.table._training import Task
 from fastnet.table.read.frames import Table
 from fastnet.table.read.schema import Schema, Values
 from fastnet.table.read.targets import Target
@@ -25,7 +26,7 @@ def features(estimator, X):
 
 def _read(X, y):
     recipe = _base.recipe_for(*X.shape)
-    return *Schema.learn(Table.of(X), Target.of(y), recipe.most_categories, recipe.least_category_rows), recipe
+    return *Schema.learn(Table.of(X), Target.of(y), recipe.most_categories, SUMMARY_ROWS), recipe
 
 
 def encoding_of(X, y, weights=None):
@@ -41,10 +42,8 @@ def features_after(X, y, new):
 
 def encodings_after(X, y, splits):
     """Each member's encoding, after a regression on these splits."""
-    (schema, values, recipe), rng = _read(X, y), np.random.default_rng(0)
-    training = train(
-        schema, values, y, None, splits, "identity", "quadratic", outputs=1, recipe=recipe, rng=rng, threads=1
-    )
+    (schema, values, _), rng = _read(X, y), np.random.default_rng(0)
+    training = Task(schema, values, y, None, rng, 1, Screen.of(schema, values)).train(splits)
     return [member.encoding for member in training.committee.members]
 
 
@@ -59,13 +58,14 @@ def factors(estimator):
 
 
 def change_recipe(monkeypatch, **changes):
-    monkeypatch.setattr(_base, "recipe_for", lambda *shape: replace(_recipe.recipe_for(*shape), **changes))
+    for module in _base, _training:
+        monkeypatch.setattr(module, "recipe_for", lambda *shape: replace(_recipe.recipe_for(*shape), **changes))
 
 
 def splits_of(monkeypatch, estimator, *arguments, **keywords):
     """Fit the estimator, and return the splits that its scores came from."""
-    calls, train = [], _base.train
-    monkeypatch.setattr(_base, "train", lambda *given, **named: calls.append(given[4]) or train(*given, **named))
+    calls, train = [], Task.train
+    monkeypatch.setattr(Task, "train", lambda task, splits: calls.append(splits) or train(task, splits))
     estimator.fit(*arguments, **keywords)
     return calls[0]
 
@@ -86,6 +86,10 @@ def committee_and_values(estimator, X):
 def surprises(estimator, X):
     found = estimator._schema.surprises(committee_and_values(estimator, X)[1], np.arange(len(X)))
     return {name: rows.tolist() for name, rows in found.items()}
+
+
+def outputs_of(member, values, rows):
+    return Committee([member]).mean(values, rows)
 
 
 def random_committee(hidden, outputs, output, rows):
