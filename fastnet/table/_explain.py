@@ -54,14 +54,9 @@ class ExplainedEstimator(TableEstimator):
         return self._background
 
     def _shares(self, values: Values, rows: np.ndarray) -> np.ndarray:
-        places = {name: place for place, name in enumerate(self._schema.columns) if name in self._committee.columns}
         with _engine.limit_threads(self._threads()):
-            shapley = Shapley(self._committee, self._require_background(), list(places), self._answers)
-            shares = np.zeros((len(rows), len(self._schema.columns) + 1, *shapley.baseline.shape))
-            for window, own in shapley.shares(values, rows):
-                shares[window, list(places.values())] = own
-        shares[:, -1] = shapley.baseline
-        return shares
+            shapley = Shapley(self._committee, self._require_background(), list(self._schema.columns), self._answers)
+            return shapley.shares(values, rows)
 
     def _count_rows(self, X: Any) -> int:
         return len(Table.of(X))

@@ -47,9 +47,8 @@ class Training(NamedTuple):
     @property
     def mean_error(self) -> float:
         """Of `errors` if the cost is absolute, or else of their squares."""
-        return np.average(
-            self.errors ** (1 if self.task.cost == "absolute" else 2), weights=self.task.weights_of(self.held)
-        )
+        power = 1 if self.task.cost == "absolute" else 2
+        return np.average(self.errors**power, weights=self.task.weights_of(self.held))
 
 
 @dataclass
