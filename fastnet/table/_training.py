@@ -21,7 +21,7 @@ from ._learning import learn_encoding
 from ._linear import SKIP_UNITS, Line
 from ._losses import balance
 from ._recipe import Recipe, Style, recipe_for, styles_after, warm_cosine
-from ._screening import Screen
+from ._screening import find_weak
 from ._unseen import average_unseen
 from .read.schema import Schema, Values
 
@@ -61,7 +61,6 @@ class Task:
     weights: np.ndarray | None
     rng: np.random.Generator
     threads: int | None
-    screen: Screen | None
     outputs: int = 1
     output: str = "identity"
     cost: str = "quadratic"
@@ -95,7 +94,7 @@ class Task:
         """A regression with a linear skip connection, if that extrapolates much better and is about as good overall."""
         plain = self.train(splits)
         rows = self.rng.permutation(max((train for train, _ in splits), key=len))[:_MOST_TEST_ROWS]
-        weak = self._weak(rows, self.rng)
+        weak = find_weak(self.schema, self.values, self.y, self.weights, rows)
         names = [name for name in self.values.numbers if name not in weak]
         if not names or len(rows) < _LEAST_TEST_ROWS:
             return plain
@@ -112,9 +111,6 @@ class Task:
             return linear if linear.mean_error < _MOST_OVERALL_ERROR * plain.mean_error else plain
         return plain
 
-    def _weak(self, rows: np.ndarray, rng: np.random.Generator) -> set[str]:
-        return self.screen.weak(rows, self.y[rows], self.weights_of(rows), rng) if self.screen else set()
-
     def _member(self, train: np.ndarray, held: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Member:
         """A member that has learned from `train` and kept its best epoch on `held`."""
         if self.line_columns:
@@ -124,7 +120,7 @@ class Task:
             rest = replace(self, y=residuals / scale, line_columns=())
             narrower = replace(recipe, hidden=tuple(units - SKIP_UNITS for units in recipe.hidden))
             return line.added_to(rest._member(train, held, narrower, rng), scale)
-        weak = self._weak(train, rng)
+        weak = find_weak(self.schema, self.values, self.y, self.weights, train)
         candidates = [self._fit(weak, train, held, recipe, rng)]
         # Screening misses what columns say only together. Among few, a network may find that.
         if weak and len(self.schema.used) <= recipe.most_unscreened:
