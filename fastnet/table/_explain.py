@@ -29,6 +29,7 @@ class ExplainedEstimator(TableEstimator):
         have a last axis of classes. They are estimates of Shapley values, against synthetic rows like the training
         rows, and the baseline is the mean answer for those. A column that the model does not use gets zero.
         """
+        self._require_background()
         return self._shares(*self._values(X))
 
     @property

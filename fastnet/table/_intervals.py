@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from .. import optim
 from ..network import Network
@@ -46,39 +47,31 @@ class Intervals:
         if not (has_shape and (np.diff(self.scores, prepend=0) >= 0).all() and (np.diff(self.edges) >= 0).all()):
             raise ValueError("interval_edges must rise, and interval_scores must have a rising row for each band")
 
-    def multiples(self, coverage: float) -> np.ndarray:
-        """Each band's split-conformal quantile. Where a band has too few rows for it, all share one."""
+    def half_widths(self, values: Values, rows: np.ndarray, predicted: np.ndarray, coverage: float) -> np.ndarray:
+        """From each band's split-conformal quantile. Where a band has too few rows for it, all share one."""
         for scores in self.scores, np.sort(self.scores, axis=None)[None]:
             count = scores.shape[1]
             rank = max(math.ceil(coverage * (count + 1) - 1e-9), 1)
             if rank <= count:
-                return np.broadcast_to(scores[:, rank - 1], len(self.scores))
+                multiples = scores[:, rank - 1].take(self.edges.searchsorted(predicted, "right"), mode="clip")
+                return multiples * (self.spread(values, rows) if self.spread else 1)
         raise ValueError(f"coverage can be at most {count}/{count + 1} with {count} rows to calibrate, got {coverage}")
-
-    def half_widths(self, values: Values, rows: np.ndarray, predicted: np.ndarray, multiples: np.ndarray) -> np.ndarray:
-        return multiples[self.edges.searchsorted(predicted, "right")] * (
-            self.spread(values, rows) if self.spread else 1
-        )
 
 
 def fit_intervals(training: Training, folds: Folds) -> Intervals:
     """Learn from the rows that `training` held out."""
-    values, y = training.task.values, training.task.y
-    chosen, count = _training_then_calibrating(folds.units[training.held], training.task.rng)
+    task = training.task
+    chosen, count = _training_then_calibrating(folds.units[training.held], task.rng)
     rows, predicted = training.held[chosen], training.out_of_fold[chosen, 0].astype(np.float64)
     train, held = np.split(np.arange(len(rows)), [count])
     bands = min(max(len(np.unique(folds.units[rows[held]])) // _LEAST_BAND_ROWS, 1), _MOST_BANDS)
-    if len(train) and folds.are_random:  # elsewhere a fold's offset is a true error, of its groups or its dates
-        together = training.committee.mean(values, rows)[:, 0]
-        fold_of = np.empty(len(y), np.int64)
-        for i, (_, own) in enumerate(training.splits):
-            fold_of[own] = i
-        predicted = _centred_on_ensemble(predicted, together, fold_of[rows], bands)
-    errors = abs(y[rows] - predicted)
+    if count and folds.are_random:  # elsewhere a fold's offset is a true error, of its groups or its dates
+        predicted -= _offsets(training, rows, predicted, bands)
+    errors = abs(task.y[rows] - predicted)
     spread = _fit_spread(rows[train], errors[train], training) if errors[train].any() else None
     held = held[: len(held) - len(held) % bands]
     held = held[predicted[held].argsort(kind="stable")]
-    scores = errors[held] / (spread(values, rows[held]) if spread else 1)
+    scores = errors[held] / (spread(task.values, rows[held]) if spread else 1)
     edges = smoothed(predicted[held]).reshape(bands, -1)[1:, 0]
     return Intervals(spread, edges, np.array([smoothed(np.sort(band)).clip(0) for band in scores.reshape(bands, -1)]))
 
@@ -99,14 +92,15 @@ def _are_enough_to_share(units: np.ndarray) -> bool:
     return count > _MANY_UNITS or (count >= _FEW_UNITS and len(units) > _ROWS_FOR_FEW_UNITS)
 
 
-def _centred_on_ensemble(own: np.ndarray, together: np.ndarray, folds: np.ndarray, bands: int) -> np.ndarray:
-    """Take out each network's own offset in each band, which the ensemble's mean does not have.
+def _offsets(training: Training, rows: np.ndarray, own: np.ndarray, bands: int) -> np.ndarray:
+    """For each row, how far the network that held it out lies from the ensemble, on average over its band.
 
     Only means over many rows are used, since the other networks were trained on these rows.
     """
+    differences = pd.Series(own - training.committee.mean(training.task.values, rows)[:, 0])
+    folds = np.argmax([np.isin(rows, held) for _, held in training.splits], axis=0)
     band = np.quantile(own, np.arange(1, bands) / bands).searchsorted(own)
-    groups = np.unique(folds * bands + band, return_inverse=True)[1]
-    return own - (np.bincount(groups, own - together) / np.bincount(groups))[groups]
+    return differences.groupby([folds, band]).transform("mean").to_numpy()
 
 
 def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spread:

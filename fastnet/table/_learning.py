@@ -50,36 +50,21 @@ def learn_encoding(
     weak: Collection[str] = (),
 ) -> Encoding:
     """From the rows `train` alone. y has a label or a float for each row. Weak columns are scaled down, unbinned."""
-
-    def sample_of(rows: np.ndarray) -> _Sample:
-        own = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
-        return _Sample(_tree_targets(y[rows]), own / own.mean())
-
-    sampled = np.sort(rng.choice(train, min(len(train), recipe.sample_rows), replace=False))
-    usual = sample_of(sampled)
+    rows = np.sort(rng.choice(train, min(len(train), recipe.sample_rows), replace=False))
+    weights = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
+    sample = _Sample(_tree_targets(y[rows]), weights / weights.mean())
     encoded: list[Encoded] = []
-    without_bins = replace(recipe, most_bins=0)
+    without_bins = replace(recipe, quantiles=0)
     for name in schema.used:
         column = schema.columns[name]
         own, factor = (without_bins, _WEAK_LENGTH / math.sqrt(len(weak))) if name in weak else (recipe, 1.0)
         if (numbers := values.numbers.get(name)) is not None:
-            rows = sampled if len(sampled) == len(train) else _with_exceptions(sampled, train, numbers)
-            sample = usual if rows is sampled else sample_of(rows)
             encoded.append(Numeric(name, _parts(column.kind, numbers[rows].astype(np.float64), sample, own), factor))
         # Among numbers, the flag for a missing one is enough where it is always missing in the same way.
         if column.vocabulary and (numbers is None or np.ptp(values.codes[name][np.isnan(numbers)])):
             words = column.vocabulary  # a category has a feature for all others, which `average_unseen` needs
             encoded.append(Categories(name, len(words.categories) + 1 if numbers is None else words.width, factor))
     return Encoding(encoded)
-
-
-def _with_exceptions(sample: np.ndarray, train: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """The sampled rows. If they all have the same value, or none, some of `train` that differ are added."""
-    seen = np.unique(numbers[sample])
-    if len(seen) > 1:
-        return sample
-    are_others = ~np.isnan(numbers) if np.isnan(seen[0]) else numbers != seen[0]
-    return np.union1d(sample, train[are_others[train]][: len(sample)])
 
 
 def _tree_targets(y: np.ndarray) -> np.ndarray:
@@ -113,7 +98,7 @@ def _number(x: np.ndarray, sample: _Sample, recipe: Recipe, flags_missing: bool 
     unit = float(np.ptp(values)) or 1.0  # so that no square overflows
     spread = upper - lower or unit * math.sqrt(_variance((x - values[0]) / unit, sample.weights)) or 1.0
     scale = spread / recipe.number_scale
-    if len(values) <= 2 or not recipe.most_bins:
+    if len(values) <= 2 or not recipe.quantiles:
         return Number(median, scale, recipe.clip, [], 0.0, flags_missing, period)
     edges = np.union1d(_summarise_apart(ordered, _edge_candidates(tally, recipe)), [median])
     code_scale = recipe.code_scale / math.sqrt(max(len(edges) - 1, 1))
@@ -125,7 +110,7 @@ def _edge_candidates(tally: _Tally, recipe: Recipe) -> np.ndarray:
     """The ends, some quantiles and a regression tree's thresholds, or the values themselves if they are fewer."""
     if len(tally.values) <= max(recipe.leaves, recipe.quantiles):
         return tally.values
-    quantiles = _quantiles(tally, np.arange(1, recipe.quantiles) / max(recipe.quantiles, 1))
+    quantiles = _quantiles(tally, np.arange(1, recipe.quantiles) / recipe.quantiles)
     splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else np.empty(0)
     chosen = np.unique([*tally.values[[0, -1]], *quantiles, *splits])
     return chosen if len(chosen) < len(tally.values) else tally.values

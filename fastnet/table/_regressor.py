@@ -123,11 +123,10 @@ class TableRegressor(RegressorMixin, ExplainedEstimator):
         check_is_fitted(self)
         if not 0 < finite_number("coverage", coverage) < 1:
             raise ValueError(f"coverage must be between 0 and 1, got {coverage}")
-        multiples = self._intervals.multiples(coverage)
 
         def bounds(values: Values, rows: np.ndarray) -> np.ndarray:
             predicted = self._committee.mean(values, rows)[:, 0].astype(np.float64)
-            halves = self._intervals.half_widths(values, rows, predicted, multiples)
+            halves = self._intervals.half_widths(values, rows, predicted, coverage)
             if self._background:  # format 2 saved none
                 widen = Widening(
                     self._schema, self._committee, self._background, self._drifts, self._often_new, self._ranges

@@ -20,7 +20,7 @@ from ._folds import Split
 from ._learning import learn_encoding
 from ._linear import SKIP_UNITS, Line
 from ._losses import balance
-from ._recipe import Recipe, Style, recipe_for, styles_after, warm_cosine
+from ._recipe import USUAL_STYLE, Recipe, Style, recipe_for, styles_after, warm_cosine
 from ._screening import find_weak
 from ._unseen import average_unseen
 from .read.schema import Schema, Values
@@ -71,17 +71,17 @@ class Task:
 
     def train(self, splits: Sequence[Split]) -> Training:
         """The splits need not cover all rows."""
-        recipe = recipe_for(max(len(train) + len(held) for train, held in splits), len(self.schema.used))
+        recipe = partial(recipe_for, max(len(train) + len(held) for train, held in splits), len(self.schema.used))
 
         def side_by_side(own: Sequence[Split], styles: Sequence[Style]) -> list[Member]:
             runs = [
-                partial(self._member, *split, recipe.in_style(style), np.random.default_rng(self.rng.integers(2**63)))
+                partial(self._member, *split, recipe(style), np.random.default_rng(self.rng.integers(2**63)))
                 for split, style in zip(own, cycle(styles))
             ]
             return _engine.run_each(runs, self.threads) if runs else []
 
-        members = side_by_side(splits[:_TRIALS], [Style()])
-        best_epoch = np.mean([np.argmin(each.network.history.val_loss) / recipe.epochs for each in members])
+        members = side_by_side(splits[:_TRIALS], [USUAL_STYLE])
+        best_epoch = np.mean([np.argmin(each.network.history.val_loss) / recipe().epochs for each in members])
         members += side_by_side(splits[_TRIALS:], styles_after(float(best_epoch)))
         held, counts = np.unique(np.concatenate([rows for _, rows in splits]), return_counts=True)
         out_of_fold = np.zeros((len(held), self.outputs), np.float32)

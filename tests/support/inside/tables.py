@@ -65,7 +65,7 @@ def change_recipe(monkeypatch, **changes):
 def splits_of(monkeypatch, estimator, *arguments, **keywords):
     """Fit the estimator, and return the splits that its scores came from."""
     calls, train = [], Task.train
-    monkeypatch.setattr(Task, "train", lambda task, splits: calls.append(splits) or train(task, splits))
+    monkeypatch.setattr(Task, "train", lambda *given: calls.append(given[1]) or train(*given))
     estimator.fit(*arguments, **keywords)
     return calls[0]
 
