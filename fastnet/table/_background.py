@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from ._summaries import SUMMARY_ROWS
+from ._summaries import SUMMARY_ROWS, run_means
 from .read.schema import Schema, Values
 
 _SAMPLE_ROWS = 4096  # of the training table, that the quantiles are taken from
@@ -78,16 +78,10 @@ class Background:
 
 
 def _blurred(numbers: np.ndarray) -> np.ndarray:
-    """Each number replaced by the mean of a run of `SUMMARY_ROWS` or more neighbours. With fewer, all are NaN.
-
-    The runs do not overlap, so no difference of two means gives a number back. A NaN stays one.
-    """
+    """Each number replaced by the mean of a run of its neighbours. A NaN stays one, as do all if they are too few."""
     means, order = np.full(len(numbers), np.nan), numbers.argsort(kind="stable")[: np.count_nonzero(~np.isnan(numbers))]
-    if count := len(order) // SUMMARY_ROWS:
-        ordered, bounds = numbers[order].astype(np.float64), np.arange(count + 1) * len(order) // count
-        starts, sizes = bounds[:-1], np.diff(bounds)
-        sums = np.add.reduceat(ordered / sizes.repeat(sizes), starts)
-        means[order] = sums.clip(ordered[starts], ordered[starts + sizes - 1]).repeat(sizes)  # equal numbers stay exact
+    if len(order) >= SUMMARY_ROWS:
+        means[order] = run_means(numbers[order].astype(np.float64))
     return means
 
 

@@ -39,7 +39,7 @@ _Self = TypeVar("_Self", bound="TableEstimator")
 
 _SAVED_OBJECTS = (
     *("_schema", "_committee", "_background", "oof_scores_", "latest_"),
-    *("_intervals", "_drifts", "_loss", "_target_format"),
+    *("_intervals", "_extent", "_loss", "_target_format"),
 )
 
 

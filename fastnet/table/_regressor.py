@@ -20,7 +20,7 @@ from ._intervals import Intervals, Spread, fit_intervals
 from ._losses import Loss
 from ._outliers import find_outliers
 from ._scores import Scores, mean_and_median, number_scores
-from ._widening import Drift, Widening, find_often_new, find_ranges, read_ranges
+from ._widening import Drift, Extent, Widening
 from .read.numbers import NumberFormat
 from .read.schema import Schema, Values, without_dropped
 from .read.targets import Target
@@ -87,8 +87,7 @@ class TableRegressor(RegressorMixin, ExplainedEstimator):
         self._set_loss(loss)
         self._set_scores(numbers, scored, forecasts, mean_and_median, number_scores)
         self._intervals = fit_intervals(scored, folds)
-        self._drifts = [Drift.learn(forecast, scored if folds.final else None) for forecast in forecasts]
-        self._often_new, self._ranges = find_often_new(scored), find_ranges(scored)
+        self._extent = Extent.learn(scored, [Drift.learn(each, scored if folds.final else None) for each in forecasts])
 
     def _settle_outliers(self, data: Data, numbers: np.ndarray) -> Data:
         """The data as the setting `outliers` leaves it. `numbers` are the targets of its rows."""
@@ -128,15 +127,13 @@ class TableRegressor(RegressorMixin, ExplainedEstimator):
             predicted = self._committee.mean(values, rows)[:, 0].astype(np.float64)
             halves = self._intervals.half_widths(values, rows, predicted, coverage)
             if self._background:  # format 2 saved none
-                widen = Widening(
-                    self._schema, self._committee, self._background, self._drifts, self._often_new, self._ranges
-                )
+                widen = Widening(self._schema, self._committee, self._background, self._extent)
                 halves = widen(values, rows, predicted, halves, coverage)
             return self._loss.answers(np.column_stack([predicted - halves, predicted + halves]))
 
         spread = self._intervals.spread
         also = spread.network.columns if spread else ()
-        return self._by_window(X, bounds, [*also, *(drift.column for drift in self._drifts)])
+        return self._by_window(X, bounds, [*also, *(drift.column for drift in self._extent.drifts)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². The target is read as it was in training, so it may have a unit."""
@@ -157,13 +154,8 @@ class TableRegressor(RegressorMixin, ExplainedEstimator):
 
     def _own_parts(self) -> tuple[dict[str, Any], list[Member], dict[str, np.ndarray]]:
         spread = self._intervals.spread
-        keys = self._loss.to_header() | {
-            "target_format": asdict(self._target_format),
-            "spread_bounds": spread and spread.bounds,
-            "drifts": list(map(asdict, self._drifts)),
-            "often_new": self._often_new,
-            "ranges": self._ranges,
-        }
+        keys = {"target_format": asdict(self._target_format), "spread_bounds": spread and spread.bounds}
+        keys |= self._loss.to_header() | asdict(self._extent)
         arrays = {"interval_edges": self._intervals.edges, "interval_scores": self._intervals.scores}
         return keys, [*spread.network.members] if spread else [], arrays
 
@@ -171,9 +163,7 @@ class TableRegressor(RegressorMixin, ExplainedEstimator):
         self, header: dict[str, Any], schema: Schema, members: list[Member], arrays: Any
     ) -> list[Member]:
         self._set_loss(Loss.from_header(header))
-        self._drifts = [Drift.from_dict(saved, schema) for saved in header.get("drifts", [])]
-        self._ranges = read_ranges(header.get("ranges", {}), schema)
-        self._often_new = list(map(str, header.get("often_new", [])))
+        self._extent = Extent.from_header(header, schema)
         self._target_format, spread = NumberFormat(**header.get("target_format", {})), None
         if header["spread_bounds"]:
             low, high = (finite_number("spread_bounds", bound) for bound in header["spread_bounds"])
@@ -187,7 +177,7 @@ class TableRegressor(RegressorMixin, ExplainedEstimator):
         if "_mean" in state:  # a pickle of format 2
             saved = {"target_mean": self.__dict__.pop("_mean"), "target_scale": self.__dict__.pop("_scale")}
             self._set_loss(Loss.from_header(saved))
-            self._drifts, self._often_new, self._ranges, self.wild_rows_ = [], [], {}, np.arange(0)
+            self._extent, self.wild_rows_ = Extent([], [], {}), np.arange(0)
 
     def _graph(self) -> Table:
         check_is_fitted(self)

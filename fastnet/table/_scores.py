@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -89,8 +90,9 @@ def class_scores(
 
 
 def scores_to_header(out_of_fold: Scores, latest: Latest | None) -> dict[str, Any]:
-    own = None if latest is None else latest._asdict() | {"scores": _to_json(latest.scores)}
-    return {"oof_scores": _to_json(out_of_fold), "latest": own}
+    """JSON has no NaN, so a score that is undefined is null."""
+    text = json.dumps({"oof_scores": out_of_fold, "latest": latest and latest._asdict()})
+    return json.loads(text, parse_constant=lambda _: None)
 
 
 def scores_from_header(header: dict[str, Any]) -> tuple[Scores, Latest | None]:
@@ -98,11 +100,6 @@ def scores_from_header(header: dict[str, Any]) -> tuple[Scores, Latest | None]:
     saved = header.get("latest")
     latest = Latest(**saved | {"scores": _from_json(saved["scores"])}) if saved else None
     return _from_json(header.get("oof_scores", {})), latest
-
-
-def _to_json(scores: Scores) -> dict[str, list[float | None]]:
-    """JSON has no NaN, so a score that is undefined is null."""
-    return {name: [each if np.isfinite(each) else None for each in score] for name, score in scores.items()}
 
 
 def _from_json(saved: dict[str, Any]) -> Scores:

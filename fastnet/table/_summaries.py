@@ -29,9 +29,14 @@ def ends(numbers: np.ndarray) -> tuple[float, float]:
     return low, high
 
 
+def run_means(ordered: np.ndarray) -> np.ndarray:
+    """For each sorted value, the mean of its run. Runs do not overlap, so no difference of means gives a value back."""
+    runs = np.arange(len(ordered)) * max(len(ordered) // SUMMARY_ROWS, 1) // len(ordered)
+    return np.bincount(runs, ordered / np.bincount(runs)[runs])[runs]
+
+
 def smoothed(ordered: np.ndarray) -> np.ndarray:
     """The sorted values, as read from straight lines between the means of runs of them."""
     ranks = np.arange(len(ordered))
-    runs = ranks * max(len(ordered) // SUMMARY_ROWS, 1) // len(ordered)
-    centres, means = (np.bincount(runs, each) / np.bincount(runs) for each in (ranks, ordered))
-    return np.sort(make_interp_spline(centres, means, k=min(len(means) - 1, 1))(ranks))
+    centres, firsts = np.unique(run_means(ranks), return_index=True)
+    return np.sort(make_interp_spline(centres, run_means(ordered)[firsts], k=min(len(centres) - 1, 1))(ranks))

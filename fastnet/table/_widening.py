@@ -5,14 +5,13 @@ Everything here is in the units of the standardised target.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from .._engine import FARTHEST
-from .._input.values import finite_number
 from ._background import Background
 from ._committee import Committee
 from ._encoding import windows
@@ -54,15 +53,6 @@ class Drift:
         deviations = (float(each / _normal_bound(_LEVEL)) for each in (size, included))
         return cls(forecast.column, *ends(dates), horizon, *deviations)
 
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any], schema: Schema) -> Drift:
-        """Rebuild it from what `dataclasses.asdict` gave."""
-        numbers = (finite_number(field.name, saved[field.name]) for field in fields(cls)[1:])
-        drift = cls(saved["column"], *numbers)
-        if schema.columns[drift.column].kind != "date" or drift.horizon <= 0:
-            raise ValueError(f"a drift needs a date column and a horizon above 0, got {drift}")
-        return drift
-
     def variances(self, dates: np.ndarray) -> np.ndarray:
         distances = np.maximum(dates - self.last, self.first - dates) / self.horizon
         return np.where(distances > 0, np.maximum(self.size**2 * _growth(distances) - self.included**2, 0), 0)
@@ -81,32 +71,40 @@ def _normal_bound(coverage: float) -> float:
     return float(-ndtri((1 - coverage) / 2))
 
 
-def find_often_new(training: Training) -> list[str]:
-    """The columns whose category was new for most held-out rows, as the groups' own is. Intervals allow for those."""
-    names = []
-    for name, codes in training.task.values.codes.items():
-        column = training.task.schema.columns[name]
-        if column.kind == "category" and column.vocabulary:
-            rare = len(column.vocabulary.categories)
-            are_new = [(codes[held] == rare) | ~np.isin(codes[held], codes[train]) for train, held in training.splits]
-            if np.concatenate(are_new).mean() > 0.5:
-                names.append(name)
-    return names
+@dataclass
+class Extent:
+    """What the training rows covered."""
 
+    drifts: list[Drift]
+    # Columns whose category was new for most held-out rows, as the groups' own is. Intervals allow for those already.
+    often_new: list[str]
+    ranges: dict[str, tuple[float, float]]  # in training, of each column of numbers that has one
 
-def find_ranges(training: Training) -> dict[str, tuple[float, float]]:
-    """The training range of each column of numbers that has one."""
-    schema, numbers = training.task.schema, training.task.values.numbers
-    ranges = {name: ends(numbers[name]) for name in schema.used if schema.columns[name].kind == "number"}
-    return {name: (low, high) for name, (low, high) in ranges.items() if low < high}
+    @classmethod
+    def learn(cls, training: Training, drifts: list[Drift]) -> Extent:
+        values, often_new, ranges = training.task.values, [], {}
+        for name, column in training.task.schema.columns.items():
+            if column.kind == "category" and column.vocabulary:
+                codes, rare = values.codes[name], len(column.vocabulary.categories)
+                are_new = [(codes[held] == rare) | ~np.isin(codes[held], codes[seen]) for seen, held in training.splits]
+                if np.concatenate(are_new).mean() > 0.5:
+                    often_new.append(name)
+            elif column.kind == "number":
+                ranges[name] = ends(values.numbers[name])
+        return cls(drifts, often_new, {name: (low, high) for name, (low, high) in ranges.items() if low < high})
 
-
-def read_ranges(saved: dict[str, Any], schema: Schema) -> dict[str, tuple[float, float]]:
-    """What `find_ranges` gave, from a file."""
-    ranges = {name: (finite_number(name, low), finite_number(name, high)) for name, (low, high) in saved.items()}
-    if not all(low < high and schema.columns[name].kind == "number" for name, (low, high) in ranges.items()):
-        raise ValueError("each of its ranges must rise, and be of a column of numbers")
-    return ranges
+    @classmethod
+    def from_header(cls, header: dict[str, Any], schema: Schema) -> Extent:
+        """Rebuild it from what `dataclasses.asdict` gave. Earlier formats lack some of that."""
+        drifts, ranges = [Drift(**saved) for saved in header.get("drifts", [])], header.get("ranges", {})
+        for drift in drifts:
+            is_finite = np.isfinite(astuple(drift)[1:]).all()
+            if not (is_finite and drift.horizon > 0 and schema.columns[drift.column].kind == "date"):
+                raise ValueError(f"a drift needs finite numbers, a horizon above 0 and a date column, got {drift}")
+        for name, (low, high) in ranges.items():
+            if not (-np.inf < low < high < np.inf and schema.columns[name].kind == "number"):
+                raise ValueError("each of its ranges must rise, and be of a column of numbers")
+        return cls(drifts, list(map(str, header.get("often_new", []))), ranges)
 
 
 @dataclass
@@ -114,19 +112,19 @@ class Widening:
     schema: Schema
     committee: Committee
     background: Background
-    drifts: list[Drift]
-    often_new: list[str]
-    ranges: dict[str, tuple[float, float]]
+    extent: Extent
 
     def __call__(
         self, values: Values, rows: np.ndarray, predicted: np.ndarray, halves: np.ndarray, coverage: float
     ) -> np.ndarray:
         """The half-widths of these rows' intervals, from those that familiar rows would get."""
-        if self.drifts:  # dates tend to move together, so their drifts are not added up
-            variances = np.max([each.variances(values.numbers[each.column][rows]) for each in self.drifts], axis=0)
+        if self.extent.drifts:  # dates tend to move together, so their drifts are not added up
+            variances = np.max(
+                [each.variances(values.numbers[each.column][rows]) for each in self.extent.drifts], axis=0
+            )
             halves = np.hypot(halves, _normal_bound(coverage) * np.sqrt(variances))
         halves = np.hypot(halves, _normal_bound(coverage) * self._extrapolation_errors(values, rows, predicted))
-        names = self.committee.columns.difference(self.often_new)
+        names = self.committee.columns.difference(self.extent.often_new)
         unknown = {name: mask for name, mask in self.schema.surprises(values, rows).items() if name in names}
         if not unknown:
             return halves
@@ -142,7 +140,7 @@ class Widening:
         """For rows beyond the ranges, how far the answers are from where the trends at the ranges' ends would lead."""
         own, errors = _take(values, rows), np.zeros(len(rows))
         reach = np.zeros(len(rows))  # how far out a row's farthest number is, in lengths of its range
-        for name, (low, high) in self.ranges.items():
+        for name, (low, high) in self.extent.ranges.items():
             with np.errstate(over="ignore"):
                 reach = np.fmax(reach, abs(own.numbers[name] - own.numbers[name].clip(low, high)) / (high - low))
         chosen = np.flatnonzero(reach)
@@ -151,7 +149,7 @@ class Widening:
         def stepped_back(share: float) -> np.ndarray:
             """The outputs at the ranges' ends, less this share of a range, along each row's way out."""
             numbers = dict(own.numbers)
-            for name, (low, high) in self.ranges.items():
+            for name, (low, high) in self.extent.ranges.items():
                 end = numbers[name].clip(low, high)
                 numbers[name] = (end - (numbers[name] - end) * (share / reach)).clip(low, high)
             return self.committee.mean(Values(numbers, own.codes), np.arange(len(chosen)))[:, 0]

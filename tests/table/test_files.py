@@ -100,7 +100,9 @@ def test_onnx_runs_from_raw_columns(regressor, classifier, X, tmp_path):
         "garden": X.garden.to_numpy(float),
         "sold": (X.sold - pd.Timestamp(0)).dt.total_seconds().to_numpy(),
     }
-    assert_allclose(run(regressor, inputs, tmp_path)["prediction"], regressor.predict(X), atol=1e-3, rtol=0)
+    answers, expected = run(regressor, inputs, tmp_path)["prediction"], regressor.predict(X)
+    assert_allclose(answers[1:], expected[1:], atol=1e-3, rtol=0)
+    assert answers[0] == pytest.approx(expected[0], rel=1e-6)  # a line takes its vast area to a vast price, in float32
     outputs = run(classifier, inputs, tmp_path)
     assert_allclose(outputs["probabilities"], classifier.predict_proba(X), atol=1e-5)
     assert_array_equal(outputs["label"], classifier.predict(X))
