@@ -153,17 +153,10 @@ def _from_npz(source: str, splits: Sequence[str], task: str | None, output: str,
 
 
 def _flattened(name: str, splits: _Splits) -> Data:
-    shape = _example_shape(name, [x for x, _ in splits.values()])
-    return Data(name, {split: (x.reshape(len(x), -1), y) for split, (x, y) in splits.items()}, shape)
-
-
-def _example_shape(name: str, inputs: list[np.ndarray]) -> tuple[int, ...]:
-    """The shape that the splits agree on. One of them may have been flattened."""
-    shapes = [tuple(size for size in x.shape[1:] if size > 1) for x in inputs]
+    """The splits must agree on an example's shape, but one of them may have been flattened."""
+    shapes = [tuple(size for size in x.shape[1:] if size > 1) for x, _ in splits.values()]
     fullest = max(shapes, key=len)
     if any(shape not in (fullest, (math.prod(fullest),)) for shape in shapes):
-        raise ValueError(
-            f"the training examples in {name} have the shape {inputs[0].shape[1:]}, "
-            f"but the test examples {inputs[1].shape[1:]}"
-        )
-    return fullest
+        train, test = (x.shape[1:] for x, _ in splits.values())
+        raise ValueError(f"the training examples in {name} have the shape {train}, but the test examples {test}")
+    return Data(name, {split: (x.reshape(len(x), -1), y) for split, (x, y) in splits.items()}, fullest)

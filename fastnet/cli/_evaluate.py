@@ -12,16 +12,11 @@ def evaluate(options: Namespace) -> None:
     if not isinstance(model, Network | Ensemble):
         from ._table.evaluate import evaluate as evaluate_table
 
-        evaluate_table(model, options)
-    elif _paths.is_table(options.data):
+        return evaluate_table(model, options)
+    if _paths.is_table(options.data):
         raise ValueError(
             f"{options.network} was not trained with --target, so it is scored on an .npz file, not a table"
         )
-    else:
-        _evaluate_networks(model, options)
-
-
-def _evaluate_networks(model: Network | Ensemble, options: Namespace) -> None:
     _data.refuse_table_flags(options)
     net = _saved.first_network(model)
     data = _data.for_testing(options.data, net)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._export.graph import Classes, Table
@@ -74,12 +75,17 @@ class TableClassifier(ClassifierMixin, ExplainedEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's likeliest class."""
-        positions = self._by_window(X, lambda values, rows: self._predict(values, rows).argmax(axis=1))
+        positions = self._likeliest(X)
         return self.classes_[positions]
+
+    def _likeliest(self, X: Any) -> np.ndarray:
+        return self._by_window(X, lambda values, rows: self._predict(values, rows).argmax(axis=1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels match in any letter case or spacing, and one that is no class counts as wrong."""
-        return self.scores(X, y, sample_weight)["accuracy"].model
+        truth, likeliest = self._read_target(y), self._likeliest(X)
+        weights = checked_weights(X, y, sample_weight, len(truth), len(likeliest))
+        return accuracy_score(truth, likeliest, sample_weight=weights)
 
     def scores(self, X: Any, y: Any, sample_weight: Any = None) -> Scores:
         """The accuracy, the AUC if there are two classes, the log loss and each class's recall, by name.

@@ -146,12 +146,15 @@ class Encoding:
 
     def encode(self, values: Values, rows: np.ndarray) -> Any:
         """A float32 matrix: dense if that is small or the smaller, or else CSR."""
-        width = self.width
-        if len(rows) * width > _SMALL_ITEMS:
-            sample = rows[:: 1 + len(rows) // 256]
-            if 2 * np.count_nonzero(self.dense(values, sample)) < len(sample) * width:
-                return self._sparse(values, rows)
-        return self.dense(values, rows)
+        if len(rows) * self.width <= _SMALL_ITEMS or self.width <= 2 * self.most_nonzeros:
+            return self.dense(values, rows)
+        items, places = (np.empty((len(rows), self.most_nonzeros), dtype) for dtype in (np.float32, np.int32))
+        for window in windows(len(rows), self.most_nonzeros):
+            items[window], places[window] = self._entries(values, rows[window])
+        starts = np.arange(len(rows) + 1) * self.most_nonzeros
+        matrix = sparse.csr_matrix((items.ravel(), places.ravel(), starts), shape=(len(rows), self.width))
+        matrix.eliminate_zeros()
+        return matrix
 
     def dense(self, values: Values, rows: np.ndarray) -> np.ndarray:
         matrix = np.zeros((len(rows), self.width), np.float32)
@@ -165,18 +168,6 @@ class Encoding:
                     hot = np.flatnonzero(positions < column.width)
                     part[hot, own.start + positions[hot]] = column.factor
         return matrix
-
-    def _sparse(self, values: Values, rows: np.ndarray) -> Any:
-        data, indices = bytearray(), bytearray()  # they grow in place, where joining pieces would need twice the room
-        counts = np.zeros(len(rows) + 1, np.int64)
-        for window in windows(len(rows), self.most_nonzeros):
-            items, places = self._entries(values, rows[window])
-            is_kept = items != 0
-            data += items[is_kept].tobytes()
-            indices += places[is_kept].tobytes()
-            counts[1:][window] = is_kept.sum(axis=1)
-        entries = np.frombuffer(data, np.float32), np.frombuffer(indices, np.int32), counts.cumsum()
-        return sparse.csr_matrix(entries, shape=(len(rows), self.width))
 
     def _entries(self, values: Values, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The features that may be nonzero, and their columns in the matrix. Both are (rows, most_nonzeros)."""

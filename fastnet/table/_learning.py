@@ -12,7 +12,7 @@ import numpy as np
 
 from ._encoding import Categories, Encoded, Encoding, Number, Numeric
 from ._recipe import Recipe
-from ._summaries import SUMMARY_ROWS, ranks_of, summarise
+from ._summaries import SUMMARY_ROWS, mean_and_deviation, quantiles, ranks_of, summarise
 from .read.schema import Schema, Values
 
 _DAY = 86400.0
@@ -94,10 +94,8 @@ def _number(x: np.ndarray, sample: _Sample, recipe: Recipe, flags_missing: bool 
     sums = np.array([np.bincount(ranks, target * sample.weights) for target in sample.targets])
     tally = _Tally(values, np.bincount(ranks, sample.weights), sums)
     ordered = np.sort(x)
-    lower, median, upper = summarise(ordered, _quantiles(tally, np.array([0.25, 0.5, 0.75]))).tolist()
-    unit = float(np.ptp(values)) or 1.0  # so that no square overflows
-    spread = upper - lower or unit * math.sqrt(_variance((x - values[0]) / unit, sample.weights)) or 1.0
-    scale = spread / recipe.number_scale
+    lower, median, upper = summarise(ordered, quantiles(values, tally.weights, [0.25, 0.5, 0.75])).tolist()
+    scale = (upper - lower or mean_and_deviation(x, sample.weights)[1] or 1.0) / recipe.number_scale
     if len(values) <= 2 or not recipe.quantiles:
         return Number(median, scale, recipe.clip, [], 0.0, flags_missing, period)
     edges = np.union1d(_summarise_apart(ordered, _edge_candidates(tally, recipe)), [median])
@@ -110,9 +108,9 @@ def _edge_candidates(tally: _Tally, recipe: Recipe) -> np.ndarray:
     """The ends, some quantiles and a regression tree's thresholds, or the values themselves if they are fewer."""
     if len(tally.values) <= max(recipe.leaves, recipe.quantiles):
         return tally.values
-    quantiles = _quantiles(tally, np.arange(1, recipe.quantiles) / recipe.quantiles)
+    even = quantiles(tally.values, tally.weights, np.arange(1, recipe.quantiles) / recipe.quantiles)
     splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else np.empty(0)
-    chosen = np.unique([*tally.values[[0, -1]], *quantiles, *splits])
+    chosen = np.unique([*tally.values[[0, -1]], *even, *splits])
     return chosen if len(chosen) < len(tally.values) else tally.values
 
 
@@ -122,17 +120,6 @@ def _summarise_apart(ordered: np.ndarray, points: np.ndarray) -> np.ndarray:
     return summarise(ordered, points[firsts])
 
 
-def _quantiles(tally: _Tally, shares: np.ndarray) -> np.ndarray:
-    """The values below which these shares of the weight lie. One that falls between two values is halfway."""
-    below = tally.weights.cumsum()
-    first, last = (below.searchsorted(shares * below[-1] * (1 + slack)) for slack in (-1e-9, 1e-9))
-    return (tally.values[first] + tally.values[last]) / 2
-
-
-def _variance(x: np.ndarray, weights: np.ndarray) -> float:
-    return float(weights @ (x - weights @ x / weights.sum()) ** 2 / weights.sum())
-
-
 def _target_encoding(
     tally: _Tally, ordered: np.ndarray, sample: _Sample, recipe: Recipe
 ) -> tuple[list[float], list[float]]:
@@ -140,7 +127,7 @@ def _target_encoding(
     if len(tally.values) <= recipe.least_turns + 2 or len(sample.targets) > 1 or not np.ptp(1.0 * sample.targets):
         return [], []
     rows = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)  # unequal weights are worth fewer
-    least_gain = recipe.least_step_chi2 * _variance(sample.targets[0].astype(np.float64), sample.weights) / rows
+    least_gain = recipe.least_step_chi2 * mean_and_deviation(sample.targets[0], sample.weights)[1] ** 2 / rows
     # One value may stand out from both its neighbours. It takes two cuts, of which the first gains little.
     first_gain = least_gain / 8 if rows >= _REPEATS * len(tally.values) else least_gain
     steps = _splits(tally, recipe.most_steps + 1, recipe.least_step_rows, first_gain)
@@ -151,8 +138,8 @@ def _target_encoding(
     if np.count_nonzero(np.diff(np.diff(levels) > 0)) < recipe.least_turns:
         return [], []
     order = levels.argsort()
-    median = _quantiles(_Tally(levels[order], weights[order], sums[None, order]), np.array([0.5]))
-    return summarise(ordered, steps).tolist(), ((levels - median) / math.sqrt(_variance(levels, weights))).tolist()
+    centred = levels - quantiles(levels[order], weights[order], 0.5)
+    return summarise(ordered, steps).tolist(), (centred / mean_and_deviation(levels, weights)[1]).tolist()
 
 
 def _pruned(

@@ -16,6 +16,7 @@ from sklearn.linear_model import RidgeCV
 from ..network import Network
 from ._committee import Member
 from ._encoding import Encoding, Number, Numeric, windows
+from ._summaries import mean_and_deviation
 from .read.schema import Values
 
 SKIP_UNITS = 2  # in each hidden layer. They carry x and −x, since silu(x) − silu(−x) = x.
@@ -77,6 +78,5 @@ class Line(NamedTuple):
 
 def _unclipped(numbers: np.ndarray) -> Number:
     known = numbers[~np.isnan(numbers)].astype(np.float64)
-    unit = float(abs(known).max(initial=0))  # so that no sum or square overflows
-    mean, deviation = (unit * float(each(known / unit)) if unit else 0.0 for each in (np.mean, np.std))
+    mean, deviation = mean_and_deviation(known) if len(known) else (0.0, 0.0)
     return Number(mean, deviation or 1.0, _NO_CLIP, [], 0.0, flags_missing=len(known) < len(numbers))

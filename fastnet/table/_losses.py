@@ -9,7 +9,8 @@ import numpy as np
 
 from .._input.values import choice, finite_number
 from ..network import Network
-from ._summaries import ends, summarise
+from ._scores import mean_and_median
+from ._summaries import ends, mean_and_deviation
 from .read.counts import are_counts, is_skewed
 
 # The networks' output and cost for each loss
@@ -45,13 +46,10 @@ class Loss:
             raise ValueError(f"the {name} loss needs a target that is never negative, got {y.min():g}")
         if (y == y[0]).all():
             return cls(name, reason, float(y[0]), 0.0, least)
-        unit = float(abs(y).max())  # so that no sum or square overflows
-        mean = float(np.average(y / unit, weights=weights))
+        mean, median = mean_and_median(y, weights)
         if is_exponential:
-            most = min(_HEADROOM * ends(y[y > 0])[1], float(np.finfo(float).max))
-            return cls(name, reason, 0.0, mean * unit, least, most)
-        centre = float(summarise(np.sort(y / unit), [np.median(y / unit)])[0]) if name == "absolute" else mean
-        return cls(name, reason, centre * unit, float(np.sqrt(np.mean((y / unit - centre) ** 2))) * unit, least)
+            return cls(name, reason, 0.0, mean, least, min(_HEADROOM * ends(y[y > 0])[1], float(np.finfo(float).max)))
+        return cls(name, reason, median if name == "absolute" else mean, mean_and_deviation(y)[1], least)
 
     @property
     def output(self) -> str:

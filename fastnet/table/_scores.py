@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import r2_score, roc_auc_score
 
-from ._summaries import summarise
+from ._summaries import mean_and_deviation, quantiles, summarise
 
 _LEAST_PROBABILITY = 1e-7  # about the least that float32 can tell from 0 beside 1
 
@@ -35,10 +35,9 @@ class Latest(NamedTuple):
 
 def mean_and_median(y: np.ndarray, weights: np.ndarray | None) -> list[float]:
     """The best constant guesses for a squared and for an absolute error."""
-    unit, order = abs(y).max() or 1.0, y.argsort()
-    passed = np.cumsum(np.ones(len(y)) if weights is None else weights[order])
-    [median] = summarise(y[order], [y[order[passed.searchsorted(passed[-1] / 2)]]])
-    return [float(unit * np.average(y / unit, weights=weights)), float(median)]
+    order = y.argsort()
+    median = quantiles(y[order], np.ones(len(y)) if weights is None else weights[order], [0.5])
+    return [mean_and_deviation(y, weights)[0], summarise(y[order], median).item()]
 
 
 def class_shares(classes: Any, labels: np.ndarray, weights: np.ndarray | None) -> list[float]:

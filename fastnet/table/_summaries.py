@@ -1,4 +1,4 @@
-"""Means of several rows, which a model stores in place of any one row's value."""
+"""Statistics of several rows, which a model stores in place of any one row's value."""
 
 from __future__ import annotations
 
@@ -20,6 +20,19 @@ def summarise(ordered: np.ndarray, points: Any) -> np.ndarray:
 def ranks_of(ordered: np.ndarray, points: Any) -> np.ndarray:
     """Each point's position among the sorted values, in the middle of any that equal it."""
     return (ordered.searchsorted(points) + ordered.searchsorted(points, "right")) // 2
+
+
+def mean_and_deviation(numbers: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
+    unit = float(abs(numbers).max()) or 1.0  # so that no sum or square overflows
+    mean = np.average(numbers / unit, weights=weights)
+    return unit * float(mean), unit * float(np.average((numbers / unit - mean) ** 2, weights=weights)) ** 0.5
+
+
+def quantiles(ordered: np.ndarray, weights: np.ndarray, shares: Any) -> np.ndarray:
+    """The values below which these shares of the weight lie. One that falls between two values is halfway."""
+    below = weights.cumsum()
+    first, last = (below.searchsorted(np.multiply(shares, below[-1]) * (1 + slack)) for slack in (-1e-9, 1e-9))
+    return ordered[first] / 2 + ordered[last] / 2
 
 
 def ends(numbers: np.ndarray) -> tuple[float, float]:
