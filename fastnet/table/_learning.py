@@ -130,34 +130,20 @@ def _target_encoding(
     least_gain = recipe.least_step_chi2 * mean_and_deviation(sample.targets[0], sample.weights)[1] ** 2 / rows
     # One value may stand out from both its neighbours. It takes two cuts, of which the first gains little.
     first_gain = least_gain / 8 if rows >= _REPEATS * len(tally.values) else least_gain
-    steps = _splits(tally, recipe.most_steps + 1, recipe.least_step_rows, first_gain)
-    if len(steps) <= recipe.least_turns:
-        return [], []
-    steps, sums, weights = _pruned(steps, tally, ordered, least_gain)
+    least_weight = SUMMARY_ROWS * sample.weights.max()  # so that no level is of fewer rows, however heavy
+    steps = _splits(tally, recipe.most_steps + 1, least_weight, first_gain)
+    sums, weights = (np.bincount(steps.searchsorted(tally.values), each) for each in (tally.sums[0], tally.weights))
     levels = (sums + _PRIOR_ROWS * sums.sum() / weights.sum()) / (weights + _PRIOR_ROWS)
-    if np.count_nonzero(np.diff(np.diff(levels) > 0)) < recipe.least_turns:
+    changes = np.diff(sums / weights)
+    gains = changes**2 / (1 / weights[1:] + 1 / weights[:-1]) / weights.sum()
+    if np.count_nonzero(np.diff(changes[gains >= least_gain] > 0)) < recipe.least_turns:
         return [], []
     order = levels.argsort()
     centred = levels - quantiles(levels[order], weights[order], 0.5)
     return summarise(ordered, steps).tolist(), (centred / mean_and_deviation(levels, weights)[1]).tolist()
 
 
-def _pruned(
-    steps: np.ndarray, tally: _Tally, ordered: np.ndarray, least_gain: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The steps that have several rows on each side and gain enough, and the sums and weights between them."""
-    while True:
-        positions = steps.searchsorted(tally.values)
-        sums, weights = (np.bincount(positions, each, len(steps) + 1) for each in (tally.sums[0], tally.weights))
-        gains = np.diff(sums / weights) ** 2 / (1 / weights[1:] + 1 / weights[:-1]) / weights.sum()
-        rows = np.diff(ordered.searchsorted(steps), prepend=0, append=len(ordered))
-        gains[np.minimum(rows[1:], rows[:-1]) < SUMMARY_ROWS] = -1
-        if not len(steps) or gains.min() >= least_gain:
-            return steps, sums, weights
-        steps = np.delete(steps, gains.argmin())
-
-
-def _splits(tally: _Tally, leaves: int, least_rows: int, least_gain: float = 0.0) -> np.ndarray:
+def _splits(tally: _Tally, leaves: int, least_rows: float, least_gain: float = 0.0) -> np.ndarray:
     """A regression tree's thresholds, in order. It grows where the mean squared error falls most."""
     totals = np.zeros((1 + len(tally.sums), 1 + len(tally.values)))
     totals[0, 1:], totals[1:, 1:] = tally.weights.cumsum(), tally.sums.cumsum(axis=1)

@@ -57,7 +57,6 @@ class Recipe:
     code_scale: float  # the length of a code whose bins are all full
     most_steps: int = 63  # of a number that zigzags
     least_step_chi2: float = 8.0  # each step's significance
-    least_step_rows: int = 4
     least_turns: int = 8  # from rising to falling or back, that make a zigzag
 
     most_unscreened: int = 100  # up to this many columns, screening must beat a network that weighs them all alike
