@@ -28,6 +28,7 @@ from ._folds import Folds, choose_folds, given_splits, read_groups
 from ._forecast import Forecast, backtest
 from ._recipe import recipe_for
 from ._scores import Latest, Scores, scores_from_header, scores_to_header
+from ._screening import Screen
 from ._summaries import SUMMARY_ROWS
 from ._training import Task, Training
 from .read.frames import Table
@@ -140,7 +141,9 @@ class TableEstimator(BaseEstimator):
             data.table, data.y.take(data.rows), recipe.most_categories, SUMMARY_ROWS, data.kinds
         )
         folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, recipe.networks, rng)
-        task = Task(schema, values, y, data.weights, rng, self._threads(), **last_layer)
+        task = Task(
+            schema, values, y, data.weights, rng, self._threads(), Screen.of(schema, values, len(y)), **last_layer
+        )
         scored = task.train_trying_line(folds.splits) if tries_line else task.train(folds.splits)
         self._set(schema, (scored.task.train(folds.final) if folds.final else scored).committee, data.y.name)
         self._background = Background.learn(self._committee.columns, values, y, data.weights)

@@ -7,6 +7,7 @@ explained row's and run only the later layers, so their time is linear in the co
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,7 @@ class Shapley:
         This approaches the Shapley values as each column's part gets smaller. What the integration misses is
         divided among the columns by the size of their shares. The result is (columns, *answers.shape).
         """
-        slopes = sum(self._slopes(terms, parts) for parts in self._points()) / (_POINTS * len(self._rests))
+        slopes = reduce(np.add, (self._slopes(terms, parts) for parts in self._points())) / (_POINTS * len(self._rests))
         credits = np.einsum("jmrn,mrcn->jrc", terms, slopes.sum(axis=1))
         credits -= np.tensordot(self._reference_terms, slopes, axes=([1, 2, 3], [0, 1, 4]))
         shares = credits.reshape(len(terms), *answers.shape).astype(np.float64) / len(self._references)

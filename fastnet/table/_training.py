@@ -21,7 +21,7 @@ from ._learning import learn_encoding
 from ._linear import SKIP_UNITS, Line
 from ._losses import balance
 from ._recipe import USUAL_STYLE, Recipe, Style, recipe_for, styles_after, warm_cosine
-from ._screening import find_weak
+from ._screening import Screen
 from ._unseen import average_unseen
 from .read.schema import Schema, Values
 
@@ -61,6 +61,7 @@ class Task:
     weights: np.ndarray | None
     rng: np.random.Generator
     threads: int | None
+    screen: Screen | None
     outputs: int = 1
     output: str = "identity"
     cost: str = "quadratic"
@@ -93,8 +94,8 @@ class Task:
     def train_trying_line(self, splits: Sequence[Split]) -> Training:
         """A regression with a linear skip connection, if that extrapolates much better and is about as good overall."""
         plain = self.train(splits)
-        rows = self.rng.permutation(max((train for train, _ in splits), key=len))[:_MOST_TEST_ROWS]
-        weak = find_weak(self.schema, self.values, self.y, self.weights, rows)
+        train = max((train for train, _ in splits), key=len)
+        rows, weak = self.rng.permutation(train)[:_MOST_TEST_ROWS], self._weak(train)
         names = [name for name in self.values.numbers if name not in weak]
         if not names or len(rows) < _LEAST_TEST_ROWS:
             return plain
@@ -111,6 +112,9 @@ class Task:
             return linear if linear.mean_error < _MOST_OVERALL_ERROR * plain.mean_error else plain
         return plain
 
+    def _weak(self, rows: np.ndarray) -> set[str]:
+        return self.screen.weak(rows, self.y, self.weights) if self.screen else set()
+
     def _member(self, train: np.ndarray, held: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Member:
         """A member that has learned from `train` and kept its best epoch on `held`."""
         if self.line_columns:
@@ -120,7 +124,7 @@ class Task:
             rest = replace(self, y=residuals / scale, line_columns=())
             narrower = replace(recipe, hidden=tuple(units - SKIP_UNITS for units in recipe.hidden))
             return line.added_to(rest._member(train, held, narrower, rng), scale)
-        weak = find_weak(self.schema, self.values, self.y, self.weights, train)
+        weak = self._weak(train)
         candidates = [self._fit(weak, train, held, recipe, rng)]
         # Screening misses what columns say only together. Among few, a network may find that.
         if weak and len(self.schema.used) <= recipe.most_unscreened:

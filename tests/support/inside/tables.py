@@ -10,7 +10,7 @@ from fastnet.table._committee import Committee, Member
 from fastnet.table._encoding import Categories, Encoding, Number, Numeric
 from fastnet.table._learning import learn_encoding
 from fastnet.table._outliers import find_outliers as find_outliers
-from fastnet.table._screening import find_weak
+from fastnet.table._screening import Screen
 from fastnet.table._summaries import SUMMARY_ROWS
 from fastnet.table._training import Task
 from fastnet.table.read.frames import Table
@@ -43,14 +43,14 @@ def features_after(X, y, new):
 def encodings_after(X, y, splits):
     """Each member's encoding, after a regression on these splits."""
     (schema, values, _), rng = _read(X, y), np.random.default_rng(0)
-    training = Task(schema, values, y, None, rng, 1).train(splits)
+    training = Task(schema, values, y, None, rng, 1, Screen.of(schema, values, len(y))).train(splits)
     return [member.encoding for member in training.committee.members]
 
 
 def screened(X, y, weights=None):
     """The names of the columns that screening leaves at full size."""
     schema, values, _ = _read(X, y)
-    return set(schema.used) - find_weak(schema, values, y, weights, np.arange(len(y)))
+    return set(schema.used) - Screen.of(schema, values, len(y)).weak(np.arange(len(y)), y, weights)
 
 
 def factors(estimator):
