@@ -141,9 +141,7 @@ class TableEstimator(BaseEstimator):
             data.table, data.y.take(data.rows), recipe.most_categories, SUMMARY_ROWS, data.kinds
         )
         folds = choose_folds(self.cv, given, find_copies(values, y), groups, labels, recipe.networks, rng)
-        task = Task(
-            schema, values, y, data.weights, rng, self._threads(), Screen.of(schema, values, len(y)), **last_layer
-        )
+        task = Task(schema, values, y, data.weights, rng, self._threads(), Screen.of(schema, values), **last_layer)
         scored = task.train_trying_line(folds.splits) if tries_line else task.train(folds.splits)
         self._set(schema, (scored.task.train(folds.final) if folds.final else scored).committee, data.y.name)
         self._background = Background.learn(self._committee.columns, values, y, data.weights)

@@ -1,18 +1,16 @@
 """Finding the weak columns of a wide table, in which a network would otherwise find chance patterns.
 
-Each column's bins, and each number's trend, are tested against what the columns found so far leave unexplained. Weak
-columns stay in the model, scaled down. None counts as weak unless most do.
+Each column is cut into bins, and tested against what the columns found so far leave unexplained. Weak columns stay in
+the model, scaled down. None counts as weak unless most do, and unless they say nothing even when taken together.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
 
 import numpy as np
 from scipy import sparse, special
-from sklearn.linear_model import Ridge
 
 from .read.schema import Schema, Values
 
@@ -29,94 +27,39 @@ _EDGES = special.ndtr((_SCORES[1:] + _SCORES[:-1]) / 2)  # as quantiles
 
 @dataclass
 class Screen:
-    """A sample of a table as features for tests. It knows nothing of the target, so every member can use it."""
+    """A table's columns in bins. It knows nothing of the target, so every member can use it."""
 
-    sample: np.ndarray  # of the rows
-    features: Any  # sparse. Each row has one of each test's.
-    starts: np.ndarray  # (tests + 1,): each test's first feature
-    names: np.ndarray  # of each test's column
+    names: list[str]  # numbers with words among them come twice
+    bins: np.ndarray  # (rows, columns), counted through all columns
+    starts: np.ndarray  # (columns + 1,): each column's first bin
+    scores: np.ndarray  # for each bin, its place along its number. It is 0 for gaps and categories.
     dates: set[str]  # never weak, since bins miss their weekly and daily cycles
 
     @classmethod
-    def of(cls, schema: Schema, values: Values, rows: int) -> Screen | None:
+    def of(cls, schema: Schema, values: Values) -> Screen | None:
         """None for a table that is too narrow to gain from screening."""
+        columns = [*values.numbers.items(), *values.codes.items()]
+        rows = len(columns[0][1])
         if len(schema.used) < max(_LEAST_COLUMNS, rows / _AMPLE_ROWS):
             return None
-        sample = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
-        names, bins, items = zip(*_features(values, sample), strict=True)
-        starts = np.cumsum([0, *(each.max() + 1 for each in bins)], dtype=np.int32)
-        places = np.column_stack(bins) + starts[:-1]
-        entries = np.column_stack(items).ravel(), places.ravel(), np.arange(0, places.size + 1, len(names))
+        bins, starts, scores = np.empty((rows, len(columns)), np.int32), [0], []
+        for i, (_, column) in enumerate(columns):
+            is_number = i < len(values.numbers)
+            bins[:, i] = starts[-1] + (_binned(column) if is_number else column.astype(np.int32))
+            scores.append(np.append(_SCORES, 0) if is_number else np.zeros(int(column.max()) + 1))
+            starts.append(starts[-1] + len(scores[-1]))
         dates = {name for name in schema.used if schema.columns[name].kind == "date"}
-        return cls(sample, sparse.csr_matrix(entries), starts, np.array(names, object), dates)
+        return cls([name for name, _ in columns], bins, np.array(starts), np.concatenate(scores), dates)
 
-    def weak(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> set[str]:
-        """The names of the weak columns, judged on these rows. y, of labels or floats, and the weights are for all."""
-        taken = np.flatnonzero(np.isin(self.sample, rows))
-        if not len(taken) or not 0 < (targets := _targets(y[self.sample[taken]])).shape[1] <= _MOST_CLASSES:
+    def weak(self, rows: np.ndarray, y: np.ndarray, weights: np.ndarray | None, rng: np.random.Generator) -> set[str]:
+        """The names of the weak columns. y, of labels or floats, and the weights have an item for each of `rows`."""
+        sample = rng.permutation(len(rows))[:_MOST_ROWS]
+        weights = np.ones(len(sample)) if weights is None else weights[sample]
+        targets = _targets(y[sample])
+        if not 0 < targets.shape[1] <= _MOST_CLASSES:
             return set()
-        tests = _Tests(self, taken, np.ones(len(taken)) if weights is None else weights[self.sample[taken]])
-        names, strong, residuals = set(self.names), set[str](), targets
-        most, least_surprise = _MOST_STRONG * len(names), np.log(len(names) / _FALSE_ALARMS)
-        for _ in range(_ROUNDS):
-            found = set(self.names[tests.surprises(residuals) > least_surprise]) - strong
-            strong |= found
-            if not found or len(strong) > most:
-                break
-            residuals = tests.residuals(targets, strong)
-        # Chance in the residuals' size is less even than in their sign, so this test is stricter.
-        strong |= set(self.names[tests.surprises(abs(residuals)) > 2 * least_surprise])
-        if strong:
-            strong |= tests.jointly_strong(residuals, strong)
-        return names - strong - self.dates if 0 < len(strong) <= most else set()
-
-
-class _Tests:
-    """Chi-squared tests on some of a screen's rows, each of a few orthogonal features of one column."""
-
-    def __init__(self, screen: Screen, rows: np.ndarray, weights: np.ndarray) -> None:
-        self._names, self._starts, self._widths = screen.names, screen.starts[:-1], np.diff(screen.starts)
-        self._features, self._weights = screen.features[rows], weights / weights.mean()
-        self._squares = np.bincount(self._features.indices, self._features.data**2, screen.starts[-1])
-        self._freedom = np.maximum(np.add.reduceat(self._squares > 0, self._starts) - 1, 1)
-
-    def _chi2(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each test's statistic and degrees of freedom. The targets are made uncorrelated, so that theirs add up."""
-        weighted = (targets - np.average(targets, 0, self._weights)) * self._weights[:, None]
-        directions, sizes, _ = np.linalg.svd(weighted, full_matrices=False)
-        sums = self._features.T @ directions[:, sizes > 1e-9 * sizes[0]].astype(np.float32)
-        by_feature = len(targets) * (sums**2).sum(axis=1) / np.maximum(self._squares, 1e-9)
-        return np.add.reduceat(by_feature, self._starts, dtype=np.float64), targets.shape[1] * self._freedom
-
-    def surprises(self, targets: np.ndarray) -> np.ndarray:
-        """For each test, minus the logarithm of the chance of so high a statistic."""
-        chi2, freedom = self._chi2(targets)
-        return -np.log(special.chdtrc(freedom, chi2) + 1e-300)
-
-    def residuals(self, targets: np.ndarray, names: set[str]) -> np.ndarray:
-        """What a regression on these columns leaves."""
-        features = self._features[:, np.repeat([name in names for name in self._names], self._widths)]
-        return targets - Ridge().fit(features, targets, self._weights).predict(features).reshape(targets.shape)
-
-    def jointly_strong(self, residuals: np.ndarray, strong: set[str]) -> set[str]:
-        """Other columns that seem to matter a little, if all of them together say more than chance would."""
-        chi2, freedom = self._chi2(residuals)
-        excess = (chi2 - freedom) / np.sqrt(2 * freedom)  # in standard deviations
-        order = [i for i in excess.argsort() if self._names[i] not in strong]
-        is_chance = np.cumsum(excess[order]) <= 3 * np.sqrt(1 + np.arange(len(order)))
-        # The count that chance cannot account for is doubled, since as many again hide among the others.
-        return set(self._names[order[::-1][: 2 * np.count_nonzero(~is_chance)]])
-
-
-def _features(values: Values, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """For each test: its column's name, and the position and the value of each row's one feature."""
-    zeros, ones = np.zeros(len(rows), np.int32), np.ones(len(rows), np.float32)
-    for name, codes in values.codes.items():
-        yield name, codes[rows].astype(np.int32), ones
-    for name, numbers in values.numbers.items():
-        yield name, (bins := _binned(numbers[rows]).astype(np.int32)), ones
-        trend = np.append(_SCORES, 0)[bins]
-        yield name, zeros, (trend - trend.mean()).astype(np.float32)
+        is_strong = _Search(self, self.bins[rows[sample]], targets, weights).run()
+        return set(self.names) - set(compress(self.names, is_strong)) - self.dates
 
 
 def _binned(numbers: np.ndarray) -> np.ndarray:
@@ -133,3 +76,89 @@ def _targets(y: np.ndarray) -> np.ndarray:
         return (y[:, None] == np.unique(y)[1:]).astype(np.float64)
     clipped = y.clip(*np.quantile(y, [0.005, 0.995])).astype(np.float64)
     return clipped[:, None] if np.ptp(clipped) else np.empty((len(y), 0))
+
+
+def _surprise(chi2: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """Minus the logarithm of the chance of so high a value."""
+    return -np.log(special.chdtrc(np.maximum(freedom, 1), chi2) + 1e-300)
+
+
+class _Search:
+    """One member's search. `residuals` is what the columns found so far leave of its targets."""
+
+    def __init__(self, screen: Screen, bins: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        self.bins, self.starts, self.weights = bins, screen.starts, weights
+        self.residuals = targets - np.average(targets, 0, weights)
+        entries = np.ones(bins.size, np.float32), bins.ravel(), np.arange(0, bins.size + 1, bins.shape[1])
+        self.members = sparse.csc_matrix(entries, shape=(len(screen.scores), len(bins)))  # of each bin
+        self.counts = self.members @ np.ones(len(bins), np.float32)
+        self.freedom = self._by_column(self.counts > 0) - 1
+        widths = np.diff(self.starts)
+        centred = screen.scores - (self._by_column(self.counts * screen.scores) / len(bins)).repeat(widths)
+        squares = self._by_column(self.counts * centred**2)
+        self.is_ordered = squares > 1e-9
+        self.trend = centred / np.sqrt(np.where(self.is_ordered, squares, np.inf)).repeat(widths)  # of unit length
+        self.least_surprise = np.log(bins.shape[1] / _FALSE_ALARMS)
+
+    def run(self) -> np.ndarray:
+        """Whether each column is strong."""
+        is_found = np.zeros(self.bins.shape[1], bool)
+        everything, most = ~is_found, _MOST_STRONG * len(is_found)
+        for _ in range(_ROUNDS):
+            surprises, before = self._surprises(self.residuals), is_found.sum()
+            is_found |= surprises > self.least_surprise
+            if is_found.sum() > most:
+                return everything
+            for column in np.flatnonzero(is_found)[np.argsort(-surprises[is_found])]:
+                self._explain(self.trend[self.bins[:, column]], self.bins[:, column] - self.starts[column])
+            if is_found.sum() == before:
+                break
+        # Chance in the residuals' size is less even than in their sign, so this test is stricter.
+        is_found |= self._surprises(abs(self.residuals)) > 2 * self.least_surprise
+        if not is_found.any():
+            return everything
+        is_found[self._jointly_strong(np.flatnonzero(~is_found))] = True
+        return everything if is_found.sum() > most else is_found
+
+    def _by_column(self, of_bins: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(of_bins, self.starts[:-1], dtype=np.float64)
+
+    def _standardised(self, targets: np.ndarray) -> np.ndarray:
+        """Weighted, and then uncorrelated with unit variance, so that their tests add up."""
+        weighted = (targets - np.average(targets, 0, self.weights)) * self.weights[:, None]
+        directions, sizes, _ = np.linalg.svd(weighted, full_matrices=False)
+        return (directions * (sizes > 1e-9 * sizes[0]) * np.sqrt(len(targets))).astype(np.float32)
+
+    def _chi2(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each column: of a steady rise or fall, and of any difference between its bins."""
+        sums = self.members @ self._standardised(targets)
+        trends = self._by_column(sums * self.trend[:, None])
+        return (trends**2).sum(axis=1), self._by_column((sums**2).sum(axis=1) / np.maximum(self.counts, 1))
+
+    def _surprises(self, targets: np.ndarray) -> np.ndarray:
+        (trend, overall), outputs = self._chi2(targets), targets.shape[1]
+        return np.maximum(_surprise(trend, np.array(outputs)), _surprise(overall, outputs * self.freedom))
+
+    def _explain(self, line: np.ndarray, cells: np.ndarray) -> None:
+        """Take from the residuals their slope along `line`, and as much of each cell's mean as is beyond chance."""
+        weights, residuals = self.weights, self.residuals
+        line = line - np.average(line, weights=weights)
+        if length := (weights * line) @ line:
+            residuals -= np.outer(line, (weights * line) @ residuals / length)
+        totals = np.bincount(cells, weights)
+        for residual in residuals.T:
+            means = np.bincount(cells, weights * residual) / np.maximum(totals, 1e-300)
+            by_chance = (np.count_nonzero(totals) - 1) * np.mean((weights * residual) ** 2) / weights.mean()
+            if (explained := totals @ means**2) > by_chance:
+                residual -= (1 - by_chance / explained) * means[cells]
+
+    def _jointly_strong(self, rest: np.ndarray) -> np.ndarray:
+        """Those of `rest` that seem to matter a little, if all of them together say more than chance would."""
+        (trend, overall), outputs = self._chi2(self.residuals), self.residuals.shape[1]
+        found = []
+        for chi2, freedom in (trend, outputs * self.is_ordered), (overall, outputs * self.freedom):
+            order = rest[np.argsort(_surprise(chi2[rest], freedom[rest]))]
+            is_chance = np.cumsum((chi2 - freedom)[order]) <= 3 * np.sqrt(2 * np.cumsum(freedom[order]))
+            # The count that chance cannot account for is doubled, since as many again hide among the others.
+            found.append(order[::-1][: 2 * np.count_nonzero(~is_chance)])
+        return np.concatenate(found)

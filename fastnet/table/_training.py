@@ -94,8 +94,8 @@ class Task:
     def train_trying_line(self, splits: Sequence[Split]) -> Training:
         """A regression with a linear skip connection, if that extrapolates much better and is about as good overall."""
         plain = self.train(splits)
-        train = max((train for train, _ in splits), key=len)
-        rows, weak = self.rng.permutation(train)[:_MOST_TEST_ROWS], self._weak(train)
+        rows = self.rng.permutation(max((train for train, _ in splits), key=len))[:_MOST_TEST_ROWS]
+        weak = self._weak(rows, self.rng)
         names = [name for name in self.values.numbers if name not in weak]
         if not names or len(rows) < _LEAST_TEST_ROWS:
             return plain
@@ -112,8 +112,8 @@ class Task:
             return linear if linear.mean_error < _MOST_OVERALL_ERROR * plain.mean_error else plain
         return plain
 
-    def _weak(self, rows: np.ndarray) -> set[str]:
-        return self.screen.weak(rows, self.y, self.weights) if self.screen else set()
+    def _weak(self, rows: np.ndarray, rng: np.random.Generator) -> set[str]:
+        return self.screen.weak(rows, self.y[rows], self.weights_of(rows), rng) if self.screen else set()
 
     def _member(self, train: np.ndarray, held: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Member:
         """A member that has learned from `train` and kept its best epoch on `held`."""
@@ -124,7 +124,7 @@ class Task:
             rest = replace(self, y=residuals / scale, line_columns=())
             narrower = replace(recipe, hidden=tuple(units - SKIP_UNITS for units in recipe.hidden))
             return line.added_to(rest._member(train, held, narrower, rng), scale)
-        weak = self._weak(train)
+        weak = self._weak(train, rng)
         candidates = [self._fit(weak, train, held, recipe, rng)]
         # Screening misses what columns say only together. Among few, a network may find that.
         if weak and len(self.schema.used) <= recipe.most_unscreened:

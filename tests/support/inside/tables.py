@@ -43,14 +43,14 @@ def features_after(X, y, new):
 def encodings_after(X, y, splits):
     """Each member's encoding, after a regression on these splits."""
     (schema, values, _), rng = _read(X, y), np.random.default_rng(0)
-    training = Task(schema, values, y, None, rng, 1, Screen.of(schema, values, len(y))).train(splits)
+    training = Task(schema, values, y, None, rng, 1, Screen.of(schema, values)).train(splits)
     return [member.encoding for member in training.committee.members]
 
 
 def screened(X, y, weights=None):
     """The names of the columns that screening leaves at full size."""
-    schema, values, _ = _read(X, y)
-    return set(schema.used) - Screen.of(schema, values, len(y)).weak(np.arange(len(y)), y, weights)
+    screen = Screen.of(*_read(X, y)[:2])
+    return set(screen.names) - screen.weak(np.arange(len(y)), y, weights, np.random.default_rng(0))
 
 
 def factors(estimator):
