@@ -12,7 +12,7 @@ import numpy as np
 
 from ._encoding import Categories, Encoded, Encoding, Number, Numeric
 from ._recipe import Recipe
-from ._summaries import SUMMARY_ROWS, ranks_of, summarise
+from ._summaries import SUMMARY_ROWS, mean_and_deviation, quantiles, ranks_of, summarise
 from .read.schema import Schema, Values
 
 _DAY = 86400.0
@@ -50,36 +50,21 @@ def learn_encoding(
     weak: Collection[str] = (),
 ) -> Encoding:
     """From the rows `train` alone. y has a label or a float for each row. Weak columns are scaled down, unbinned."""
-
-    def sample_of(rows: np.ndarray) -> _Sample:
-        own = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
-        return _Sample(_tree_targets(y[rows]), own / own.mean())
-
-    sampled = np.sort(rng.choice(train, min(len(train), recipe.sample_rows), replace=False))
-    usual = sample_of(sampled)
+    rows = np.sort(rng.choice(train, min(len(train), recipe.sample_rows), replace=False))
+    weights = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
+    sample = _Sample(_tree_targets(y[rows]), weights / weights.mean())
     encoded: list[Encoded] = []
-    without_bins = replace(recipe, most_bins=0)
+    without_bins = replace(recipe, quantiles=0)
     for name in schema.used:
         column = schema.columns[name]
         own, factor = (without_bins, _WEAK_LENGTH / math.sqrt(len(weak))) if name in weak else (recipe, 1.0)
         if (numbers := values.numbers.get(name)) is not None:
-            rows = sampled if len(sampled) == len(train) else _with_exceptions(sampled, train, numbers)
-            sample = usual if rows is sampled else sample_of(rows)
             encoded.append(Numeric(name, _parts(column.kind, numbers[rows].astype(np.float64), sample, own), factor))
         # Among numbers, the flag for a missing one is enough where it is always missing in the same way.
         if column.vocabulary and (numbers is None or np.ptp(values.codes[name][np.isnan(numbers)])):
             words = column.vocabulary  # a category has a feature for all others, which `average_unseen` needs
             encoded.append(Categories(name, len(words.categories) + 1 if numbers is None else words.width, factor))
     return Encoding(encoded)
-
-
-def _with_exceptions(sample: np.ndarray, train: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """The sampled rows. If they all have the same value, or none, some of `train` that differ are added."""
-    seen = np.unique(numbers[sample])
-    if len(seen) > 1:
-        return sample
-    are_others = ~np.isnan(numbers) if np.isnan(seen[0]) else numbers != seen[0]
-    return np.union1d(sample, train[are_others[train]][: len(sample)])
 
 
 def _tree_targets(y: np.ndarray) -> np.ndarray:
@@ -109,11 +94,9 @@ def _number(x: np.ndarray, sample: _Sample, recipe: Recipe, flags_missing: bool 
     sums = np.array([np.bincount(ranks, target * sample.weights) for target in sample.targets])
     tally = _Tally(values, np.bincount(ranks, sample.weights), sums)
     ordered = np.sort(x)
-    lower, median, upper = summarise(ordered, _quantiles(tally, np.array([0.25, 0.5, 0.75]))).tolist()
-    unit = float(np.ptp(values)) or 1.0  # so that no square overflows
-    spread = upper - lower or unit * math.sqrt(_variance((x - values[0]) / unit, sample.weights)) or 1.0
-    scale = spread / recipe.number_scale
-    if len(values) <= 2 or not recipe.most_bins:
+    lower, median, upper = summarise(ordered, quantiles(values, tally.weights, [0.25, 0.5, 0.75])).tolist()
+    scale = (upper - lower or mean_and_deviation(x, sample.weights)[1] or 1.0) / recipe.number_scale
+    if len(values) <= 2 or not recipe.quantiles:
         return Number(median, scale, recipe.clip, [], 0.0, flags_missing, period)
     edges = np.union1d(_summarise_apart(ordered, _edge_candidates(tally, recipe)), [median])
     code_scale = recipe.code_scale / math.sqrt(max(len(edges) - 1, 1))
@@ -125,9 +108,9 @@ def _edge_candidates(tally: _Tally, recipe: Recipe) -> np.ndarray:
     """The ends, some quantiles and a regression tree's thresholds, or the values themselves if they are fewer."""
     if len(tally.values) <= max(recipe.leaves, recipe.quantiles):
         return tally.values
-    quantiles = _quantiles(tally, np.arange(1, recipe.quantiles) / max(recipe.quantiles, 1))
+    even = quantiles(tally.values, tally.weights, np.arange(1, recipe.quantiles) / recipe.quantiles)
     splits = _splits(tally, recipe.leaves, recipe.least_leaf_rows) if recipe.leaves > 1 else np.empty(0)
-    chosen = np.unique([*tally.values[[0, -1]], *quantiles, *splits])
+    chosen = np.unique([*tally.values[[0, -1]], *even, *splits])
     return chosen if len(chosen) < len(tally.values) else tally.values
 
 
@@ -137,17 +120,6 @@ def _summarise_apart(ordered: np.ndarray, points: np.ndarray) -> np.ndarray:
     return summarise(ordered, points[firsts])
 
 
-def _quantiles(tally: _Tally, shares: np.ndarray) -> np.ndarray:
-    """The values below which these shares of the weight lie. One that falls between two values is halfway."""
-    below = tally.weights.cumsum()
-    first, last = (below.searchsorted(shares * below[-1] * (1 + slack)) for slack in (-1e-9, 1e-9))
-    return (tally.values[first] + tally.values[last]) / 2
-
-
-def _variance(x: np.ndarray, weights: np.ndarray) -> float:
-    return float(weights @ (x - weights @ x / weights.sum()) ** 2 / weights.sum())
-
-
 def _target_encoding(
     tally: _Tally, ordered: np.ndarray, sample: _Sample, recipe: Recipe
 ) -> tuple[list[float], list[float]]:
@@ -155,37 +127,23 @@ def _target_encoding(
     if len(tally.values) <= recipe.least_turns + 2 or len(sample.targets) > 1 or not np.ptp(1.0 * sample.targets):
         return [], []
     rows = sample.weights.sum() ** 2 / (sample.weights @ sample.weights)  # unequal weights are worth fewer
-    least_gain = recipe.least_step_chi2 * _variance(sample.targets[0].astype(np.float64), sample.weights) / rows
+    least_gain = recipe.least_step_chi2 * mean_and_deviation(sample.targets[0], sample.weights)[1] ** 2 / rows
     # One value may stand out from both its neighbours. It takes two cuts, of which the first gains little.
     first_gain = least_gain / 8 if rows >= _REPEATS * len(tally.values) else least_gain
-    steps = _splits(tally, recipe.most_steps + 1, recipe.least_step_rows, first_gain)
-    if len(steps) <= recipe.least_turns:
-        return [], []
-    steps, sums, weights = _pruned(steps, tally, ordered, least_gain)
+    least_weight = SUMMARY_ROWS * sample.weights.max()  # so that no level is of fewer rows, however heavy
+    steps = _splits(tally, recipe.most_steps + 1, least_weight, first_gain)
+    sums, weights = (np.bincount(steps.searchsorted(tally.values), each) for each in (tally.sums[0], tally.weights))
     levels = (sums + _PRIOR_ROWS * sums.sum() / weights.sum()) / (weights + _PRIOR_ROWS)
-    if np.count_nonzero(np.diff(np.diff(levels) > 0)) < recipe.least_turns:
+    changes = np.diff(sums / weights)
+    gains = changes**2 / (1 / weights[1:] + 1 / weights[:-1]) / weights.sum()
+    if np.count_nonzero(np.diff(changes[gains >= least_gain] > 0)) < recipe.least_turns:
         return [], []
     order = levels.argsort()
-    median = _quantiles(_Tally(levels[order], weights[order], sums[None, order]), np.array([0.5]))
-    return summarise(ordered, steps).tolist(), ((levels - median) / math.sqrt(_variance(levels, weights))).tolist()
+    centred = levels - quantiles(levels[order], weights[order], 0.5)
+    return summarise(ordered, steps).tolist(), (centred / mean_and_deviation(levels, weights)[1]).tolist()
 
 
-def _pruned(
-    steps: np.ndarray, tally: _Tally, ordered: np.ndarray, least_gain: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The steps that have several rows on each side and gain enough, and the sums and weights between them."""
-    while True:
-        positions = steps.searchsorted(tally.values)
-        sums, weights = (np.bincount(positions, each, len(steps) + 1) for each in (tally.sums[0], tally.weights))
-        gains = np.diff(sums / weights) ** 2 / (1 / weights[1:] + 1 / weights[:-1]) / weights.sum()
-        rows = np.diff(ordered.searchsorted(steps), prepend=0, append=len(ordered))
-        gains[np.minimum(rows[1:], rows[:-1]) < SUMMARY_ROWS] = -1
-        if not len(steps) or gains.min() >= least_gain:
-            return steps, sums, weights
-        steps = np.delete(steps, gains.argmin())
-
-
-def _splits(tally: _Tally, leaves: int, least_rows: int, least_gain: float = 0.0) -> np.ndarray:
+def _splits(tally: _Tally, leaves: int, least_rows: float, least_gain: float = 0.0) -> np.ndarray:
     """A regression tree's thresholds, in order. It grows where the mean squared error falls most."""
     totals = np.zeros((1 + len(tally.sums), 1 + len(tally.values)))
     totals[0, 1:], totals[1:, 1:] = tally.weights.cumsum(), tally.sums.cumsum(axis=1)

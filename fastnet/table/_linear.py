@@ -16,6 +16,7 @@ from sklearn.linear_model import RidgeCV
 from ..network import Network
 from ._committee import Member
 from ._encoding import Encoding, Number, Numeric, windows
+from ._summaries import mean_and_deviation
 from .read.schema import Values
 
 SKIP_UNITS = 2  # in each hidden layer. They carry x and −x, since silu(x) − silu(−x) = x.
@@ -49,11 +50,10 @@ class Line(NamedTuple):
         """Its columns, but for those whose effect levels off, as a logarithm's does."""
         residuals, names = y[rows] - self(values, rows), []
         features = self.encoding.dense(values, rows)
-        starts = np.cumsum([0, *(column.width for column in self.encoding.columns)])
-        for column, start in zip(self.encoding.columns, starts, strict=False):
-            x = features[:, start]
+        for column, own in self.encoding.spans:
+            x = features[:, own.start]
             if np.ptp(x):
-                partial, ranks = residuals + self.slopes[start] * x, rankdata(x)
+                partial, ranks = residuals + self.slopes[own.start] * x, rankdata(x)
                 by_value, by_rank = (abs(partial @ (each - each.mean())) / each.std() for each in (x, ranks))
                 if by_rank <= _CURVED * by_value:
                     names.append(column.name)
@@ -72,11 +72,11 @@ class Line(NamedTuple):
         sizes = [*map(len, weights), 1]
         joined = Network(sizes, 0, activation="silu", output="identity", cost=network.cost, dtype="float32", threads=1)
         joined.weights, joined.biases = weights, [*biases, scale * network.biases[-1] + self.intercept]
+        joined.history = network.history
         return Member(Encoding(member.encoding.columns + self.encoding.columns), joined)
 
 
 def _unclipped(numbers: np.ndarray) -> Number:
     known = numbers[~np.isnan(numbers)].astype(np.float64)
-    unit = float(abs(known).max(initial=0))  # so that no sum or square overflows
-    mean, deviation = (unit * float(each(known / unit)) if unit else 0.0 for each in (np.mean, np.std))
+    mean, deviation = mean_and_deviation(known) if len(known) else (0.0, 0.0)
     return Number(mean, deviation or 1.0, _NO_CLIP, [], 0.0, flags_missing=len(known) < len(numbers))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import r2_score, roc_auc_score
 
-from ._summaries import summarise
+from ._summaries import mean_and_deviation, quantiles, summarise
 
 _LEAST_PROBABILITY = 1e-7  # about the least that float32 can tell from 0 beside 1
 
@@ -34,15 +35,14 @@ class Latest(NamedTuple):
 
 def mean_and_median(y: np.ndarray, weights: np.ndarray | None) -> list[float]:
     """The best constant guesses for a squared and for an absolute error."""
-    unit, order = abs(y).max() or 1.0, y.argsort()
-    passed = np.cumsum(np.ones(len(y)) if weights is None else weights[order])
-    [median] = summarise(y[order], [y[order[passed.searchsorted(passed[-1] / 2)]]])
-    return [float(unit * np.average(y / unit, weights=weights)), float(median)]
+    order = y.argsort()
+    median = quantiles(y[order], np.ones(len(y)) if weights is None else weights[order], [0.5])
+    return [mean_and_deviation(y, weights)[0], summarise(y[order], median).item()]
 
 
-def class_shares(labels: np.ndarray, classes: int, weights: np.ndarray | None) -> list[float]:
+def class_shares(classes: Any, labels: np.ndarray, weights: np.ndarray | None) -> list[float]:
     """The best constant guess of the probabilities."""
-    totals = np.bincount(labels, weights, classes)
+    totals = np.bincount(labels, weights, len(classes))
     return (totals / totals.sum()).tolist()
 
 
@@ -66,7 +66,7 @@ def number_scores(y: np.ndarray, predicted: np.ndarray, guess: Sequence[float], 
 
 
 def class_scores(
-    labels: np.ndarray, probabilities: np.ndarray, guess: Sequence[float], weights: np.ndarray | None, classes: Any
+    classes: Any, labels: np.ndarray, probabilities: np.ndarray, guess: Sequence[float], weights: np.ndarray | None
 ) -> Scores:
     """`guess` is from `class_shares`, or is NaN where those are unknown. A label of −1 is no class, and so is wrong."""
     weights = np.ones(len(labels)) if weights is None else weights
@@ -89,8 +89,9 @@ def class_scores(
 
 
 def scores_to_header(out_of_fold: Scores, latest: Latest | None) -> dict[str, Any]:
-    own = None if latest is None else latest._asdict() | {"scores": _to_json(latest.scores)}
-    return {"oof_scores": _to_json(out_of_fold), "latest": own}
+    """JSON has no NaN, so a score that is undefined is null."""
+    text = json.dumps({"oof_scores": out_of_fold, "latest": latest and latest._asdict()})
+    return json.loads(text, parse_constant=lambda _: None)
 
 
 def scores_from_header(header: dict[str, Any]) -> tuple[Scores, Latest | None]:
@@ -98,11 +99,6 @@ def scores_from_header(header: dict[str, Any]) -> tuple[Scores, Latest | None]:
     saved = header.get("latest")
     latest = Latest(**saved | {"scores": _from_json(saved["scores"])}) if saved else None
     return _from_json(header.get("oof_scores", {})), latest
-
-
-def _to_json(scores: Scores) -> dict[str, list[float | None]]:
-    """JSON has no NaN, so a score that is undefined is null."""
-    return {name: [each if np.isfinite(each) else None for each in score] for name, score in scores.items()}
 
 
 def _from_json(saved: dict[str, Any]) -> Scores:
