@@ -122,7 +122,7 @@ def _fit_spread(rows: np.ndarray, errors: np.ndarray, training: Training) -> Spr
         scale=False,
         progress=False,
     )
-    network._model.optimizer_state = None
+    network._model.optimizer_state, network._model.trained_rows = None, ()  # a saved model holds nothing of a row
     member = Member(encoding, network)
     average_unseen(member, training.task.schema, training.task.values, rows)
     return Spread(Committee([member]), ends(logs))

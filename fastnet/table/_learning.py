@@ -50,21 +50,36 @@ def learn_encoding(
     weak: Collection[str] = (),
 ) -> Encoding:
     """From the rows `train` alone. y has a label or a float for each row. Weak columns are scaled down, unbinned."""
-    rows = np.sort(rng.choice(train, min(len(train), recipe.sample_rows), replace=False))
-    weights = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
-    sample = _Sample(_tree_targets(y[rows]), weights / weights.mean())
+
+    def sample_of(rows: np.ndarray) -> _Sample:
+        own = np.ones(len(rows)) if weights is None else weights[rows].astype(np.float64)
+        return _Sample(_tree_targets(y[rows]), own / own.mean())
+
+    sampled = np.sort(rng.choice(train, min(len(train), recipe.sample_rows), replace=False))
+    usual = sample_of(sampled)
     encoded: list[Encoded] = []
     without_bins = replace(recipe, quantiles=0)
     for name in schema.used:
         column = schema.columns[name]
         own, factor = (without_bins, _WEAK_LENGTH / math.sqrt(len(weak))) if name in weak else (recipe, 1.0)
         if (numbers := values.numbers.get(name)) is not None:
+            rows = sampled if len(sampled) == len(train) else _with_exceptions(sampled, train, numbers)
+            sample = usual if rows is sampled else sample_of(rows)
             encoded.append(Numeric(name, _parts(column.kind, numbers[rows].astype(np.float64), sample, own), factor))
         # Among numbers, the flag for a missing one is enough where it is always missing in the same way.
         if column.vocabulary and (numbers is None or np.ptp(values.codes[name][np.isnan(numbers)])):
             words = column.vocabulary  # a category has a feature for all others, which `average_unseen` needs
             encoded.append(Categories(name, len(words.categories) + 1 if numbers is None else words.width, factor))
     return Encoding(encoded)
+
+
+def _with_exceptions(sample: np.ndarray, train: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """The sampled rows. If they all have the same value, or none, some of `train` that differ are added."""
+    seen = np.unique(numbers[sample])
+    if len(seen) > 1:
+        return sample
+    are_others = ~np.isnan(numbers) if np.isnan(seen[0]) else numbers != seen[0]
+    return np.union1d(sample, train[are_others[train]][: len(sample)])
 
 
 def _tree_targets(y: np.ndarray) -> np.ndarray:

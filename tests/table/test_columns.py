@@ -139,6 +139,14 @@ def test_rows_outside_the_sample_count(monkeypatch):
         fitted(X)
 
 
+def test_numbers_that_lie_only_outside_the_sample_are_used(monkeypatch):
+    change_recipe(monkeypatch, sample_rows=5)
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=600), "rare": np.nan})
+    X.loc[::50, "rare"] = np.arange(12) + 0.5
+    model = TableRegressor(random_state=0, outliers="keep").fit(X, X.x + 3 * X.rare.notna())
+    assert (model.predict(X) - X.x)[::50].mean() > 2.5
+
+
 @pytest.mark.parametrize(
     ("X", "message"),
     [

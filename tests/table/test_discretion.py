@@ -53,6 +53,14 @@ def test_no_cell_and_no_target_is_saved(briefly, tmp_path):
         assert not np.isclose(saved_numbers(tmp_path / "m.npz")[:, None], np.array(cells), rtol=1e-12, atol=0).any()
 
 
+def test_no_network_keeps_the_hashes_of_its_rows(regressor, tmp_path):
+    regressor.save(tmp_path / "m.npz")
+    with np.load(tmp_path / "m.npz") as saved:
+        headers = [json.loads(str(saved[name])) for name in saved if name.endswith("_fastnet")]
+    assert len(headers) == len(regressor.ensemble_.networks) + 1  # the last is for the intervals
+    assert not any(header["trained_rows"] for header in headers)
+
+
 def test_changing_the_ensemble_changes_neither_the_model_nor_its_file(regressor, tmp_path):
     regressor.save(tmp_path / "before.npz")
     for network in regressor.ensemble_.networks:
