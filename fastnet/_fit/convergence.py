@@ -1,7 +1,6 @@
 """When `fit` stops if it is given no `epochs`."""
 
 import math
-from statistics import fmean
 
 import numpy as np
 
@@ -39,7 +38,7 @@ class Convergence:
         window = self.window
         if len(losses) % window or len(losses) < 2 * window:
             return False
-        before, now = fmean(losses[-2 * window : -window]), fmean(losses[-window:])
-        gained = fmean(losses[:window]) - now
+        stretches = losses[:window], losses[-2 * window : -window], losses[-window:]
+        first, before, now = (math.fsum(stretch) / window for stretch in stretches)
         # Poisson's cost has an offset, so its size alone would overstate what is left to gain.
-        return before - now <= max(self._least_gain * min(abs(now), losses[0] - now), _NEGLIGIBLE * gained)
+        return before - now <= max(self._least_gain * min(abs(now), losses[0] - now), _NEGLIGIBLE * (first - now))

@@ -26,6 +26,8 @@ from .functions import (
     cost_kernel,
 )
 
+_LISTS_WITH_GAPS = PARAMETER_LISTS[2:]
+
 
 class Parameter(NamedTuple):
     """One of a network's arrays."""
@@ -121,10 +123,11 @@ class Settings:
         """From an item for each of `parameters` to `PARAMETER_LISTS`, with None where a layer has no such parameter."""
         depth = self.depth
         lists = {"weights": arrays[:depth], "biases": arrays[depth : 2 * depth]}
-        for name in PARAMETER_LISTS[2:]:
+        for name in _LISTS_WITH_GAPS:
             lists[name] = [None] * depth
-        for index in range(2 * depth, len(arrays)):
-            lists[self.parameters[index].attribute][self.parameters[index].position] = arrays[index]
+        if not self.has_only_weights_and_biases:
+            for parameter, array in zip(self.parameters, arrays, strict=True):
+                lists[parameter.attribute][parameter.position] = array
         return lists
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .jit.cpu import bits_of, prefetch_to_write
+from .jit.cpu import bits_of, prefetch, prefetch_to_write
 from .jit.declare import entry, kernel
 from .jit.objects import data_of, is_plain, list_item, list_length
 from .jit.simd import at, bits_differ, copy_reals, fma, lanes, load, nonzero_lanes, splat, store
@@ -11,7 +11,7 @@ from .job import Batch
 
 UNCHANGED, DONE, NOT_FINITE, NOT_PLAIN = range(-1, 3)  # each outranks those before it
 
-_AHEAD = 16  # vectors
+_AHEAD, _SOURCE_AHEAD = 16, 32  # vectors
 
 
 @struct
@@ -41,28 +41,27 @@ class Results(Struct):
 
 @kernel
 def _copy(held: Matrix, shift: int, plain: Reals, inwards: bool) -> int:
-    """Copy between a matrix, `shift` reals on, and a contiguous one. Inwards, only what differs is stored."""
-    poison, width, status = splat(0.0), held.columns, UNCHANGED
-    for row in range(held.rows):
-        padded, packed = at(held, row, shift), plain + row * width
-        if width < lanes() or held.step != 1:
+    """Copy between a matrix, `shift` reals on, and a contiguous one. Only inwards can it be UNCHANGED."""
+    width, last, poison, differs = held.columns, held.columns - lanes(), splat(0.0), not inwards
+    source, stride, step = (plain, width, 1) if inwards else (held.data + shift, held.stride, held.step)
+    target, target_stride, target_step = (held.data + shift, held.stride, held.step) if inwards else (plain, width, 1)
+    for _ in range(held.rows):
+        if last < 0 or held.step != 1:
             for j in range(width):
-                source, target = (
-                    (packed + j, padded + j * held.step) if inwards else (padded + j * held.step, packed + j)
-                )
-                poison = fma(source[0], 0.0, poison)
-                if not inwards or bits_of(target[0]) != bits_of(source[0]):
-                    target[0], status = source[0], DONE
+                differs = differs or bits_of(target[j * target_step]) != bits_of(source[j * step])
+                target[j * target_step] = source[j * step]
+                poison = fma(source[j * step], 0.0, poison)
         else:
-            source, target = (packed, padded) if inwards else (padded, packed)
             for j in range(0, width, lanes()):
-                column = min(j, width - lanes())  # the last vector overlaps the one before
+                column = min(j, last)  # the last vector overlaps the one before
                 vector = load(source + column)
-                poison += vector - vector
-                if not inwards or bits_differ(load(target + column), vector):
+                differs = differs or bits_differ(load(target + column), vector)
+                if differs:
                     store(target + column, vector)
-                    status = DONE
-    return NOT_FINITE if nonzero_lanes(poison) else status
+                prefetch(source + (column + _SOURCE_AHEAD * lanes()))
+                poison += vector - vector
+        source, target = source + stride, target + target_stride
+    return NOT_FINITE if nonzero_lanes(poison) else DONE if differs else UNCHANGED
 
 
 @entry()
