@@ -27,7 +27,7 @@ from .read.schema import Schema, Values
 
 _TRIALS = 2  # the first members, whose best epochs show how soon the table is overfitted
 # The test of a linear skip connection, on the outer rows of a sample
-_LEAST_TEST_ROWS, _MOST_TEST_ROWS, _INNER_SHARE = 12, 1500, 0.85
+_LEAST_TEST_ROWS, _MOST_TEST_ROWS, _INNER_SHARE = 12, 1500, 0.7
 _MOST_OUTER_ERROR = 0.8  # as a multiple of the error without it
 _MOST_OVERALL_ERROR = 1.1  # likewise, out of fold. A few wild cells can throw a line far off.
 

@@ -79,12 +79,12 @@ def test_intervals_cover_beyond_the_range_and_are_no_wider_than_needed_within_it
     assert np.ptp(model.predict_interval(X[20:380]), axis=1).mean() < 0.3 * y.std()
 
 
-@pytest.mark.parametrize("as_dates", [False, True])
-def test_a_trend_goes_on_in_years_to_come(as_dates):
+@pytest.mark.parametrize(("as_dates", "seed"), [(False, 0), (False, 3), (False, 5), (True, 0), (True, 5)])
+def test_a_trend_goes_on_in_years_to_come(as_dates, seed):
     months = pd.date_range("2001-01-01", periods=300, freq="MS")
     X = pd.DataFrame({"when": months if as_dates else months.year})
-    y = np.arange(300) / 6 + np.random.default_rng(0).normal(size=300)
-    model = fit(X[:240], y[:240])
+    y = np.arange(300) / 6 + np.random.default_rng(seed).normal(size=300)
+    model = TableRegressor(random_state=seed, n_jobs=1).fit(X[:240], y[:240])
     assert abs(model.predict(X[240:]) - y[240:]).mean() < 1.5
     assert covered(model, X[240:], y[240:]) > 0.85
 
