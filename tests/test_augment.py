@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 
 from fastnet import Network
 from fastnet.augment import Distort, deslant
+from tests.support.inside.calls import in_lanes
 from tests.support.networks import blobs, classifier, parameters, random_data
 
 STILL = {"rotation": 0, "scale": 0, "shift": 0, "elastic": 0}
@@ -23,8 +24,9 @@ def test_augment_gets_fresh_copies_and_the_networks_generator_and_skips_validati
 
     history = net.fit(X, labels, epochs=2, batch_size=7, augment=jitter, shuffle=False, validation=(X, labels))
     assert_array_equal([*given, X], [blobs()[0]] * 3)
-    for _ in range(2):
-        twin.fit(X + twin.rng.standard_normal(X.shape), labels, epochs=1, batch_size=7, shuffle=False)
+    with in_lanes(False):  # as with augmentation. Some CPUs would take them for so few rows, and round otherwise.
+        for _ in range(2):
+            twin.fit(X + twin.rng.standard_normal(X.shape), labels, epochs=1, batch_size=7, shuffle=False)
     assert_array_equal(parameters(net), parameters(twin))
     assert history.val_loss[-1] == pytest.approx(net.loss(X, labels), rel=1e-14)
 
