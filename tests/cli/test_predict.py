@@ -80,7 +80,8 @@ def table_model():
 def test_a_row_of_gaps_gets_an_answer(run, table_model, name):
     table_model.save("net.npz")
     frame = FRAME.reindex([-1, 0, 1, -2, 2])
-    {"new.csv": frame.astype(object).to_csv, "new.xlsx": frame.to_excel, "new.parquet": frame.to_parquet}[name](name, index=False)
+    to_csv = frame.astype(object).to_csv  # NumPy 1.24 may warn when it turns a float NaN into text
+    {"new.csv": to_csv, "new.xlsx": frame.to_excel, "new.parquet": frame.to_parquet}[name](name, index=False)
     run(f"{PREDICT} {name}")
     np.testing.assert_allclose(pd.read_csv("out.csv").y, table_model.predict(frame), rtol=1e-5)
 

@@ -37,7 +37,7 @@ def fit(net, X, Y, **options):
 def small_bits(activation="relu", dtype="float64"):
     """A digest of a dense fit on one thread, which needs few kernels."""
     (X, Y), net = examples(50), Network([6, 9, 10], seed=0, activation=activation, output="softmax", dtype=dtype)
-    net.fit(X[:, :6], Y, epochs=2, batch_size=16)
+    net.fit(X[:, :6], Y, epochs=2, batch_size=5)  # no CPU puts its lanes across five rows, so all use step.py
     return parameters(net)
 
 
