@@ -197,7 +197,7 @@ def _refuse_far_targets(peak: float, output: str) -> None:
 
 def _sampled_rows(X: Matrix, rows: np.ndarray | None) -> Matrix:
     wanted = min(_MOST_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // X.shape[1]))
-    step = -(-_count(X, rows) // wanted) | 1  # odd, since rows often alternate between kinds
+    step = arrays.sample_step(_count(X, rows), wanted)
     return X[::step] if rows is None else X[rows[::step]]
 
 

@@ -231,6 +231,11 @@ def peak(array: np.ndarray) -> float:
     return high if high > -low else -low
 
 
+def sample_step(count: int, wanted: int) -> int:
+    """The step that takes at most `wanted` of so many rows. It is odd, since rows often alternate between kinds."""
+    return -(-count // wanted) | 1
+
+
 def not_finite(dtype: np.dtype, name: str, matrix: Matrix, row: int) -> ValueError:
     values = matrix[row] if is_dense(matrix) else matrix[row : row + 1].toarray()[0]
     column = int(np.argmin(np.abs(values) <= np.finfo(dtype).max))

@@ -144,7 +144,7 @@ def reachable(outputs: Outputs, name: str, y: Any, rows: int, of: str) -> np.nda
     return checked
 
 
-def _one_hot_rows(matrix: np.ndarray) -> np.ndarray:
+def one_hot_rows(matrix: np.ndarray) -> np.ndarray:
     return (np.count_nonzero(matrix, axis=1) == 1) & (matrix.max(axis=1) == 1)
 
 
@@ -161,7 +161,7 @@ def labels(outputs: Outputs, name: str, y: Any, rows: int, of: str) -> np.ndarra
         raise ValueError(
             f"{name} must have shape ({rows},) or, if one-hot, ({rows}, {outputs.classes}), got {array.shape}"
         )
-    one_hot = _one_hot_rows(array)
+    one_hot = one_hot_rows(array)
     if not one_hot.all():
         row = int(one_hot.argmin())
         raise ValueError(f"{name} must be labels or one-hot rows, got {array[row].tolist()} in row {row}")
@@ -180,7 +180,7 @@ def answers(outputs: Outputs, y: np.ndarray) -> np.ndarray | None:
         return None
     if outputs.activation.name == "softmax":
         return y.argmax(axis=1) if outputs.are_compared or _are_shares(y) else None
-    if y.shape[1] > 1 and _one_hot_rows(y[:1]).all() and _one_hot_rows(y).all():
+    if y.shape[1] > 1 and one_hot_rows(y[:1]).all() and one_hot_rows(y).all():
         return y.argmax(axis=1)
     if outputs.activation.reach != (0, 1) or not ((y == 0) | (y == 1)).all():
         return None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import Network
-from .._input.targets import _one_hot_rows
+from .._input.targets import one_hot_rows
 from ..functions import Huber, Quantile
 
 # Of the costs for regressions
@@ -31,7 +31,7 @@ def are_amounts(answers: Sequence[np.ndarray], outputs: int | None) -> bool:
     """Whether an identity output layer, this wide if that is settled, must match them rather than classify."""
     tables = [y.reshape(len(y), -1) for y in answers]
     if tables[0].shape[1] > 1:
-        return not all(_one_hot_rows(rows).all() for rows in tables)
+        return not all(one_hot_rows(rows).all() for rows in tables)
     if all(_are_labels(rows, max(2, outputs or 1)).all() for rows in tables):
         return False
     if outputs is None and all(_are_labels(rows, _FEW_CLASSES).all() for rows in tables):
@@ -64,7 +64,7 @@ def labels(name: str, y: np.ndarray, room: int) -> np.ndarray:
     """An int64 vector. `room` is the number of rows or of outputs, whichever is greater."""
     rows = _rows(name, y, "labels or one-hot rows")
     if rows.shape[1] > 1:
-        if not (one_hot := _one_hot_rows(rows)).all():
+        if not (one_hot := one_hot_rows(rows)).all():
             row = one_hot.argmin()
             raise ValueError(f"{name} must hold labels or one-hot rows, but row {row} is not one-hot{REGRESSION_HINT}")
         return rows.argmax(axis=1)

@@ -19,9 +19,8 @@ from ._run import Run
 
 def fit_marquardt(model: Any, training: Rows, validation: Rows | None, is_fresh: bool) -> None:
     """Train on standardised inputs, and fold their units into the first layer. One damping must suit every weight."""
-    net, rows = model.network_, np.arange(training.size) if training.weights is None else training.weights.nonzero()[0]
-    distinct = rows[np.unique(row_hashes(training.X, rows), return_index=True)[1]]  # so a weight is as good as repeats
-    if net.num_layers == 2 or (units := standard_units(training.X, distinct)) is None:
+    net = model.network_
+    if net.num_layers == 2 or (units := standard_units(training.X, _distinct_rows(training))) is None:
         return MarquardtRun(model, training, validation).fit(is_fresh)
     (shift, factor), given, epochs = units, (net.weights, net.biases), len(net.history)
     net._model.finite_arrays()  # so that a user's faulty edit is named
@@ -36,6 +35,12 @@ def fit_marquardt(model: Any, training: Rows, validation: Rows | None, is_fresh:
             _fold(net, shift, factor)
         else:
             net.weights, net.biases = given
+
+
+def _distinct_rows(training: Rows) -> np.ndarray:
+    """One of each row that has any weight, so that a weight gives the same units as repeats do."""
+    rows = np.arange(training.size) if training.weights is None else training.weights.nonzero()[0]
+    return rows[np.unique(row_hashes(training.X, rows), return_index=True)[1]]
 
 
 def _fold(net: Any, shift: np.ndarray, factor: np.ndarray) -> None:

@@ -15,7 +15,7 @@ from ..._model.model import Model
 from ..._model.scaling import Scaling
 from ...kernels.rows.nonzeros import CODED, PLAIN, Encoding, Nonzeros
 from ...kernels.rows.read import Table
-from .. import heuristics, layout
+from .. import heuristics
 from . import tables
 from .uneven import Uneven
 
@@ -59,7 +59,7 @@ def _sampled_rows(X: Matrix) -> Matrix:
     if rows <= _SAMPLE_ROWS and rows * width <= _SAMPLE_ITEMS:
         return X
     wanted = min(_SAMPLE_ROWS, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ITEMS // width))
-    return X[:: layout.ceil_div(rows, wanted) | 1]  # an odd step, since rows often alternate between kinds
+    return X[:: arrays.sample_step(rows, wanted)]
 
 
 def _sampled_columns(X: Matrix, scaling: Scaling | None) -> np.ndarray:

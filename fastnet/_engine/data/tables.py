@@ -47,8 +47,8 @@ def are_nonzero(rows: np.ndarray, scaling: Scaling | None) -> np.ndarray:
 
 
 def density(rows: Matrix, scaling: Scaling | None) -> float:
-    """The share of some rows' items that count as nonzero. Alike for dense and sparse ones."""
-    count = np.count_nonzero(are_nonzero(rows, scaling)) if is_dense(rows) else with_shifted_columns(rows, scaling).nnz
+    """The share of some rows' items that count as nonzero. Sparse ones must be `with_shifted_columns` already."""
+    count = np.count_nonzero(are_nonzero(rows, scaling)) if is_dense(rows) else rows.nnz
     return int(count) / (rows.shape[0] * rows.shape[1])
 
 

@@ -84,14 +84,16 @@ def run(model: Model, X: Matrix, y: np.ndarray | None, results: list[np.ndarray]
     With scaled targets, the last result is each row's cost in the targets' own units.
     """
     settings, scaling, count, others = model.settings, model.scaling, X.shape[0], list[Any]()
+    kind = settings, False, False
     if is_dense(X):
         data, row_bytes, items = X, X.strides[0], X.dtype
         if scaling and scaling.changes_inputs:
+            kind = settings, True, False
             others += scaling.input_shift, scaling.input_factor
     else:
         data, row_bytes, items = tables.scaled_nonzeros(X, settings.dtype, scaling), 0, None
         others += np.ascontiguousarray(X.indptr, np.int64), np.ascontiguousarray(X.indices, np.int32)
-    kind, read_targets = (settings, is_dense(X) and bool(others), False), () if y is None else tables.reader_of(y)
+    read_targets = () if y is None else tables.reader_of(y)
     activations = results if y is None else results[:-1]
     server, idle = take(_server, (kind,), items, count <= FEW_ROWS, len(activations), read_targets)
     if y is not None:

@@ -98,7 +98,8 @@ def _readable_windows(
 
 
 def _density(X: Matrix, scaling: Scaling | None) -> float:
-    return tables.density(X[:: layout.ceil_div(X.shape[0], _SAMPLE_ROWS)], scaling)
+    sample = X[:: layout.ceil_div(X.shape[0], _SAMPLE_ROWS)]
+    return tables.density(sample if is_dense(X) else tables.with_shifted_columns(sample, scaling), scaling)
 
 
 def _is_direct(model: Model, X: Matrix, with_costs: bool) -> bool:
@@ -139,10 +140,9 @@ def _run_in_workspace(
     require_finite: Callable[[], None],
 ) -> None:  # fmt: skip
     settings, count, scaling = model.settings, X.shape[0], model.scaling
-    layers, is_wide = (
-        tuple(range(settings.depth - len(results) + (y is not None), settings.depth)),
-        _is_wide(X, scaling),
-    )
+    activations = results if y is None else results[:-1]
+    layers = tuple(range(settings.depth - len(activations), settings.depth))
+    is_wide = _is_wide(X, scaling)
     share = 2.0 ** (X.nnz // count).bit_length() / X.shape[1] if is_wide else 1.0  # rounded, to share programs
     work, threads = chunks(model, count, share=share)
     density = 1.0 if work.in_lanes or is_wide else _density(X, scaling)

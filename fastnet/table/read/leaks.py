@@ -52,7 +52,7 @@ def _equals_target(name: str, cells: Cells, numbers: np.ndarray | None, target: 
         if numbers is not None and target.numbers is not None:
             y = target.numbers[rows]
             with np.errstate(over="ignore"):  # a copy in float32 agrees, but the start of a meeting and its end do not
-                agree = abs(numbers[rows] - y) <= np.minimum(1e-6 * abs(y), 1e-4 * np.ptp(target.numbers))
+                agree = abs(numbers[rows] - y) <= np.minimum(1e-6 * abs(y), 1e-4 * target.span)
         else:
             agree = _meanings(own) == _meanings(target.cells.take(rows))
         if not (agree | own.gaps).all():

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from ..._cached import cached_property
 from .categories import Vocabulary
 from .cells import Cells, matches
 from .counts import are_small_counts
@@ -52,6 +53,11 @@ class Target:
         if len(rows) == len(self.cells):
             return self
         return replace(self, cells=self.cells.take(rows), numbers=None if self.numbers is None else self.numbers[rows])
+
+    @cached_property
+    def span(self) -> float:
+        """The largest of `numbers` less the smallest."""
+        return 0.0 if self.numbers is None else float(np.ptp(self.numbers))
 
     def read_numbers(self, number_format: NumberFormat, rows: np.ndarray | None = None) -> np.ndarray:
         """Each row's number. If only some `rows` count, the others may hold anything, and give 0."""
